@@ -1,0 +1,1 @@
+"""Numba kernels. They trust their arguments: the layers above check them."""

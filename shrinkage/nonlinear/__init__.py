@@ -1,0 +1,1 @@
+"""Shrinkers that assume nothing about the shape of the spectrum."""

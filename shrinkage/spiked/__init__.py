@@ -1,0 +1,1 @@
+"""The spiked model of Donoho, Gavish and Johnstone (2013)."""
