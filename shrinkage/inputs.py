@@ -50,7 +50,9 @@ def as_numbers(values: Any, name: str) -> Array:
     if array.dtype.kind == "O" and array.ndim:
         odd = [v for v in array.flat if not (v is None or isinstance(v, numbers.Number | np.bool_))]
         if not odd:
-            return array.astype(complex if any(isinstance(v, complex) for v in array.flat) else float)
+            return array.astype(
+                complex if any(isinstance(v, complex) for v in array.flat) else float
+            )
         raise TypeError(f"{name} must be numeric, but it holds {odd[0]!r}")
     kind = "text" if array.dtype.kind in "US" else array.dtype if array.ndim else repr(values)
     raise TypeError(f"{name} must be numeric, but it holds {kind}")
@@ -117,8 +119,7 @@ def describe_nonfinite(item: Array, name: str) -> str | None:
     place = np.unravel_index(np.argmax(bad), item.shape)
     where = f"row {place[0]}, column {place[1]}" if item.ndim == 2 else f"position {place[0]}"
     if np.isnan(item[place]):
-        advice = '; missing="drop" leaves out incomplete rows' if name == "X" else ""
-        return f"{name} has a missing value (NaN) at {where}{advice}"
+        return f"{name} has a missing value (NaN) at {where}"
     return f"{name} has an infinite value (inf) at {where}; all values must be finite"
 
 

@@ -124,3 +124,8 @@ def run_chunks(
             helper.join()
     if errors:
         raise errors[min(errors)]
+
+
+def run_pairwise(task: Callable[[slice], object], size: int) -> None:
+    """Split ``range(size)`` for a task that pairs each index with all the others."""
+    run_chunks(task, size, max(512, 20_000_000 // size) if size > 1500 else size)

@@ -24,7 +24,9 @@ def _objective(code: int, log_eta: float, m: float, c2: float, q: float) -> floa
     if code == codes.O2:
         trace, steady = abs(x - m) / eta / 2, math.sqrt(q) * math.sqrt(ell)
         radius = math.hypot(trace, steady * math.sqrt(x / eta))
-        return trace + trace * (trace / (radius + steady)) - steady / (radius + steady) * steady / eta
+        return (
+            trace + trace * (trace / (radius + steady)) - steady / (radius + steady) * steady / eta
+        )
     if pivot == 2:
         varying, det = (q - (m - x) / eta) ** 2, -q * (ell / eta)
     elif pivot == 3:

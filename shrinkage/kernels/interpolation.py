@@ -11,8 +11,21 @@ from shrinkage.kernels import codes
 from shrinkage.kernels.closed_forms import invert_spike, load_gamma
 from shrinkage.kernels.jit import Array, inline, kernel
 from shrinkage.kernels.lanes import (
-    WIDTH, Lanes, any_lane, at_least, at_most, count_from, exp, floor, gather, load, log, splat,
-    sqrt, store, where,
+    WIDTH,
+    Lanes,
+    any_lane,
+    at_least,
+    at_most,
+    count_from,
+    exp,
+    floor,
+    gather,
+    load,
+    log,
+    splat,
+    sqrt,
+    store,
+    where,
 )
 from shrinkage.kernels.roots import polished
 

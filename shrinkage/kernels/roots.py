@@ -19,7 +19,11 @@ def _polish_fifth(code: int, ratio: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lan
     moving = c2 > 0.0
     for _ in range(MOST_STEPS):
         ratio, rest = over_ell + share * y, 1.0 - y
-        outer, inner, pull = y * (2.0 * s2 + q * y), y * y + tilt * ratio, c2 * over_ell * rest * rest
+        outer, inner, pull = (
+            y * (2.0 * s2 + q * y),
+            y * y + tilt * ratio,
+            c2 * over_ell * rest * rest,
+        )
         value = outer * inner - pull * rest * (1.0 + ratio)
         slope = 2.0 * (s2 + q * y) * inner + outer * (2.0 * y + tilt * share)
         slope = slope + pull * (3.0 * (1.0 + ratio) - rest * share)
@@ -69,4 +73,6 @@ def polish(code: int, lam: Array, gamma: Array, eta: Array) -> None:
         values, ratios = load(lam, i, count), load(gamma, i, count)
         bulk, m, c2, q = invert_spike(values, ratios, sqrt(ratios))
         guess = log(at_most(load(eta, i, count) / (1.0 + m), 1.0))
-        store(eta, i, keep_special(values, where(bulk, 1.0, polished(code, guess, m, c2, q))), count)
+        store(
+            eta, i, keep_special(values, where(bulk, 1.0, polished(code, guess, m, c2, q))), count
+        )

@@ -51,7 +51,10 @@ def apply(kernel: Kernel, code: int, lam: ArrayLike, gamma: ArrayLike) -> Values
         return out.item()
     values, ratios = as_real(lam, "lam"), checked_gamma(gamma)
     shape = np.broadcast(values, ratios).shape
-    values, ratios = flat(values, shape), ratios.flatten() if ratios.size == 1 else flat(ratios, shape)
+    values, ratios = (
+        flat(values, shape),
+        ratios.flatten() if ratios.size == 1 else flat(ratios, shape),
+    )
     out = np.empty(values.size)
 
     def run(chunk: slice) -> None:

@@ -1,0 +1,68 @@
+"""Held-out Gaussian log-likelihood on real data, in nats per feature behind the best method."""
+
+import warnings
+
+import numpy as np
+from sklearn.covariance import ledoit_wolf
+from threadpoolctl import threadpool_limits
+
+import shrinkage
+from benchmarks import peers
+from benchmarks.common import print_header, print_row, splits
+
+SETS = ("sp500", "pines", "p300", "eeg64")
+GAMMAS = (0.25, 0.5, 1, 2, 5)
+DRAWS = 20
+
+
+def methods(shuffled: bool) -> dict[str, peers.Estimator]:
+    def cross_validated(X: np.ndarray) -> np.ndarray:
+        return peers.cross_validated(X) if shuffled else peers.cross_validated(X, 5, len(X) // 20)
+
+    plain = {"LW": lambda X: ledoit_wolf(X)[0], "QIS": peers.qis, "CV": cross_validated}
+    return {
+        "default": lambda X: shrinkage.estimate(X).matrix,
+        **plain,
+        **{f"{name} std.": peers.standardised(method) for name, method in plain.items()},
+    }
+
+
+def score(matrix: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
+    try:
+        root = np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return -np.inf
+    white = np.linalg.solve(root, (test - train.mean(0)).T)
+    return float(
+        np.nan_to_num(-(white**2).mean() / 2 - np.log(root.diagonal()).mean(), nan=-np.inf)
+    )
+
+
+def behind(
+    estimators: dict[str, peers.Estimator], name: str, gamma: float, shuffled: bool
+) -> np.ndarray:
+    """How far each method's mean score is from the best one's, up to 1."""
+    scores = np.mean(
+        [
+            [score(method(train), train, test) for method in estimators.values()]
+            for train, test in splits(name, gamma, shuffled, DRAWS)
+        ],
+        axis=0,
+    )
+    return np.minimum(scores.max() - scores, 1)
+
+
+def main() -> None:
+    for shuffled in (True, False):
+        estimators = methods(shuffled)
+        print_header("Rows shuffled" if shuffled else "Rows in time order", "Set", *estimators)
+        means = []
+        for name in SETS:
+            means.append(np.mean([behind(estimators, name, g, shuffled) for g in GAMMAS], axis=0))
+            print_row(name, *(f"{gap:.3f}" for gap in means[-1]))
+        print_row("**mean**", *(f"{gap:.3f}" for gap in np.mean(means, axis=0)))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        main()

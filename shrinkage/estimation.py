@@ -1,0 +1,271 @@
+"""The entry points: from data, from a covariance matrix, or from its eigenvalues."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkage.batching import chunk_size, fit_batch, for_chunks, items_of
+from shrinkage.covariance import Covariance
+from shrinkage.factors import Factors, Remarks
+from shrinkage.inputs import as_numbers, as_rows, as_square, one_of, positive_number
+from shrinkage.kernels.jit import Array
+from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
+from shrinkage.methods import fit_rows, fit_scatter, fit_spectrum
+from shrinkage.nonlinear.stieltjes import UNSTABLE, dimension
+from shrinkage.options import Options, checked_options
+from shrinkage.parallel import Progress
+from shrinkage.scatter import from_matrices
+from shrinkage.spectrum import from_eigenvalues
+from shrinkage.spiked.losses import find_loss
+from shrinkage.weights import checked_weights, equal_weights, weigh
+
+
+class ShrinkageWarning(UserWarning):
+    """The chosen method is unreliable on these data."""
+
+
+def resolve_options(method: str, **given: Any) -> Options:
+    options = checked_options(method, **given)
+    if options.method == "spiked":
+        return options._replace(loss=find_loss("F1" if options.loss is None else options.loss).name)
+    return options
+
+
+def warn_if_unstable(options: Options, rank: Array, p: int, n: Array | float) -> None:
+    if options.method in ("semicircle", "epanechnikov", "qis"):
+        gamma = dimension(rank, p, n) / n
+        if (near := (UNSTABLE[0] < gamma) & (gamma < UNSTABLE[1])).any():
+            warnings.warn(
+                f"method={options.method!r} breaks down when p is near n (here p/n = "
+                f'{gamma[near].flat[0]:.3g}); the default, method="auto" ("loo"), does not',
+                ShrinkageWarning,
+                stacklevel=3,
+            )
+
+
+def _checked_freedom(n: Any) -> float:
+    n = positive_number(n, "n, the degrees of freedom (rows less one),")
+    if n < 1:
+        raise ValueError(f"too few rows: n, the degrees of freedom, must be at least 1; got {n}")
+    return n
+
+
+def estimate(
+    X: ArrayLike,
+    *,
+    method: str = "auto",
+    loss: str | None = None,
+    assume_centered: bool = False,
+    weights: ArrayLike | None = None,
+    missing: str = "error",
+    null_space: str = "fill",
+    rows: str = "auto",
+    scale: bool | None = None,
+    outliers: str = "auto",
+    noise: float | None = None,
+    rank: int | None = None,
+    floor: float | None = None,
+    workers: int | None = None,
+    progress: Progress = False,
+) -> Covariance:
+    """Estimate the covariance of the rows of `X`.
+
+    Parameters
+    ----------
+    X : array_like or DataFrame, shape (..., rows, p)
+        Real or complex observations. Leading axes are a batch of separate problems.
+    method : {"auto", "loo", "spiked", "semicircle", "epanechnikov", "qis", "linear", "sample"}
+        "auto" is "loo", or "spiked" when `loss` is given.
+    loss : str, optional
+        For "spiked": one of `LOSSES`; "F1" by default.
+    assume_centered : bool
+        Take the mean to be zero instead of estimating it.
+    weights : array_like, shape (rows,) or (..., rows), optional
+        The relative importance of each row; see `exponential_weights`.
+    missing : {"error", "drop"}
+        "drop" leaves out the rows with a NaN; the result's `dropped` counts them.
+    null_space : {"fill", "empty"}
+        Whether the directions that the data do not span get a positive variance, or none.
+    rows : {"auto", "independent", "serial"}
+        For "loo": whether the rows are autocorrelated.
+    scale : bool, optional
+        For "loo": False keeps the columns as given, and so the sample eigenvectors.
+    outliers : {"auto", "keep"}
+        For "loo": "auto" leaves out gross outlier rows; the result's `outliers` lists them.
+    noise, rank : optional
+        For "spiked": the noise variance, and the most spikes to keep. Estimated by default.
+    floor : float, optional
+        For "semicircle": a known lower bound on the population eigenvalues.
+    workers : int, optional
+        The most threads to use; by default as many as threadpoolctl allows BLAS.
+    progress : bool or callable
+        True draws a bar on standard error; a callable gets (items done, items in all).
+
+    Returns
+    -------
+    Covariance
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((30, 100))
+    >>> covariance = estimate(X)
+    >>> covariance.matrix.shape, covariance.rank
+    ((100, 100), 29)
+    """
+    options = resolve_options(
+        method,
+        loss=loss,
+        noise=noise,
+        rank=rank,
+        floor=floor,
+        scale=scale,
+        rows=rows,
+        outliers=outliers,
+        null_space=null_space,
+        assume_centered=assume_centered,
+    )
+    table: Any = X
+    data, labels = as_rows(unlabelled(X, "X")), table.columns if is_labelled(X) else None
+    count, p = data.shape[-2:]
+    if count < (least := 2 - options.assume_centered):
+        raise ValueError(f"too few rows: X has {count} sample(s), and needs at least {least}")
+    raw = None
+    if weights is not None:
+        weights = aligned(weights, None if labels is None else table.index, 0, "weights")
+        raw = checked_weights(unlabelled(weights, "weights"), data.shape[:-1])
+    incomplete = None
+    if one_of(missing, "missing", ("error", "drop")) == "drop":
+        incomplete = np.isnan(data.min(-1))
+        if incomplete.any():
+            raw = ~incomplete * (1.0 if raw is None else raw)
+    own_weights = raw is not None and raw.ndim > 1
+
+    def fit(chunk: slice) -> Factors:
+        if raw is None:
+            return fit_rows(items_of(data, 2, chunk), equal_weights(count), options)
+        weighed = weigh(items_of(raw, 1, chunk)[0] if own_weights else raw)
+        return fit_rows(items_of(data, 2, chunk), weighed, options)
+
+    most = 1 if own_weights else chunk_size((count + 2 * min(count, p)) * p)
+    try:
+        factors = fit_batch(fit, data, most, workers, progress)
+    except ValueError as error:
+        if "missing value (NaN)" not in str(error):
+            raise
+        where = str(error)
+        if labels is not None:
+            where = (
+                f"X has missing values (NaN) in the columns {listed(labels[np.isnan(data).any(0)])}"
+            )
+        raise ValueError(f'{where}; missing="drop" leaves out the incomplete rows') from None
+    if incomplete is not None:
+        for item in map(tuple, np.argwhere(incomplete.any(-1))):
+            dropped = int(incomplete[item].sum())
+            factors.remarks[item] = (factors.remarks[item] or Remarks())._replace(
+                incomplete=dropped
+            )
+    warn_if_unstable(options, factors.rank, p, factors.n)
+    return Covariance(factors, options, labels, workers)
+
+
+def shrink(
+    S: ArrayLike,
+    n: float,
+    *,
+    method: str = "auto",
+    loss: str | None = None,
+    null_space: str = "fill",
+    scale: bool | None = None,
+    noise: float | None = None,
+    rank: int | None = None,
+    floor: float | None = None,
+    workers: int | None = None,
+    progress: Progress = False,
+) -> Covariance:
+    """Shrink a sample covariance matrix. The options are those of `estimate`.
+
+    Parameters
+    ----------
+    S : array_like or DataFrame, shape (..., p, p)
+        Hermitian and positive semidefinite.
+    n : float
+        Its degrees of freedom: the number of rows less one for ``numpy.cov``.
+
+    Examples
+    --------
+    >>> shrink(np.diag([6.25, 1.0, 1.0]), 3, loss="F1", noise=1.0).matrix.diagonal()
+    array([4., 1., 1.])
+    """
+    options = resolve_options(
+        method, loss=loss, noise=noise, rank=rank, floor=floor, scale=scale, null_space=null_space
+    )
+    n = _checked_freedom(n)
+    table: Any = S
+    labels = table.columns if is_labelled(S) and table.ndim == 2 else None
+    if labels is not None and set(table.index) == set(labels):
+        S = aligned(S, labels, 0, "the rows of S")
+    matrices = as_square(unlabelled(S, "S"), "S")
+    p = matrices.shape[-1]
+
+    def fit(chunk: slice) -> Factors:
+        return fit_scatter(from_matrices(items_of(matrices, 2, chunk), n), options)
+
+    factors = fit_batch(fit, matrices, chunk_size(3 * p * p), workers, progress)
+    warn_if_unstable(options, factors.rank, p, n)
+    return Covariance(factors, options, labels, workers)
+
+
+def shrink_eigenvalues(
+    lam: ArrayLike,
+    n: float,
+    *,
+    method: str = "auto",
+    loss: str | None = None,
+    null_space: str = "fill",
+    noise: float | None = None,
+    rank: int | None = None,
+    floor: float | None = None,
+    workers: int | None = None,
+    progress: Progress = False,
+) -> Any:
+    """Shrink the eigenvalues of a sample covariance matrix. The options are those of `estimate`.
+
+    Parameters
+    ----------
+    lam : array_like, shape (..., p)
+        All p eigenvalues, zeros included, in any order. The result keeps the order.
+    n : float
+        The degrees of freedom of the matrix.
+
+    Examples
+    --------
+    >>> shrink_eigenvalues([1.0, 6.25, 1.0], 3, loss="F1", noise=1.0)
+    array([1., 4., 1.])
+    """
+    options = resolve_options(
+        method, loss=loss, noise=noise, rank=rank, floor=floor, null_space=null_space
+    )
+    n = _checked_freedom(n)
+    given = as_numbers(unlabelled(lam, "lam"), "lam")
+    if given.dtype.kind == "c":
+        raise TypeError("lam must be real; numpy.linalg.eigvalsh gives real eigenvalues")
+    if given.ndim == 0 or given.shape[-1] == 0:
+        raise ValueError(
+            f"lam must hold all p eigenvalues on its last axis; got shape {given.shape}"
+        )
+    p = given.shape[-1]
+    shrunk = np.empty((given.size // p, p))
+    ranks = np.empty(len(shrunk), int)
+
+    def run(chunk: slice) -> None:
+        spectrum, order = from_eigenvalues(items_of(given, 1, chunk), n)
+        np.put_along_axis(shrunk[chunk], order, fit_spectrum(spectrum, options), -1)
+        ranks[chunk] = spectrum.rank
+
+    for_chunks(run, given.shape[:-1], chunk_size(p * max(8, p // 16)), workers, progress)
+    warn_if_unstable(options, ranks, p, n)
+    table: Any = lam
+    shrunk = shrunk.reshape(given.shape)
+    return labelled(shrunk, *table.axes) if is_labelled(lam) else shrunk

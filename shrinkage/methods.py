@@ -1,0 +1,61 @@
+"""One chunk's way through the pipeline: centre and scale, decompose, shrink the eigenvalues."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from shrinkage.factors import Factors, assemble, empty_null_space
+from shrinkage.kernels.jit import Array
+from shrinkage.linear import keep_sample, shrink_linear
+from shrinkage.nonlinear.default import column_spreads, fit_default, scale_columns
+from shrinkage.nonlinear.loo import shrink_by_average_row
+from shrinkage.nonlinear.stieltjes import shrink_epanechnikov, shrink_qis, shrink_semicircle
+from shrinkage.options import Options
+from shrinkage.scatter import Scatter, from_rows
+from shrinkage.spectrum import Shrunk, Spectrum, decompose
+from shrinkage.spiked.model import cutoff, shrink_spiked
+from shrinkage.weights import Weights
+
+RULES: dict[str, Callable[[Spectrum, Options], Shrunk]] = {
+    "loo": shrink_by_average_row,
+    "spiked": shrink_spiked,
+    "semicircle": shrink_semicircle,
+    "epanechnikov": shrink_epanechnikov,
+    "qis": shrink_qis,
+    "linear": shrink_linear,
+    "sample": keep_sample,
+}
+
+
+def fit_rows(X: Array, weights: Weights, options: Options) -> Factors:
+    if options.method == "loo":
+        return fit_default(X, weights, options)
+    scatter = from_rows(X, weights, options.assume_centered)
+    if not weights.equal:
+        scatter.columns *= np.sqrt(weights.values)
+    if options.method == "linear":
+        scatter.fourth = scatter.row_kurtosis(weights)
+    return fit_scatter(scatter, options)
+
+
+def fit_scatter(scatter: Scatter, options: Options) -> Factors:
+    if options.method in ("loo", "sample"):
+        # Scaling leaves the sample covariance as it is, but keeps the digits of small columns.
+        lengths, live = column_spreads(scatter)
+        scatter.rescale(lengths)
+        if options.method == "loo":
+            scale_columns(scatter, live, options)
+    only_spikes = options.method == "spiked" and options.null_space == "fill"
+    spectrum, vectors = decompose(
+        scatter, partial(cutoff, options=options) if only_spikes else None
+    )
+    return assemble(RULES[options.method](spectrum, options), spectrum, vectors, options)
+
+
+def fit_spectrum(spectrum: Spectrum, options: Options) -> Array:
+    """All p shrunk eigenvalues, in the order of the spectrum."""
+    shrunk = RULES[options.method](spectrum, options)
+    if options.null_space == "empty":
+        shrunk = empty_null_space(shrunk, spectrum)
+    return shrunk.padded(spectrum.p)

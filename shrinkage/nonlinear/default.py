@@ -1,0 +1,117 @@
+"""The default estimator on data: tidy the rows, scale the columns, leave each row out."""
+
+import numpy as np
+
+from shrinkage.factors import Factors, Remarks, assemble
+from shrinkage.inputs import ItemError
+from shrinkage.kernels.columns import standardise
+from shrinkage.kernels.jit import Array
+from shrinkage.kernels.scaling import spreads
+from shrinkage.kernels.survey import find_gross, has_repeats
+from shrinkage.nonlinear import serial as time_order
+from shrinkage.nonlinear.loo import shrink_by_rows
+from shrinkage.nonlinear.scaling import residual_scales
+from shrinkage.nonlinear.unusual_rows import are_copies, first_copies, gross_rows
+from shrinkage.options import Options
+from shrinkage.scatter import Scatter, from_rows
+from shrinkage.spectrum import decompose
+from shrinkage.weights import Weights, weigh
+
+MOST_ROUNDS = 6  # of leaving out gross outliers, each of which can hide smaller ones
+FEWEST_ROWS = 6  # to call one of them an outlier
+
+
+def column_spreads(scatter: Scatter) -> tuple[Array, Array]:
+    """The length of each column, never zero, and the number that are not constant."""
+    lengths, live = np.empty_like(scatter.diagonal), np.empty(len(scatter.diagonal), np.int64)
+    spreads(scatter.diagonal, lengths, live)
+    return lengths, live
+
+
+def scale_columns(scatter: Scatter, live: Array, options: Options) -> Array:
+    """Rescale a standardised scatter for decomposition; return the further division it took."""
+    if options.scale is False:
+        return scatter.rescale(np.ones_like(scatter.diagonal))
+    return scatter.rescale(residual_scales(scatter, live))
+
+
+def _leave_out(scatter: Scatter, live: Array, weights: Weights, options: Options) -> Factors:
+    assert scatter.columns is not None
+    items, _, rows = scatter.columns.shape
+    centred = not options.assume_centered
+    if options.rows == "auto":
+        serial = time_order.detect(scatter.columns, live, weights.effective, centred)
+    else:
+        serial = np.full(items, options.rows == "serial")
+
+    # Leaving out an independent row also moves the mean; a rotated one (second gain) does not.
+    shares = 1 - weights.values[None] * (centred / rows)
+    gains = np.full((2, rows), 1 / scatter.divisor)
+    gains[0] /= shares[0]
+    if serial.all():
+        scatter.columns, shares = time_order.decorrelate(scatter.columns, live, weights, centred)
+    elif serial.any():
+        shares = shares.repeat(items, axis=0)
+        rotated = time_order.decorrelate(scatter.columns[serial], live[serial], weights, centred)
+        scatter.columns[serial], shares[serial] = rotated
+
+    further = scale_columns(scatter, live, options)
+    spectrum, vectors = decompose(scatter)
+    if scatter.wide:
+        projections = scatter.columns.mT @ vectors.mT.conj()
+    else:
+        projections = scatter.columns.mT @ (vectors.conj() / further[:, None]).mT
+    if projections.dtype.kind == "c":
+        projections = np.abs(projections)
+    guarded = weights.values if options.outliers == "auto" else None
+    shrunk, outliers = shrink_by_rows(spectrum, projections, gains, shares, serial, guarded)
+    fit = assemble(shrunk, spectrum, vectors, options, serial)
+    for item, found in outliers.items():
+        fit.remarks[item] = Remarks(outliers=tuple(sorted(weights.positions[found].tolist())))
+    return fit
+
+
+def fit_default(
+    X: Array,
+    weights: Weights,
+    options: Options,
+    copies: Array | None = None,
+    rounds: int = MOST_ROUNDS,
+) -> Factors:
+    """Estimate from `X`, of shape (items, rows, p). An item with unusual rows is fitted again."""
+    scatter = from_rows(X, weights, options.assume_centered)
+    assert scatter.columns is not None
+    items, p, rows = scatter.columns.shape
+    scatter.scales, live = column_spreads(scatter)
+    marks, sizes = np.zeros((2, items, rows))
+    standardise(scatter.columns, scatter.scales, np.sqrt(weights.values), marks, sizes)
+    repeated, gross = np.empty((2, items), bool)
+    has_repeats(marks.view(np.int64), repeated)
+    find_gross(sizes, weights.values, gross)
+    if options.outliers == "keep" or not rounds or weights.effective < FEWEST_ROWS:
+        gross[:] = False
+    fit = _leave_out(scatter, live, weights, options)
+    for item in (repeated | gross).nonzero()[0]:
+        kept, raw, counts = weights.positions, np.zeros(X.shape[1]), copies
+        first = first_copies(X[item, kept], marks[item]) if repeated[item] else np.arange(rows)
+        repeats, outliers = int((first != np.arange(rows)).sum()), kept[:0]
+        if are_copies(X[item, kept], first):
+            raw, counts = (np.bincount(kept[first], w, len(raw)) for w in (weights.values, None))
+        elif gross[item] and 2 * repeats < rows and live[item] > 1:
+            repeats, outliers = 0, kept[gross_rows(sizes[item], weights.values)]
+            raw[kept] = weights.values
+            raw[outliers] = 0
+        else:
+            continue
+        try:
+            again = fit_default(
+                X[item : item + 1], weigh(raw, counts), options, counts, rounds - (not repeats)
+            )
+        except ItemError:  # The other rows alone do not make an estimate.
+            continue
+        later = again.remarks[0] or Remarks()
+        again.remarks[0] = Remarks(
+            repeats + later.repeats, tuple(sorted([*outliers.tolist(), *later.outliers]))
+        )
+        fit.put(slice(item, item + 1), again)
+    return fit

@@ -1,0 +1,87 @@
+"""Scale each column by the spread that the other columns do not explain."""
+
+import numpy as np
+
+from shrinkage.kernels.columns import fourth_moments
+from shrinkage.kernels.jit import Array
+from shrinkage.kernels.scaling import pilot_ridge, pull_together, unexplained
+from shrinkage.scatter import Scatter
+
+BLOCK = 64
+SWAMPED = 0.01  # Residual variances this far below the ridge are its doing, not the data's.
+
+
+def _inverse_root(matrices: Array) -> Array:
+    """The inverse of the Cholesky factor, by halves, so that nearly all the work is in products."""
+    half = matrices.shape[-1] // 2
+    if half < BLOCK:
+        return np.linalg.inv(np.linalg.cholesky(matrices))
+    root = np.zeros_like(matrices)
+    root[:, :half, :half] = top = _inverse_root(matrices[:, :half, :half])
+    side = matrices[:, half:, :half] @ top.mT.conj()
+    root[:, half:, half:] = bottom = _inverse_root(
+        matrices[:, half:, half:] - side @ side.mT.conj()
+    )
+    root[:, half:, :half] = -bottom @ (side @ top)
+    return root
+
+
+def _ridge_inverse(matrices: Array, ridge: Array) -> Array:
+    items, size, _ = matrices.shape
+    shifted = matrices.copy()
+    shifted.reshape(items, -1)[:, :: size + 1] += ridge[:, None]
+    if size < 2 * BLOCK:
+        return np.linalg.inv(shifted)
+    root = _inverse_root(shifted)
+    return root.mT.conj() @ root
+
+
+def _residual_variances(gram: Array, wide_columns: Array | None, ridge: Array) -> Array:
+    """What a ridge regression on the others leaves of each column."""
+    inverse = _ridge_inverse(gram, ridge)
+    if wide_columns is None:
+        residual = np.empty(gram.shape[:2])
+        unexplained(inverse, ridge, residual)
+        return residual
+    solved = wide_columns @ inverse.mT
+    leverage = np.vecdot(wide_columns, solved).real
+    return np.vecdot(solved, solved).real * (ridge[:, None] / np.maximum(1 - leverage, 1e-15)) ** 2
+
+
+def _beneath_spikes(gram: Array, wide_columns: Array | None, residual: Array) -> Array:
+    """Redo one item with a ridge as small as its noise, which huge spikes hid from the first."""
+    factors = np.ones(len(residual))
+    for _ in range(2):
+        if wide_columns is None:
+            scaled, matrix = None, gram * np.outer(factors, factors)
+        else:
+            scaled = wide_columns * factors[:, None]
+            matrix, scaled = scaled.T @ scaled.conj(), scaled[None]
+        values = np.linalg.eigvalsh(matrix)
+        ridge = 3 * np.median(values[values > 1e-13 * values[-1]], keepdims=True)
+        residual = _residual_variances(matrix[None], scaled, ridge)[0] / factors**2
+        factors = 1 / np.sqrt(np.where(residual > 0, residual, 1))
+    return residual
+
+
+def residual_scales(scatter: Scatter, live: Array) -> Array:
+    """Scales with a geometric mean of 1, for a scatter whose `live` columns have unit length."""
+    items, gram = len(live), scatter.inner_products()
+    fourth, of_rows, rows = np.zeros_like(scatter.diagonal), np.full(items, -1.0), scatter.n
+    if scatter.columns is not None:
+        rows = float(scatter.columns.shape[-1])
+        fourth_moments(scatter.columns, fourth, of_rows)
+    ridge = np.empty(items)
+    pilot_ridge(gram, of_rows, live, rows, ridge)
+    wide_columns = scatter.columns if scatter.wide else None
+    residual = _residual_variances(gram, wide_columns, ridge)
+    swamped = np.median(residual, axis=1) < SWAMPED * np.minimum(ridge, 1)
+    for item in np.flatnonzero(swamped):
+        columns = None if wide_columns is None else wide_columns[item]
+        residual[item] = _beneath_spikes(gram[item], columns, residual[item])
+    scales = np.empty_like(residual)
+    # The variance of the log of a chi-squared, with a margin where a few rows make it erratic.
+    half = scatter.n / (1 if gram.dtype.kind == "c" else 2)
+    least_noise = 1 / half + 0.5 / half**2 + 16 / half**3
+    pull_together(scatter.diagonal, residual, fourth, rows, least_noise, scales)
+    return scales
