@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from shrinkage.dense import expand
 from shrinkage.factors import Factors, Remarks
-from shrinkage.inputs import as_numbers, refuse_first, require_finite
+from shrinkage.inputs import as_numbers, read_only, refuse_first, require_finite
 from shrinkage.kernels.jit import Array
 from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
 from shrinkage.options import Options
@@ -18,13 +18,7 @@ from shrinkage.options import Options
 
 def _plain(values: Array) -> Any:
     """A Python number for a single estimate; a read-only array for a batch."""
-    return _read_only(values) if values.ndim else values.item()
-
-
-def _read_only(values: Array) -> Array:
-    view = values.view()
-    view.flags.writeable = False
-    return view
+    return read_only(values) if values.ndim else values.item()
 
 
 def _reciprocal(values: Array) -> Array:
@@ -63,7 +57,7 @@ class Covariance:
     @property
     def mean(self) -> Any:
         """The mean of the rows; zero if they were taken as centred, or only a matrix was given."""
-        return labelled(_read_only(self._factors.mean), self.labels)
+        return labelled(read_only(self._factors.mean), self.labels)
 
     @property
     def n(self) -> Any:
@@ -85,7 +79,7 @@ class Covariance:
     @property
     def scales(self) -> Any:
         """What each column was divided by before its eigenvalues were shrunk."""
-        return labelled(_read_only(self._factors.scales), self.labels)
+        return labelled(read_only(self._factors.scales), self.labels)
 
     @property
     def serial(self) -> Any:
@@ -150,7 +144,7 @@ class Covariance:
         )
 
     def _framed(self, matrix: Array) -> Any:
-        return labelled(_read_only(matrix), self.labels, self.labels)
+        return labelled(read_only(matrix), self.labels, self.labels)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:

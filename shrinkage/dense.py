@@ -12,7 +12,7 @@ from shrinkage.kernels.dense import expand_small, mirror
 from shrinkage.kernels.jit import Array
 from shrinkage.parallel import run_chunks
 
-SMALL = 6000  # k·p², below which a BLAS call costs more than it saves
+SMALL = 12000  # k·p², below which a BLAS call costs more than it saves
 STRIP = 256
 
 

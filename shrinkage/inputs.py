@@ -65,6 +65,12 @@ def as_real(values: Any, name: str) -> Array:
     return array.astype(float, copy=False)
 
 
+def read_only(values: Array) -> Array:
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
 def working_dtype(array: Array) -> type:
     return complex if array.dtype.kind == "c" else float
 

@@ -126,6 +126,7 @@ def run_chunks(
         raise errors[min(errors)]
 
 
-def run_pairwise(task: Callable[[slice], object], size: int) -> None:
-    """Split ``range(size)`` for a task that pairs each index with all the others."""
-    run_chunks(task, size, max(512, 20_000_000 // size) if size > 1500 else size)
+def run_pairwise(task: Callable[[slice], object], size: int, cost: float = 1) -> None:
+    """Split ``range(size)`` for a task that pairs each index with all the others, `cost` times."""
+    pairs = cost * size * size
+    run_chunks(task, size, size if pairs < 1e6 else max(64, int(size / max(2, pairs / 4e7)) + 1))

@@ -8,9 +8,11 @@ from shrinkage.inputs import (
     ItemError,
     asymmetry_allowed,
     describe_nonfinite,
+    read_only,
     resolution,
     working_dtype,
 )
+from shrinkage.kernels import small
 from shrinkage.kernels.columns import centre, fourth_moments, symmetrise
 from shrinkage.kernels.jit import Array
 from shrinkage.kernels.scaling import divide_both_sides
@@ -43,7 +45,17 @@ class Scatter:
         if self.gram is None:
             assert self.columns is not None
             factor = self.columns.mT if self.wide else self.columns
-            self.gram = factor @ factor.mT.conj()
+            items, size, length = factor.shape
+            if (
+                factor is self.columns
+                and factor.dtype.kind == "f"
+                and size <= 96
+                and size * length < 1 << 17
+            ):
+                self.gram = np.empty((items, size, size))
+                small.gram(factor, self.gram)
+            else:
+                self.gram = factor @ factor.mT.conj()
         return self.gram
 
     def rescale(self, scales: Array) -> Array:
@@ -74,9 +86,10 @@ class Scatter:
 def _transposed(X: Array) -> Array:
     items, rows, p = X.shape
     columns = np.empty((items, p, rows), working_dtype(X))
-    step = rows if X.strides[1] == X.itemsize or rows * p < 1 << 16 else max(64, (1 << 14) // p)
-    for start in range(0, rows, step):  # Strips that fit the cache
-        columns[..., start : start + step] = X[:, start : start + step].mT
+    if X.strides[2] == X.itemsize and X.dtype.kind != "c":
+        small.transpose(read_only(np.ascontiguousarray(X, float)), columns)
+    else:
+        columns[...] = X.mT
     return columns
 
 

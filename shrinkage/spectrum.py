@@ -8,7 +8,7 @@ import numpy as np
 from shrinkage.inputs import ItemError, describe_nonfinite, resolution
 from shrinkage.kernels.eigen import eigh_in_lanes
 from shrinkage.kernels.jit import Array
-from shrinkage.kernels.rank import count_rank
+from shrinkage.kernels.rank import count_rank, storage_errors
 from shrinkage.lanczos import leading_eigenpairs
 from shrinkage.scatter import Scatter
 
@@ -77,14 +77,11 @@ def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
 
 
 def _rank_of_data(values: Array, vectors: Array, scatter: Scatter) -> Array:
-    # Storage rounds each value in proportion to its size, mean included. Whatever made the columns
-    # dependent also mixed them, in at least single precision, which adds to the error.
-    grain = (
-        2 * scatter.rounding * (np.sqrt(scatter.diagonal / scatter.divisor) + np.abs(scatter.mean))
-    )
-    grain *= scatter.diagonal > 0
+    grain = np.empty_like(scatter.diagonal)
+    storage_errors(scatter.diagonal, scatter.mean, scatter.divisor, scatter.rounding, grain)
     if scatter.scales is not None:
         grain /= scatter.scales
+    # Whatever made the columns dependent also mixed them, in at least single precision.
     tolerance = max(EIGH_ERROR, min(vectors.shape[-1], 100) * min(scatter.rounding, SINGLE) ** 2)
     rank = np.empty(len(values), np.int64)
     count_rank(values, vectors, grain, tolerance, np.inf, rank)

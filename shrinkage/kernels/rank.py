@@ -1,7 +1,21 @@
 """Tell the eigenvalues that the data support from those that rounding left."""
 
+import math
+
 from shrinkage.kernels.columns import power
 from shrinkage.kernels.jit import Array, kernel
+
+
+@kernel
+def storage_errors(
+    scatter: Array, mean: Array, divisor: float, rounding: float, out: Array
+) -> None:
+    """Write a bound on each column's rounding error, which goes by its size, mean included."""
+    items, p = scatter.shape
+    for item in range(items):
+        for j in range(p):
+            size = math.sqrt(scatter[item, j] / divisor) + abs(mean[item, j])
+            out[item, j] = 2 * rounding * size if scatter[item, j] > 0 else 0.0
 
 
 @kernel

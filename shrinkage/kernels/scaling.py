@@ -7,6 +7,7 @@ import numpy as np
 from shrinkage.kernels.columns import power
 from shrinkage.kernels.jit import Array, kernel, summing_kernel
 
+SWAMPED = 0.01  # Residual variances this far below the ridge are its doing, not the data's.
 JUMP_NOISE = 10.0  # The variance of the log variance of a column that one row dominates
 
 
@@ -67,6 +68,17 @@ def unexplained(inverse: Array, ridge: Array, out: Array) -> None:
             for j in range(p):
                 squares += power(inverse[item, i, j])
             out[item, i] = max(1 - ridge[item] * squares / diagonal, 1e-15) / diagonal
+
+
+@kernel
+def find_swamped(residual: Array, ridge: Array, out: Array) -> None:
+    """Write whether huge spikes made the ridge too large to see the noise in most columns."""
+    items, p = residual.shape
+    for item in range(items):
+        hidden = 0
+        for j in range(p):
+            hidden += residual[item, j] < SWAMPED * min(ridge[item], 1.0)
+        out[item] = 2 * hidden > p
 
 
 @kernel

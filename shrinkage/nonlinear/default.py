@@ -9,7 +9,7 @@ from shrinkage.kernels.jit import Array
 from shrinkage.kernels.scaling import spreads
 from shrinkage.kernels.survey import find_gross, has_repeats
 from shrinkage.nonlinear import serial as time_order
-from shrinkage.nonlinear.loo import shrink_by_rows
+from shrinkage.nonlinear.loo import Rows, shrink_by_rows
 from shrinkage.nonlinear.scaling import residual_scales
 from shrinkage.nonlinear.unusual_rows import are_copies, first_copies, gross_rows
 from shrinkage.options import Options
@@ -57,14 +57,11 @@ def _leave_out(scatter: Scatter, live: Array, weights: Weights, options: Options
 
     further = scale_columns(scatter, live, options)
     spectrum, vectors = decompose(scatter)
-    if scatter.wide:
-        projections = scatter.columns.mT @ vectors.mT.conj()
-    else:
-        projections = scatter.columns.mT @ (vectors.conj() / further[:, None]).mT
-    if projections.dtype.kind == "c":
-        projections = np.abs(projections)
+    readers = vectors.conj() if scatter.wide else vectors.conj() / further[:, None]
     guarded = weights.values if options.outliers == "auto" else None
-    shrunk, outliers = shrink_by_rows(spectrum, projections, gains, shares, serial, guarded)
+    shrunk, outliers = shrink_by_rows(
+        spectrum, Rows(scatter.columns, serial, gains, shares, guarded), readers
+    )
     fit = assemble(shrunk, spectrum, vectors, options, serial)
     for item, found in outliers.items():
         fit.remarks[item] = Remarks(outliers=tuple(sorted(weights.positions[found].tolist())))

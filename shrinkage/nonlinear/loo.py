@@ -1,6 +1,7 @@
 """Leave-one-out shrinkage: the variance that a left-out row shows along each sample eigenvector."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,20 @@ from shrinkage.options import Options
 from shrinkage.parallel import run_pairwise
 from shrinkage.spectrum import Shrunk, Spectrum
 
-GROUPS = 24  # 12 groups, or one a row, score the same to 0.01 nats on real data
+GROUPS = 16  # 12 groups, or one a row, score the same to 0.01 nats on real data
 MOST_INFLATION = 0.3  # of the other directions by one row, as a mean log
 OUTLIER_RATIO = 20.0  # the least number of ordinary rows that would inflate them as much
+LARGE, PROJECTED_ROWS, SKETCH_STEP = 700, 400, 24  # see `_condensed`
+
+
+class Rows(NamedTuple):
+    """Rows that can be left out one at a time."""
+
+    columns: Array  # (items, p, rows)
+    serial: Array  # (items,): whether they are frequencies
+    gains: Array  # (2, rows), by `serial`: a row's part of the covariance over its outer product
+    shares: Array  # (items or 1, rows): how many times each row counts
+    weights: Array | None  # (rows,), if outliers are to be passed over
 
 
 @lru_cache(maxsize=32)
@@ -37,6 +49,7 @@ def _variances(
     run_pairwise(
         lambda part: held_out_residues(values, rank, averages, part.start, part.stop, residues),
         values.shape[1],
+        cost=3 * averages.shape[1],
     )
     live = np.full(len(rank), spectrum.p) if source is None else (source.diagonal > 0).sum(-1)
     shrunk, ignored = np.empty_like(values), np.empty(len(rank), np.int64)
@@ -64,31 +77,61 @@ def shrink_by_average_row(spectrum: Spectrum, options: Options) -> Shrunk:
     )[0]
 
 
-def shrink_by_rows(
-    spectrum: Spectrum,
-    projections: Array,
-    gains: Array,
-    shares: Array,
-    serial: Array,
-    weights: Array | None,
-) -> tuple[Shrunk, dict[int, Array]]:
-    """Leave out each row, given the sizes of its `projections` on the eigenvectors.
+def _projected(columns: Array, readers: Array) -> Array:
+    projections = columns.mT @ readers.mT
+    return np.abs(projections) if projections.dtype.kind == "c" else projections
 
-    Leaving out row i takes ``gains[serial[item], i]`` times its outer product from the sample
-    covariance, and the result counts ``shares[item, i]`` times. Given the rows' `weights`, an
-    independent row that would inflate all directions does not count. Those are returned by item.
+
+def _by_leverage(projections: Array, values: Array, rank: Array) -> Array:
+    leverage = np.empty(projections.shape[:2])
+    leverages(projections, values, rank, leverage)
+    return leverage.argsort()
+
+
+def _condensed(spectrum: Spectrum, rows: Rows, readers: Array) -> tuple[Array, Rows, Array]:
+    """Project only the rows of high leverage of one large item, and get the others' sum for free.
+
+    A sample of the eigenvectors picks them. Return the projections, the rows, and their positions.
     """
-    items, rows, k = projections.shape
-    leverage = np.empty((items, rows))
-    leverages(projections, spectrum.values, spectrum.rank, leverage)
-    order, (ends, alone) = leverage.argsort(), _groups(rows)
+    assert spectrum.source is not None
+    rank, divisor = spectrum.rank[0], spectrum.source.divisor
+    sample = np.r_[: min(SKETCH_STEP, rank), SKETCH_STEP:rank:SKETCH_STEP]
+    sketch = _projected(rows.columns, readers[:, sample])
+    sketch[..., SKETCH_STEP:] *= SKETCH_STEP**0.5
+    order = _by_leverage(sketch, spectrum.values[:, sample].copy(), np.array([len(sample)]))[0]
+    chosen, others = np.sort(order[:PROJECTED_ROWS]), order[PROJECTED_ROWS:]
+    kept = np.r_[chosen, others[0]]  # The last place is for the average of the others.
+    projections = _projected(rows.columns.take(kept, axis=2), readers)
+    rest = spectrum.values[0] * divisor - np.einsum("ij,ij->j", *[projections[0, :-1]] * 2)
+    projections[0, -1] = np.sqrt(np.maximum(rest, 0) / len(others))
+    gains, shares = rows.gains.take(kept, axis=1), rows.shares.take(kept, axis=1)
+    shares[0, -1] = rows.shares[0, others].sum()
+    gains[:, -1] = len(others) / shares[0, -1] / divisor
+    return projections, rows._replace(gains=gains, shares=shares), kept
+
+
+def shrink_by_rows(
+    spectrum: Spectrum, rows: Rows, readers: Array
+) -> tuple[Shrunk, dict[int, Array]]:
+    """Leave out each row; `readers` take the rows to their projections on the eigenvectors.
+
+    Also return, by item, the rows that did not count since they would inflate all directions.
+    """
+    (items, k, p), count, positions = readers.shape, rows.columns.shape[-1], None
+    if items == 1 and k >= LARGE and count > max(p, 2 * PROJECTED_ROWS):
+        projections, rows, positions = _condensed(spectrum, rows, readers)
+    else:
+        projections = _projected(rows.columns, readers)
+    order = _by_leverage(projections, spectrum.values, spectrum.rank)
+    ends, alone = _groups(order.shape[1])
     averages, totals = np.empty((items, len(ends), k)), np.empty((items, len(ends)))
-    average_groups(projections, order, ends, gains, shares, serial, averages, totals)
+    average_groups(projections, order, ends, rows.gains, rows.shares, rows.serial, averages, totals)
+    suspects = order[:, :alone] if positions is None else positions[order[:, :alone]]
     limits = np.empty((items, 0))
-    if weights is not None:
+    if rows.weights is not None:
         limits = np.maximum(
-            np.log1p(weights[order[:, :alone]] * (OUTLIER_RATIO / rows)), MOST_INFLATION
+            np.log1p(rows.weights[suspects] * (OUTLIER_RATIO / count)), MOST_INFLATION
         )
-        limits[serial] = np.inf
+        limits[rows.serial] = np.inf
     shrunk, ignored = _variances(spectrum, averages, totals, limits)
-    return shrunk, {item: order[item, : ignored[item]] for item in ignored.nonzero()[0]}
+    return shrunk, {item: suspects[item, : ignored[item]] for item in ignored.nonzero()[0]}

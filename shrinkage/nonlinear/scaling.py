@@ -2,38 +2,36 @@
 
 import numpy as np
 
+from shrinkage.kernels import small
 from shrinkage.kernels.columns import fourth_moments
 from shrinkage.kernels.jit import Array
-from shrinkage.kernels.scaling import pilot_ridge, pull_together, unexplained
+from shrinkage.kernels.scaling import find_swamped, pilot_ridge, pull_together, unexplained
 from shrinkage.scatter import Scatter
 
-BLOCK = 64
-SWAMPED = 0.01  # Residual variances this far below the ridge are its doing, not the data's.
-
-
-def _inverse_root(matrices: Array) -> Array:
-    """The inverse of the Cholesky factor, by halves, so that nearly all the work is in products."""
-    half = matrices.shape[-1] // 2
-    if half < BLOCK:
-        return np.linalg.inv(np.linalg.cholesky(matrices))
-    root = np.zeros_like(matrices)
-    root[:, :half, :half] = top = _inverse_root(matrices[:, :half, :half])
-    side = matrices[:, half:, :half] @ top.mT.conj()
-    root[:, half:, half:] = bottom = _inverse_root(
-        matrices[:, half:, half:] - side @ side.mT.conj()
-    )
-    root[:, half:, :half] = -bottom @ (side @ top)
-    return root
+BLOCK = 96
+MOST_CONDITION = 1e6  # Inverting by halves squares the condition number.
 
 
 def _ridge_inverse(matrices: Array, ridge: Array) -> Array:
-    items, size, _ = matrices.shape
-    shifted = matrices.copy()
-    shifted.reshape(items, -1)[:, :: size + 1] += ridge[:, None]
-    if size < 2 * BLOCK:
-        return np.linalg.inv(shifted)
-    root = _inverse_root(shifted)
-    return root.mT.conj() @ root
+    size = matrices.shape[-1]
+    inverse = np.empty(matrices.shape, matrices.dtype)
+    if size <= BLOCK and matrices.dtype.kind == "f":
+        small.ridge_inverse(np.ascontiguousarray(matrices), ridge, inverse)
+        return inverse
+    if size <= BLOCK or np.einsum("...ii", matrices).real.max() > MOST_CONDITION * ridge.min():
+        return np.linalg.inv(matrices + ridge[:, None, None] * np.eye(size))
+    # By halves and Schur complements, nearly all the work is in matrix products.
+    a, b = slice(size // 2), slice(size // 2, size)
+    first = _ridge_inverse(matrices[:, a, a], ridge)
+    slopes = first @ matrices[:, a, b]
+    inverse[:, b, b] = second = _ridge_inverse(
+        matrices[:, b, b] - matrices[:, b, a] @ slopes, ridge
+    )
+    side = slopes @ second
+    np.add(first, side @ slopes.mT.conj(), out=inverse[:, a, a])
+    np.negative(side, out=inverse[:, a, b])
+    np.negative(side.mT.conj(), out=inverse[:, b, a])
+    return inverse
 
 
 def _residual_variances(gram: Array, wide_columns: Array | None, ridge: Array) -> Array:
@@ -75,8 +73,9 @@ def residual_scales(scatter: Scatter, live: Array) -> Array:
     pilot_ridge(gram, of_rows, live, rows, ridge)
     wide_columns = scatter.columns if scatter.wide else None
     residual = _residual_variances(gram, wide_columns, ridge)
-    swamped = np.median(residual, axis=1) < SWAMPED * np.minimum(ridge, 1)
-    for item in np.flatnonzero(swamped):
+    swamped = np.empty(items, bool)
+    find_swamped(residual, ridge, swamped)
+    for item in swamped.nonzero()[0]:
         columns = None if wide_columns is None else wide_columns[item]
         residual[item] = _beneath_spikes(gram[item], columns, residual[item])
     scales = np.empty_like(residual)
