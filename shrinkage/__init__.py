@@ -3,7 +3,10 @@
 from importlib import import_module
 from types import ModuleType
 
+from shrinkage.comparison import Comparison, compare
 from shrinkage.covariance import Covariance
+from shrinkage.detection import Detector, fit_detector
+from shrinkage.discriminant import Discriminant, fit_lda
 from shrinkage.estimation import ShrinkageWarning, estimate, shrink, shrink_eigenvalues
 from shrinkage.options import METHODS
 from shrinkage.spiked.asymptotics import (
@@ -17,8 +20,38 @@ from shrinkage.spiked.losses import LOSSES
 from shrinkage.spiked.maps import bulk_edges, cosine, ell, sample_eigenvalue, sine
 from shrinkage.spiked.matrix_losses import matrix_loss
 from shrinkage.spiked.shrinkers import eta_star
+from shrinkage.streaming import Accumulator
 from shrinkage.weights import exponential_weights
 
+__all__ = [
+    "Accumulator",
+    "Comparison",
+    "Covariance",
+    "Detector",
+    "Discriminant",
+    "LOSSES",
+    "METHODS",
+    "ShrinkageWarning",
+    "asymptotic_loss",
+    "asymptotic_shift",
+    "asymptotic_slope",
+    "bulk_edges",
+    "compare",
+    "cosine",
+    "ell",
+    "estimate",
+    "eta_star",
+    "exponential_weights",
+    "fit_detector",
+    "fit_lda",
+    "matrix_loss",
+    "optimal_loss",
+    "percent_improvement",
+    "sample_eigenvalue",
+    "shrink",
+    "shrink_eigenvalues",
+    "sine",
+]
 __version__ = "0.1.0"
 
 

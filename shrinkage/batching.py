@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shrinkage.factors import Factors, blank
-from shrinkage.inputs import ItemError, in_batch, whole_number, working_dtype
+from shrinkage.inputs import ItemError, whole_number, working_dtype
 from shrinkage.kernels.jit import Array
 from shrinkage.parallel import Progress, run_chunks
 
@@ -40,7 +40,7 @@ def for_chunks(
         try:
             task(chunk)
         except ItemError as error:
-            raise ValueError(in_batch(str(error), chunk.start + error.item, batch)) from None
+            raise ItemError(error.fault, chunk.start + error.item, batch) from None
 
     if workers is not None:
         workers = None if workers == -1 else whole_number(workers, "workers", 1)

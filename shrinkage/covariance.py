@@ -1,6 +1,7 @@
 """The result of an estimate."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage.dense import expand
-from shrinkage.factors import Factors, Remarks
+from shrinkage.factors import Factors, Remarks, blank
 from shrinkage.inputs import as_numbers, read_only, refuse_first, require_finite
 from shrinkage.kernels.jit import Array
 from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
@@ -320,14 +321,26 @@ def _restore(factors: dict[str, Array], options: dict[str, Any], labels: Any) ->
     return Covariance(Factors(**factors), Options(**options), labels)
 
 
-def as_new_rows(values: Any, labels: Any, p: int, name: str) -> Array:
+def gathered(
+    parts: Sequence[Covariance], places: Sequence[tuple[slice, ...]], batch: tuple[int, ...]
+) -> Covariance:
+    """Put estimates of blocks of a batch together."""
+    k, first = max(part._factors.values.shape[-1] for part in parts), parts[0]._factors
+    whole = blank(math.prod(batch), k, parts[0].shape[-1], first.vectors.dtype.type).reshaped(batch)
+    for part, place in zip(parts, places, strict=True):
+        whole.put(place, part._factors)
+    return Covariance(whole, parts[0]._options)
+
+
+def as_new_rows(values: Any, labels: Any, p: int, name: str, finite: bool = True) -> Array:
     """Check rows that are to be scored against an estimate with these `labels` and width."""
     rows = as_numbers(unlabelled(aligned(values, labels, -1, name), name), name)
     if rows.shape[-1:] != (p,):
         raise ValueError(
             f"{name} must have {p} features (columns), as in the fit; got shape {rows.shape}"
         )
-    require_finite(rows, name, min(rows.ndim, 2))
+    if finite:
+        require_finite(rows, name, min(rows.ndim, 2))
     return rows
 
 

@@ -9,7 +9,15 @@ from numpy.typing import ArrayLike
 from shrinkage.batching import chunk_size, fit_batch, for_chunks, items_of
 from shrinkage.covariance import Covariance
 from shrinkage.factors import Factors, Remarks
-from shrinkage.inputs import as_numbers, as_rows, as_square, one_of, positive_number
+from shrinkage.inputs import (
+    MISSING,
+    ItemError,
+    as_numbers,
+    as_rows,
+    as_square,
+    one_of,
+    positive_number,
+)
 from shrinkage.kernels.jit import Array
 from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
 from shrinkage.methods import fit_rows, fit_scatter, fit_spectrum
@@ -33,12 +41,12 @@ def resolve_options(method: str, **given: Any) -> Options:
     return options
 
 
-def warn_if_unstable(options: Options, rank: Array, p: int, n: Array | float) -> None:
-    if options.method in ("semicircle", "epanechnikov", "qis"):
+def warn_if_unstable(method: str, rank: Array, p: int, n: Array | float) -> None:
+    if method in ("semicircle", "epanechnikov", "qis"):
         gamma = dimension(rank, p, n) / n
         if (near := (UNSTABLE[0] < gamma) & (gamma < UNSTABLE[1])).any():
             warnings.warn(
-                f"method={options.method!r} breaks down when p is near n (here p/n = "
+                f"method={method!r} breaks down when p is near n (here p/n = "
                 f'{gamma[near].flat[0]:.3g}); the default, method="auto" ("loo"), does not',
                 ShrinkageWarning,
                 stacklevel=3,
@@ -50,6 +58,38 @@ def _checked_freedom(n: Any) -> float:
     if n < 1:
         raise ValueError(f"too few rows: n, the degrees of freedom, must be at least 1; got {n}")
     return n
+
+
+def row_weights(
+    X: Any, data: Array, weights: Any, missing: str
+) -> tuple[Array | None, Array | None]:
+    """The weights of the rows of `data`, the numbers in `X`, and which rows are incomplete.
+
+    Either is None where there is nothing to say. Incomplete rows get no weight.
+    """
+    raw = None
+    if weights is not None:
+        weights = aligned(weights, X.index if is_labelled(X) else None, 0, "weights")
+        raw = checked_weights(unlabelled(weights, "weights"), data.shape[:-1])
+    if one_of(missing, "missing", ("error", "drop")) == "drop":
+        incomplete = np.isnan(data.min(-1))
+        if incomplete.any():
+            return ~incomplete * (1.0 if raw is None else raw), incomplete
+    return raw, None
+
+
+def with_missing_advice(error: ItemError, data: Array, labels: Any) -> ItemError:
+    """If the fault is a missing value, name its columns and the way out."""
+    if MISSING not in error.fault:
+        return error
+    fault = error.fault
+    if labels is not None:
+        fault = (
+            f"X has missing values (NaN) in the columns {listed(labels[np.isnan(data).any(0)], 20)}"
+        )
+    return ItemError(
+        f'{fault}; missing="drop" leaves out the incomplete rows', error.item, error.batch
+    )
 
 
 def estimate(
@@ -131,15 +171,7 @@ def estimate(
     count, p = data.shape[-2:]
     if count < (least := 2 - options.assume_centered):
         raise ValueError(f"too few rows: X has {count} sample(s), and needs at least {least}")
-    raw = None
-    if weights is not None:
-        weights = aligned(weights, None if labels is None else table.index, 0, "weights")
-        raw = checked_weights(unlabelled(weights, "weights"), data.shape[:-1])
-    incomplete = None
-    if one_of(missing, "missing", ("error", "drop")) == "drop":
-        incomplete = np.isnan(data.min(-1))
-        if incomplete.any():
-            raw = ~incomplete * (1.0 if raw is None else raw)
+    raw, incomplete = row_weights(X, data, weights, missing)
     own_weights = raw is not None and raw.ndim > 1
 
     def fit(chunk: slice) -> Factors:
@@ -151,22 +183,15 @@ def estimate(
     most = 1 if own_weights else chunk_size((count + 2 * min(count, p)) * p)
     try:
         factors = fit_batch(fit, data, most, workers, progress)
-    except ValueError as error:
-        if "missing value (NaN)" not in str(error):
-            raise
-        where = str(error)
-        if labels is not None:
-            where = (
-                f"X has missing values (NaN) in the columns {listed(labels[np.isnan(data).any(0)])}"
-            )
-        raise ValueError(f'{where}; missing="drop" leaves out the incomplete rows') from None
+    except ItemError as error:
+        raise with_missing_advice(error, data, labels) from None
     if incomplete is not None:
         for item in map(tuple, np.argwhere(incomplete.any(-1))):
             dropped = int(incomplete[item].sum())
             factors.remarks[item] = (factors.remarks[item] or Remarks())._replace(
                 incomplete=dropped
             )
-    warn_if_unstable(options, factors.rank, p, factors.n)
+    warn_if_unstable(options.method, factors.rank, p, factors.n)
     return Covariance(factors, options, labels, workers)
 
 
@@ -213,7 +238,7 @@ def shrink(
         return fit_scatter(from_matrices(items_of(matrices, 2, chunk), n), options)
 
     factors = fit_batch(fit, matrices, chunk_size(3 * p * p), workers, progress)
-    warn_if_unstable(options, factors.rank, p, n)
+    warn_if_unstable(options.method, factors.rank, p, n)
     return Covariance(factors, options, labels, workers)
 
 
@@ -265,7 +290,7 @@ def shrink_eigenvalues(
         ranks[chunk] = spectrum.rank
 
     for_chunks(run, given.shape[:-1], chunk_size(p * max(8, p // 16)), workers, progress)
-    warn_if_unstable(options, ranks, p, n)
+    warn_if_unstable(options.method, ranks, p, n)
     table: Any = lam
     shrunk = shrunk.reshape(given.shape)
     return labelled(shrunk, *table.axes) if is_labelled(lam) else shrunk

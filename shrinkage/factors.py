@@ -30,11 +30,11 @@ class Factors(NamedTuple):
     serial: Array  # whether the rows were treated as autocorrelated
     remarks: Array  # of Remarks or None
 
-    def put(self, items: Any, part: "Factors") -> None:
+    def put(self, items: slice | tuple[slice, ...], part: "Factors") -> None:
         """Write `part`, which may have fewer vectors, over some items."""
         k = part.values.shape[-1]
-        self.vectors[items, :k], self.values[items, :k] = part.vectors, part.values
-        self.values[items, k:] = part.floor[:, None]
+        self.vectors[items][..., :k, :], self.values[items][..., :k] = part.vectors, part.values
+        self.values[items][..., k:] = part.floor[..., None]
         for field, source in zip(self[2:], part[2:], strict=True):
             field[items] = source
 

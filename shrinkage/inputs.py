@@ -8,29 +8,28 @@ import numpy as np
 
 from shrinkage.kernels.jit import Array
 
+MISSING = "a missing value (NaN)"
 ASYMMETRY = 1e-8  # relative to the largest entry; single precision is allowed its own rounding
 
 
 class ItemError(ValueError):
-    """A fault in one item of a chunk. Whoever cut the chunk says where it lies in the batch."""
+    """A fault in one item. Whoever cut the batch into chunks says where in it the item lies."""
 
-    def __init__(self, message: str, item: int = 0) -> None:
-        super().__init__(message)
-        self.item = item
+    def __init__(self, fault: str, item: int = 0, batch: tuple[int, ...] = ()) -> None:
+        super().__init__(fault, item, batch)
+        self.fault, self.item, self.batch = fault, item, batch
 
-
-def in_batch(message: str, item: int, batch: tuple[int, ...]) -> str:
-    """Add the place of the flat index `item` in a batch of this shape."""
-    if not batch:
-        return message
-    place = tuple(map(int, np.unravel_index(item, batch)))
-    return f"item {place[0] if len(place) == 1 else place} of the batch: {message}"
+    def __str__(self) -> str:
+        if not self.batch:
+            return self.fault
+        place = tuple(map(int, np.unravel_index(self.item, self.batch)))
+        return f"item {place[0] if len(place) == 1 else place} of the batch: {self.fault}"
 
 
 def refuse_first(faulty: Array, message: str) -> None:
     """Raise for the first item of a whole batch that is `faulty`."""
     if faulty.any():
-        raise ValueError(in_batch(message, int(np.argmax(faulty)), np.shape(faulty)))
+        raise ItemError(message, int(np.argmax(faulty)), np.shape(faulty))
 
 
 def as_numbers(values: Any, name: str) -> Array:
@@ -125,7 +124,7 @@ def describe_nonfinite(item: Array, name: str) -> str | None:
     place = np.unravel_index(np.argmax(bad), item.shape)
     where = f"row {place[0]}, column {place[1]}" if item.ndim == 2 else f"position {place[0]}"
     if np.isnan(item[place]):
-        return f"{name} has a missing value (NaN) at {where}"
+        return f"{name} has {MISSING} at {where}"
     return f"{name} has an infinite value (inf) at {where}; all values must be finite"
 
 
@@ -136,7 +135,7 @@ def require_finite(array: Array, name: str, item_axes: int) -> None:
         batch = array.shape[: max(array.ndim - item_axes, 0)]
         item = int(np.argmin(finite.reshape(*batch, -1).all(-1)))
         fault = describe_nonfinite(array[np.unravel_index(item, batch)], name)
-        raise ValueError(in_batch(str(fault), item, batch))
+        raise ItemError(str(fault), item, batch)
 
 
 def positive_number(value: Any, name: str) -> float:

@@ -20,7 +20,7 @@ class Options(NamedTuple):
     assume_centered: bool = False
 
 
-_DEFAULTS = Options("auto")
+_DEFAULTS = Options._field_defaults
 _OWNERS = {
     **dict.fromkeys(["loss", "noise", "rank"], "spiked"),
     **dict.fromkeys(["scale", "rows", "outliers"], "loo"),
@@ -54,7 +54,9 @@ def checked_options(method: str, **given: Any) -> Options:
         method = "loo" if given.get("loss") is None else "spiked"
     changed = {}
     for name, value in given.items():
-        default = getattr(_DEFAULTS, name)
+        if name not in _DEFAULTS:
+            raise TypeError(f"unknown option {name!r}; the options here are {', '.join(_DEFAULTS)}")
+        default = _DEFAULTS[name]
         if value is default or (isinstance(value, str) and value == default):
             continue
         changed[name] = _checked(name, value)

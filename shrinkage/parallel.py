@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -66,6 +66,11 @@ class _BlasLimit:
 _limit = _BlasLimit()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_limit.forget_other_threads)
+
+
+def single_blas_thread() -> AbstractContextManager[None]:
+    """For work that something else has already spread over the cores."""
+    return _limit.held_at(1)
 
 
 def show_progress(done: int, total: int) -> None:

@@ -18,6 +18,7 @@ from shrinkage.kernels.jit import Array
 from shrinkage.kernels.scaling import divide_both_sides
 from shrinkage.weights import Weights
 
+NO_VARIANCE = "X has no variance: all its rows are equal"
 OUT_OF_RANGE = "has a variance outside 1e-304 to 1e304, too near overflow; change its units"
 
 
@@ -93,25 +94,35 @@ def _transposed(X: Array) -> Array:
     return columns
 
 
+def centred(
+    X: Array, weights: Weights, assume_centered: bool, may_be_constant: bool = False
+) -> tuple[Array, Array, Array]:
+    """Return the centred columns of the rows that count, their means and their sums of squares."""
+    columns = _transposed(X if weights.kept is None else X[:, weights.kept])
+    mean, diagonal = np.empty(columns.shape[:2], columns.dtype), np.empty(columns.shape[:2])
+    item = centre(columns, weights.values, assume_centered, mean, diagonal)
+    if item >= 0:
+        used = np.zeros_like(X[item])
+        used[weights.positions] = rows = X[item, weights.positions]
+        if fault := describe_nonfinite(used, "X"):
+            raise ItemError(fault, item)
+        if (rows != rows[0] * (not assume_centered)).any():
+            raise ItemError(f"X {OUT_OF_RANGE}", item)
+        if not may_be_constant:
+            raise ItemError(NO_VARIANCE, item)
+    return columns, mean, diagonal
+
+
 def from_rows(X: Array, weights: Weights, assume_centered: bool) -> Scatter:
-    """Centre a copy of `X`, of shape (items, rows, p). The caller weights the rows."""
+    """Centre a copy of `X`, of shape (items, rows, p). The caller applies the weights."""
     n = weights.effective - (not assume_centered)
     if n < 1:
         raise ItemError(
             f"too few rows: after weights, missing values and repeats, X counts as "
             f"{weights.effective:.3g}, and {2 - assume_centered} or more are needed"
         )
-    columns = _transposed(X if weights.kept is None else X[:, weights.kept])
-    items, p, rows = columns.shape
-    mean, diagonal = np.empty((items, p), columns.dtype), np.empty((items, p))
-    item = centre(columns, weights.values, assume_centered, mean, diagonal)
-    if item >= 0:
-        used = X[item].copy()
-        if weights.kept is not None:
-            used[np.setdiff1d(np.arange(len(used)), weights.kept)] = used[weights.kept[0]]
-        constant = (used == used[0] * (not assume_centered)).all()
-        fault = "X has no variance: all its rows are equal" if constant else f"X {OUT_OF_RANGE}"
-        raise ItemError(describe_nonfinite(used, "X") or fault, item)
+    columns, mean, diagonal = centred(X, weights, assume_centered)
+    rows = columns.shape[-1]
     divisor = rows * (1 - weights.overlap * (not assume_centered))
     return Scatter(columns, None, diagonal, mean, n, divisor, resolution(X), weights.effective)
 

@@ -118,3 +118,16 @@ def fourth_moments(columns: Array, of_columns: Array, of_rows: Array) -> None:
         for k in range(n):
             rows += sizes[k] * sizes[k]
         of_rows[item] = rows
+
+
+@summing_kernel
+def sizes_and_steps(columns: Array, unit: float, sizes: Array, steps: Array) -> None:
+    """Add up the rows' squared lengths over `unit`, and write each column's squared steps."""
+    p, n = columns.shape
+    for j in range(p):
+        total = 0.0
+        for k in range(n):
+            sizes[k] += power(columns[j, k]) * (1 / unit)
+        for k in range(n - 1):
+            total += power(columns[j, k + 1] - columns[j, k])
+        steps[j] = total

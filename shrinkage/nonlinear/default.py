@@ -1,5 +1,7 @@
 """The default estimator on data: tidy the rows, scale the columns, leave each row out."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shrinkage.factors import Factors, Remarks, assemble
@@ -26,6 +28,27 @@ def column_spreads(scatter: Scatter) -> tuple[Array, Array]:
     lengths, live = np.empty_like(scatter.diagonal), np.empty(len(scatter.diagonal), np.int64)
     spreads(scatter.diagonal, lengths, live)
     return lengths, live
+
+
+class Survey(NamedTuple):
+    """Standardised data, and what the pass over them has shown."""
+
+    scatter: Scatter
+    live: Array  # (items,): the number of columns that are not constant
+    marks: Array  # (items, rows): equal for equal rows
+    sizes: Array  # (items, rows): squared lengths
+    repeated: Array  # (items,): whether any marks are equal
+
+
+def standardised(X: Array, weights: Weights, assume_centered: bool) -> Survey:
+    scatter = from_rows(X, weights, assume_centered)
+    assert scatter.columns is not None
+    scatter.scales, live = column_spreads(scatter)
+    marks, sizes = np.zeros((2, len(X), len(weights.values)))
+    standardise(scatter.columns, scatter.scales, np.sqrt(weights.values), marks, sizes)
+    repeated = np.empty(len(X), bool)
+    has_repeats(marks.view(np.int64), repeated)
+    return Survey(scatter, live, marks, sizes, repeated)
 
 
 def scale_columns(scatter: Scatter, live: Array, options: Options) -> Array:
@@ -76,14 +99,8 @@ def fit_default(
     rounds: int = MOST_ROUNDS,
 ) -> Factors:
     """Estimate from `X`, of shape (items, rows, p). An item with unusual rows is fitted again."""
-    scatter = from_rows(X, weights, options.assume_centered)
-    assert scatter.columns is not None
-    items, p, rows = scatter.columns.shape
-    scatter.scales, live = column_spreads(scatter)
-    marks, sizes = np.zeros((2, items, rows))
-    standardise(scatter.columns, scatter.scales, np.sqrt(weights.values), marks, sizes)
-    repeated, gross = np.empty((2, items), bool)
-    has_repeats(marks.view(np.int64), repeated)
+    scatter, live, marks, sizes, repeated = standardised(X, weights, options.assume_centered)
+    gross, rows = np.empty_like(repeated), len(weights.values)
     find_gross(sizes, weights.values, gross)
     if options.outliers == "keep" or not rounds or weights.effective < FEWEST_ROWS:
         gross[:] = False

@@ -15,12 +15,15 @@ SHORTEST_STRETCH = 8
 DRIFT = 10.0
 
 
+def beyond_chance(correlation: Array, rows: float, p: int) -> Array:
+    return np.abs(correlation) >= max(0.1, (2 + 1.5 / p) / rows**0.5)
+
+
 def detect(standardised: Array, live: Array, rows: float, centred: bool) -> Array:
     """Whether the lag-one correlation, averaged over the `live` unit columns, is more than chance."""
     products = np.empty(len(standardised))
     lag_products(standardised, products)
-    chance = (2 + 1.5 / standardised.shape[1]) / rows**0.5
-    return np.abs(products / live + centred / rows) >= max(0.1, chance)
+    return beyond_chance(products / live + centred / rows, rows, standardised.shape[1])
 
 
 def _cuts(weights: Array, start: int, stop: int) -> list[int]:

@@ -1,0 +1,64 @@
+"""The commands `estimate`, `compare` and `tables`."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+import shrinkage
+from shrinkage.cli.reading import read
+from shrinkage.cli.table import Table
+from shrinkage.cli.writing import check_destination, write_matrix
+from shrinkage.labels import listed
+from shrinkage.spiked import tables as stored
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _read(arguments: Namespace) -> tuple[Table, dict[str, Any]]:
+    table = read(arguments)
+    for note in table.notes:
+        _say(note)
+    _say(
+        f"using {table.values.shape[-2]} rows and {len(table.names)} columns: {listed(table.names, 100)}"
+    )
+    return table, {
+        name: getattr(arguments, name) for name in ("missing", "assume_centered", "rows")
+    }
+
+
+def estimate(arguments: Namespace) -> None:
+    check_destination(arguments.output, arguments.file)
+    table, options = _read(arguments)
+    if arguments.half_life is not None:
+        options["weights"] = shrinkage.exponential_weights(
+            table.values.shape[-2], arguments.half_life
+        )
+    covariance = shrinkage.estimate(
+        table.values,
+        method=arguments.method,
+        loss=arguments.loss,
+        outliers=arguments.outliers,
+        **options,
+    )
+    _say(repr(covariance))
+    if table.lines is not None and covariance.outliers:
+        _say(f"the outliers are rows {listed(table.lines[list(covariance.outliers)])} of the file")
+    write_matrix(getattr(covariance, arguments.what), table.names, arguments.output)
+
+
+def compare(arguments: Namespace) -> None:
+    table, options = _read(arguments)
+    print(shrinkage.compare(table.values, **options))
+
+
+def tables(arguments: Namespace) -> None:
+    folder, fresh = arguments.out or stored.FOLDER, stored.compute_all(progress=True)
+    if not arguments.check:
+        stored.write(fresh, folder)
+        print(f"wrote {len(fresh)} tables to {folder}")
+    elif faults := stored.differences(fresh, folder):
+        raise ValueError("\n".join(faults))
+    else:
+        print(f"all {len(fresh)} tables agree with fresh ones")

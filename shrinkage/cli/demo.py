@@ -1,0 +1,44 @@
+"""Shrink a batch of covariance matrices of real spectra, and score them on held-out pixels."""
+
+import time
+from argparse import Namespace
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from shrinkage import estimate
+
+DRAWS, TRAINING_ROWS = 25, 120
+METHODS: dict[str, dict[str, Any]] = {
+    "sample": {"method": "sample"},
+    "linear": {"method": "linear"},
+    "spiked F1": {"loss": "F1"},
+    "default": {},
+}
+
+
+def demo(arguments: Namespace) -> None:
+    with (files("shrinkage") / "data" / "pines.npz").open("rb") as stream, np.load(stream) as data:
+        pixels, names, credit = data["X"], data["classes"], str(data["credit"])
+    random = np.random.default_rng(0)
+    draws = np.stack([random.permutation(pixels, axis=1) for _ in range(DRAWS)], axis=1)
+    train, test = draws[..., :TRAINING_ROWS, :], draws[..., TRAINING_ROWS:, :]
+    p = pixels.shape[-1]
+    print(
+        f"{len(names) * DRAWS} covariance matrices of {p} spectral bands, each from {TRAINING_ROWS} pixels."
+    )
+    print("Held-out log-likelihood in nats per band; higher is better. The first run compiles.\n")
+    print(f"{'':10}" + "".join(f"{name:>17}" for name in names) + f"{'time':>10}", flush=True)
+    for label, options in METHODS.items():
+        scores = estimate(train, **options).log_likelihood(test).mean((1, 2)) / p
+        start = time.perf_counter()
+        np.asarray(estimate(train, **options))
+        milliseconds = 1e3 * (time.perf_counter() - start)
+        print(
+            f"{label:10}"
+            + "".join(f"{score:17.3f}" for score in scores)
+            + f"{milliseconds:7.0f} ms",
+            flush=True,
+        )
+    print(f"\n{credit}")

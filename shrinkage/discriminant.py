@@ -1,0 +1,141 @@
+"""Linear discriminant analysis on a shrunk covariance of the pooled residuals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkage.covariance import Covariance, as_new_rows, per_row
+from shrinkage.estimation import estimate
+from shrinkage.inputs import as_real, as_rows, require_finite, working_dtype
+from shrinkage.kernels.jit import Array
+from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
+
+
+@dataclass(frozen=True, eq=False)
+class Discriminant:
+    """A fitted classifier; see `fit_lda`. Results have the sorted `classes` on their last axis."""
+
+    classes: Array
+    priors: Array
+    means: Array  # (..., classes, p)
+    coefficients: Array  # (..., classes, p)
+    intercepts: Array  # (..., classes)
+    covariance: Covariance
+
+    def _scores(self, Y: ArrayLike) -> Array:
+        rows = as_new_rows(Y, self.covariance.labels, self.means.shape[-1], "Y")
+        scores = (np.atleast_2d(rows) @ self.coefficients.conj().mT).real
+        scores = scores + self.intercepts[..., None, :]
+        return scores[..., 0, :] if rows.ndim == 1 else scores
+
+    def _like_rows(self, values: Array, Y: ArrayLike) -> Any:
+        return per_row(values, Y, self.classes) if values.ndim == 2 else values
+
+    def _log_probabilities(self, Y: ArrayLike) -> Array:
+        scores = self._scores(Y)
+        scores -= scores.max(-1, keepdims=True)
+        return scores - np.log(np.exp(scores).sum(-1, keepdims=True))
+
+    def decision_function(self, Y: ArrayLike) -> Any:
+        """The log probability of each class, up to a constant for each row."""
+        return self._like_rows(self._scores(Y), Y)
+
+    def predict_log_proba(self, Y: ArrayLike) -> Any:
+        return self._like_rows(self._log_probabilities(Y), Y)
+
+    def predict_proba(self, Y: ArrayLike) -> Any:
+        return self._like_rows(np.exp(self._log_probabilities(Y)), Y)
+
+    def predict(self, Y: ArrayLike) -> Any:
+        """The most probable class of each row."""
+        return per_row(np.asarray(self.classes[self._scores(Y).argmax(-1)]), Y)
+
+
+def _classes(y: Any, rows: int) -> tuple[Array, Array, Array]:
+    labels = np.asarray(y)
+    if labels.shape != (rows,):
+        raise ValueError(
+            f"y must have one class for each of the {rows} rows, got shape {labels.shape}"
+        )
+    if y.isna().any() if is_labelled(y) else any(c is None or c != c for c in set(labels.tolist())):
+        raise ValueError("y has missing values")
+    classes, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {listed(classes.tolist())}; two or more are needed"
+        )
+    if (counts < 2).any():
+        raise ValueError(
+            f"class {listed(classes[counts < 2].tolist())} has only one row; each needs two"
+        )
+    return classes, index, counts
+
+
+def _priors(priors: Any, classes: Array, counts: Array) -> Array:
+    if isinstance(priors, Mapping) or is_labelled(priors):
+        priors = [priors.get(label, np.nan) for label in classes.tolist()]
+    weights = as_real(counts if priors is None else priors, "priors")
+    if weights.shape != classes.shape or not (np.isfinite(weights) & (weights > 0)).all():
+        raise ValueError(
+            f"priors must be one positive number for each class: {listed(classes.tolist())}"
+        )
+    return weights / weights.sum()
+
+
+def fit_lda(
+    X: ArrayLike, y: ArrayLike, *, priors: Any = None, method: str = "auto", **options: Any
+) -> Discriminant:
+    """Fit linear discriminant analysis for two or more classes that share a covariance.
+
+    Parameters
+    ----------
+    X : array_like or DataFrame, shape (..., rows, p)
+    y : array_like, shape (rows,)
+        The class of each row. Each class needs two rows.
+    priors : array_like or mapping, optional
+        By class, or in the sorted order of the classes. Their frequencies by default.
+    method, **options
+        As in `estimate`, but for `weights`, `missing` and `assume_centered`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((20, 50))
+    >>> X[10:] += 1
+    >>> fit_lda(X, ["a"] * 10 + ["b"] * 10).predict([np.zeros(50), np.ones(50)])
+    array(['a', 'b'], dtype='<U1')
+    """
+    if unusable := sorted({"weights", "missing", "assume_centered"} & set(options)):
+        raise TypeError(f"fit_lda does not take {listed(unusable)}")
+    table: Any = X
+    data = as_rows(unlabelled(X, "X"))
+    require_finite(data, "X", 2)
+    row_labels, labels = table.axes if is_labelled(X) else (None, None)
+    classes, index, counts = _classes(aligned(y, row_labels, 0, "y"), data.shape[-2])
+    shares = _priors(priors, classes, counts)
+
+    residuals = data.astype(working_dtype(data))
+    means = np.empty((*data.shape[:-2], len(classes), data.shape[-1]), residuals.dtype)
+    spare = np.ones(len(index))
+    for label, count in enumerate(counts):
+        members = np.flatnonzero(index == label)
+        origin = residuals[..., members[:1], :]
+        rows = residuals[..., members, :] - origin
+        shift = rows.mean(-2, keepdims=True)
+        means[..., label : label + 1, :] = origin + shift
+        # Residuals add up to zero, so each gives the others away. A reflection that empties the
+        # first row leaves independent ones with the same scatter.
+        residuals[..., members, :] = rows - shift * (count**0.5 / (count**0.5 + 1))
+        spare[members[0]] = 0
+    if data.dtype.kind in "fc":  # The precision of the data decides what counts as rounding.
+        residuals = residuals.astype(np.result_type(data, np.float32), copy=False)
+    pooled = labelled(residuals, row_labels, labels)
+    covariance = estimate(pooled, method=method, assume_centered=True, weights=spare, **options)
+
+    centre = (shares @ means)[..., None, :]
+    gain = 2 if means.dtype.kind == "c" else 1
+    coefficients = gain * np.asarray(covariance.solve((means - centre).mT)).mT
+    intercepts = np.log(shares) - np.vecdot(coefficients, (means + centre) / 2).real
+    return Discriminant(classes, shares, means, coefficients, intercepts, covariance)
