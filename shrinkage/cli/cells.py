@@ -1,7 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -49,25 +49,37 @@ def is_measurement(cell: str) -> bool:
     return is_number(cell) or bool(_WITH_UNIT.fullmatch(cell))
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
-    """The mark that more of the first telling cells need; 1,234 and 1.234 tell nothing."""
-    votes, doubtful = {".": 0, ",": 0}, {}
-    for cell in cells:
-        if "." in cell or "," in cell:
+def _evidence(column: Sequence[str]) -> tuple[str | None, str | None]:
+    """The decimal mark that most of the first telling cells need, and a cell that could have either."""
+    votes, doubtful = {".": 0, ",": 0}, None
+    for cell in column:
+        if ("." in cell or "," in cell) and not is_missing(cell):
             fits = [mark for mark in votes if number(cell, mark) is not None]
-            if len(fits) == 1:
+            if len(fits) == 2:
+                doubtful = cell
+            elif fits:
                 votes[fits[0]] += 1
-                if votes[fits[0]] > 50:
+                if votes[fits[0]] > 2:
                     break
-            elif fits and not is_missing(cell):
-                doubtful["," if "," in cell else "."] = cell
-    if not any(votes.values()) and (
-        cell := doubtful.get(",") or (doubtful.get(".", "") if delimiter == ";" else "")
-    ):
-        raise ValueError(
-            f"{cell!r} may have decimals or thousands; give the decimal mark with --decimal"
-        )
-    return max(votes, key=votes.__getitem__)
+    return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), doubtful
+
+
+def decimal_marks(columns: Sequence[Sequence[str]], delimiter: str) -> list[str]:
+    """The decimal mark of each column. One that has only the likes of 1,234 follows the others."""
+    evidence = [_evidence(column) for column in columns]
+    known = {mark for mark, _ in evidence if mark}
+    marks = []
+    for column, (mark, doubtful) in zip(columns, evidence, strict=True):
+        if not mark and doubtful:
+            # Fixed decimals never stand beside whole numbers, but thousands do.
+            plain = "." in doubtful and delimiter != ";" and not any(map(str.isdigit, column))
+            if len(known) != 1 and not plain:
+                raise ValueError(
+                    f"{doubtful!r} may have decimals or thousands; give the decimal mark with --decimal"
+                )
+            mark = next(iter(known)) if len(known) == 1 else "."
+        marks.append(mark or ".")
+    return marks
 
 
 def numbers(cells: Sequence[str], mark: str) -> tuple[Array, int | None]:
