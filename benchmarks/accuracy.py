@@ -12,7 +12,7 @@ from benchmarks.common import print_header, print_row, splits
 
 SETS = ("sp500", "pines", "p300", "eeg64")
 GAMMAS = (0.25, 0.5, 1, 2, 5)
-DRAWS = 20
+DRAWS = 40
 
 
 def methods(shuffled: bool) -> dict[str, peers.Estimator]:
@@ -22,6 +22,7 @@ def methods(shuffled: bool) -> dict[str, peers.Estimator]:
     plain = {"LW": lambda X: ledoit_wolf(X)[0], "QIS": peers.qis, "CV": cross_validated}
     return {
         "default": lambda X: shrinkage.estimate(X).matrix,
+        "streamed": lambda X: shrinkage.Accumulator().update(X).estimate().matrix,
         **plain,
         **{f"{name} std.": peers.standardised(method) for name, method in plain.items()},
     }
@@ -38,29 +39,40 @@ def score(matrix: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
     )
 
 
-def behind(
+def mean_scores(
     estimators: dict[str, peers.Estimator], name: str, gamma: float, shuffled: bool
 ) -> np.ndarray:
-    """How far each method's mean score is from the best one's, up to 1."""
-    scores = np.mean(
+    draws = splits(name, gamma, shuffled, DRAWS)
+    return np.mean(
         [
             [score(method(train), train, test) for method in estimators.values()]
-            for train, test in splits(name, gamma, shuffled, DRAWS)
+            for train, test in draws
         ],
         axis=0,
     )
-    return np.minimum(scores.max() - scores, 1)
+
+
+def behind(scores: np.ndarray) -> np.ndarray:
+    """How far each method, on the last axis, is from the best one, up to 1."""
+    return np.minimum(scores.max(-1, keepdims=True) - scores, 1)
 
 
 def main() -> None:
     for shuffled in (True, False):
         estimators = methods(shuffled)
         print_header("Rows shuffled" if shuffled else "Rows in time order", "Set", *estimators)
-        means = []
-        for name in SETS:
-            means.append(np.mean([behind(estimators, name, g, shuffled) for g in GAMMAS], axis=0))
-            print_row(name, *(f"{gap:.3f}" for gap in means[-1]))
-        print_row("**mean**", *(f"{gap:.3f}" for gap in np.mean(means, axis=0)))
+        scores = np.array(
+            [[mean_scores(estimators, name, g, shuffled) for g in GAMMAS] for name in SETS]
+        )
+        for name, gaps in zip(
+            (*SETS, "**mean**"), [*behind(scores).mean(1), behind(scores).mean((0, 1))], strict=True
+        ):
+            print_row(name, *(f"{gap:.3f}" for gap in gaps))
+        print_row(
+            "mean, CV std. not a rival",
+            *(f"{gap:.3f}" for gap in behind(scores[..., :-1]).mean((0, 1))),
+            "",
+        )
 
 
 if __name__ == "__main__":

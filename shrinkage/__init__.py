@@ -24,13 +24,13 @@ from shrinkage.streaming import Accumulator
 from shrinkage.weights import exponential_weights
 
 __all__ = [
+    "LOSSES",
+    "METHODS",
     "Accumulator",
     "Comparison",
     "Covariance",
     "Detector",
     "Discriminant",
-    "LOSSES",
-    "METHODS",
     "ShrinkageWarning",
     "asymptotic_loss",
     "asymptotic_shift",

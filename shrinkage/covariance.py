@@ -122,7 +122,7 @@ class Covariance:
 
         note(factors.serial, "autocorrelated rows were decorrelated")
         if self.method == "loo":
-            note((factors.scales != 1).any(-1), "columns were scaled by their residual spread")
+            note(np.ptp(factors.scales, axis=-1), "columns were scaled by their residual spread")
         if self.method != "spiked":
             empty = self._options.null_space == "empty" or self.method == "sample"
             deficient = factors.rank < (p if empty else np.minimum(p, factors.n.astype(int)))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkage.kernels.jit import Array
+from shrinkage.null_space import settle_null_space
 from shrinkage.options import Options
 from shrinkage.spectrum import Shrunk, Spectrum
 
@@ -70,13 +71,6 @@ def blank(items: int, k: int, p: int, dtype: type) -> Factors:
     )
 
 
-def empty_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
-    """Set the variance to zero in every direction that the data do not span."""
-    values = shrunk.padded(spectrum.values.shape[1])
-    values *= np.arange(values.shape[1]) < spectrum.rank[:, None]
-    return Shrunk(values, shrunk.floor * (spectrum.rank == spectrum.p), shrunk.rank)
-
-
 def assemble(
     shrunk: Shrunk,
     spectrum: Spectrum,
@@ -86,8 +80,7 @@ def assemble(
 ) -> Factors:
     source = spectrum.source
     assert source is not None
-    if options.null_space == "empty":
-        shrunk = empty_null_space(shrunk, spectrum)
+    shrunk = settle_null_space(shrunk, spectrum, options)
     items, k = shrunk.values.shape
     return Factors(
         vectors[:, :k],

@@ -5,17 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.factors import Factors, assemble, empty_null_space
+from shrinkage.factors import Factors, assemble
 from shrinkage.kernels.jit import Array
 from shrinkage.linear import keep_sample, shrink_linear
 from shrinkage.nonlinear.default import column_spreads, fit_default, scale_columns
 from shrinkage.nonlinear.loo import shrink_by_average_row
 from shrinkage.nonlinear.stieltjes import shrink_epanechnikov, shrink_qis, shrink_semicircle
+from shrinkage.null_space import settle_null_space
 from shrinkage.options import Options
 from shrinkage.scatter import Scatter, from_rows
 from shrinkage.spectrum import Shrunk, Spectrum, decompose
 from shrinkage.spiked.model import cutoff, shrink_spiked
-from shrinkage.weights import Weights
+from shrinkage.weights import Weights, without_negligible
 
 RULES: dict[str, Callable[[Spectrum, Options], Shrunk]] = {
     "loo": shrink_by_average_row,
@@ -30,6 +31,10 @@ RULES: dict[str, Callable[[Spectrum, Options], Shrunk]] = {
 
 def fit_rows(X: Array, weights: Weights, options: Options) -> Factors:
     if options.method == "loo":
+        if (
+            not weights.equal
+        ):  # Rounding hides how a row bears on directions that so little supports.
+            weights = without_negligible(weights, X.shape[1])
         return fit_default(X, weights, options)
     scatter = from_rows(X, weights, options.assume_centered)
     if not weights.equal:
@@ -56,6 +61,4 @@ def fit_scatter(scatter: Scatter, options: Options) -> Factors:
 def fit_spectrum(spectrum: Spectrum, options: Options) -> Array:
     """All p shrunk eigenvalues, in the order of the spectrum."""
     shrunk = RULES[options.method](spectrum, options)
-    if options.null_space == "empty":
-        shrunk = empty_null_space(shrunk, spectrum)
-    return shrunk.padded(spectrum.p)
+    return settle_null_space(shrunk, spectrum, options).padded(spectrum.p)

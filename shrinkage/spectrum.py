@@ -12,7 +12,7 @@ from shrinkage.kernels.rank import count_rank, storage_errors
 from shrinkage.lanczos import leading_eigenpairs
 from shrinkage.scatter import Scatter
 
-LANES_ITEMS, LANES_SIZE = 6, 96  # the fewest and the largest matrices that gain from SIMD lanes
+LANES_ITEMS, LANES_SIZE = 6, 128  # the fewest and the largest matrices that gain from SIMD lanes
 LANCZOS_SIZE = 256
 EIGH_ERROR = 1e-14  # of an eigenvalue, beside the largest
 SINGLE = 2.0**-23

@@ -8,6 +8,8 @@ import numpy as np
 from shrinkage.inputs import ItemError, as_real, positive_number, whole_number
 from shrinkage.kernels.jit import Array
 
+NEGLIGIBLE = 1e-5  # of the total weight
+
 
 class Weights(NamedTuple):
     """The rows that count, and for how much."""
@@ -41,6 +43,15 @@ def weigh(raw: Array, copies: Array | None = None) -> Weights:
     equal = bool(np.ptp(shares) == 0)
     rows = None if kept.size == raw.size else kept
     return Weights(rows, shares * kept.size, effective, float(shares @ single), equal)
+
+
+def without_negligible(weights: Weights, rows: int) -> Weights:
+    """Give no weight to the lightest of the `rows`, if together they hold next to none."""
+    ordered = np.sort(weights.values)
+    least = ordered[np.searchsorted(ordered.cumsum(), NEGLIGIBLE * len(ordered))]
+    raw = np.zeros(rows)
+    raw[weights.positions] = weights.values * (weights.values >= least)
+    return weigh(raw)
 
 
 def checked_weights(weights: Any, shape: tuple[int, ...]) -> Array:

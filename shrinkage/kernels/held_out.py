@@ -14,7 +14,9 @@ SMALLEST = 1e-14  # beside the largest value; any less and the matrix is not saf
 
 
 @kernel
-def leverages(projections: Array, values: Array, rank: Array, out: Array) -> None:
+def leverages(
+    projections: Array, values: Array, rank: Array, gains: Array, kinds: Array, out: Array
+) -> None:
     """Write minus each row's leverage under a ridge of the median eigenvalue."""
     items, n, k = projections.shape
     factors = np.empty(k)
@@ -28,7 +30,7 @@ def leverages(projections: Array, values: Array, rank: Array, out: Array) -> Non
             for j in range(0, count, WIDTH):
                 part = load(projections, (item * n + row) * k + j, count - j)
                 sums = sums - part * part * load(factors, j, count - j)
-            out[item, row] = total(sums)
+            out[item, row] = total(sums) * gains[int(kinds[item]), row]
 
 
 @kernel
@@ -99,11 +101,10 @@ def _inflation(whole: Array, others: Array, count: int, unseen: int) -> float:
 @kernel
 def combine(
     residues: Array,
-    averages: Array,
     totals: Array,
     values: Array,
     rank: Array,
-    live: Array,
+    hidden: Array,
     n: float,
     distrust: float,
     limits: Array,
@@ -112,6 +113,7 @@ def combine(
 ) -> None:
     """Turn the groups' residues into the variance along each eigenvector.
 
+    The last residue is shared with `hidden` more directions.
     Leading groups are passed over, and counted in `ignored`, while each raises the other directions
     by more than its entry in `limits`. The share `distrust` of each value gives way to their mean.
     """
@@ -119,17 +121,12 @@ def combine(
     whole, others, weights, ends = np.empty(k), np.empty(k), np.empty(k), np.empty(k)
     for item in range(items):
         count = rank[item]
-        leverage, share = 0.0, 0.0
+        share, unseen = 0.0, hidden[item]
         for group in range(groups):
             share += totals[item, group]
-        for j in range(count):
-            part = 0.0
-            for group in range(groups):
-                part += totals[item, group] * averages[item, group, j]
-            leverage += part / values[item, j]
-        # If each row takes a dimension with it, the last residue is that of the whole null space.
-        unseen = max(live[item] - count, 0) if leverage > share * (1 - 0.5 / n) else 0
-
+        # Sampling only spreads eigenvalues, so none is truly below the least one seen. This keeps
+        # the variance of a direction that rests on a single row.
+        least = values[item, count - 1] * min(1.0, n / (count + unseen))
         left = share
         for first in range(limits.shape[1] + 1):
             for j in range(count):
@@ -139,6 +136,8 @@ def combine(
                 for j in range(count):
                     others[j] += weight * residues[item, group, j]
             _smooth(others, count, abs(n - (count + unseen)), unseen, weights, ends)
+            for j in range(count):
+                others[j] = max(others[j], least, SMALLEST * others[0])
             if first and not _inflation(whole, others, count, unseen) > limits[item, first - 1]:
                 break
             whole, others = others, whole
@@ -149,5 +148,5 @@ def combine(
             mean += whole[j]
         mean /= count + unseen
         for j in range(k):
-            value = max(whole[min(j, count - 1)], SMALLEST * whole[0])
+            value = whole[min(j, count - 1)]
             out[item, j] = value + distrust * (min(mean, MOST_LIFT * value) - value)

@@ -33,7 +33,7 @@ STEP = 0.2
 FIRST_ROW, ROWS = -11.8, 108
 FIRST_COLUMN, COLUMNS = -19.0, 246
 OUTSIDE = -1.0
-SHARP_N5 = 10.1  # For larger γ, N5 bends too sharply for the grid: its table is only a first guess.
+SHARP_N5 = 6.0  # For larger γ, N5 bends too sharply for the grid: its table is only a first guess.
 
 
 @inline

@@ -3,8 +3,20 @@
 from shrinkage.kernels import codes
 from shrinkage.kernels.closed_forms import invert_spike, keep_special
 from shrinkage.kernels.jit import Array, inline, kernel
-from shrinkage.kernels.lanes import WIDTH, Lanes, at_least, at_most, exp, load, log, sqrt, store
-from shrinkage.kernels.lanes import absolute, any_lane, where
+from shrinkage.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    any_lane,
+    at_least,
+    at_most,
+    exp,
+    load,
+    log,
+    sqrt,
+    store,
+    where,
+)
 
 MOST_STEPS = 60  # two are the rule
 

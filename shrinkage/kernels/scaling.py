@@ -88,8 +88,7 @@ def pull_together(
     """Write the residual spreads, with each log shrunk toward the mean by its share of noise.
 
     `fourth` holds the sums of the fourth powers of the unit columns; a column that owes its spread
-    to a few rows is shrunk the most. The results have a geometric mean of 1, and a constant column
-    gets the least of them.
+    to a few rows is shrunk the most. A constant column gets the least of the others.
     """
     items, p = scatter.shape
     keep = np.empty(p)
@@ -118,4 +117,6 @@ def pull_together(
                 scales[item, j] = keep[j] * (scales[item, j] - centre)
                 least = min(least, scales[item, j])
         for j in range(p):
-            scales[item, j] = math.exp(scales[item, j] if scatter[item, j] > 0 else least)
+            scales[item, j] = math.exp(
+                centre + (scales[item, j] if scatter[item, j] > 0 else least)
+            ) / math.sqrt(rows)

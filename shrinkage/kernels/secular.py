@@ -20,13 +20,13 @@ from shrinkage.kernels.lanes import (
     load,
     scratch,
     splat,
-    total,
     sqrt,
     store,
+    total,
     where,
 )
 
-TOLERANCE = 1e-6  # on the last step, relative to the distance from the nearer pole
+TOLERANCE = 2e-8  # on the last step, relative to the distance from the nearer pole
 MOST_STEPS = 60
 LEAST = 1e-40  # Smaller projections and gaps, beside the top eigenvalue, count as this and as ties.
 

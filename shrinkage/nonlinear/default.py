@@ -83,7 +83,7 @@ def _leave_out(scatter: Scatter, live: Array, weights: Weights, options: Options
     readers = vectors.conj() if scatter.wide else vectors.conj() / further[:, None]
     guarded = weights.values if options.outliers == "auto" else None
     shrunk, outliers = shrink_by_rows(
-        spectrum, Rows(scatter.columns, serial, gains, shares, guarded), readers
+        spectrum, Rows(scatter.columns, serial, gains, shares, guarded, rows - centred), readers
     )
     fit = assemble(shrunk, spectrum, vectors, options, serial)
     for item, found in outliers.items():

@@ -26,6 +26,7 @@ class Rows(NamedTuple):
     gains: Array  # (2, rows), by `serial`: a row's part of the covariance over its outer product
     shares: Array  # (items or 1, rows): how many times each row counts
     weights: Array | None  # (rows,), if outliers are to be passed over
+    spanned: int  # the rank that the rows would have in general position
 
 
 @lru_cache(maxsize=32)
@@ -42,7 +43,7 @@ def _distrust(n: float) -> float:
 
 
 def _variances(
-    spectrum: Spectrum, averages: Array, totals: Array, limits: Array
+    spectrum: Spectrum, averages: Array, totals: Array, limits: Array, spanned: float
 ) -> tuple[Shrunk, Array]:
     values, rank, n, source = spectrum.values, spectrum.rank, spectrum.n, spectrum.source
     residues = np.empty_like(averages)
@@ -53,28 +54,17 @@ def _variances(
     )
     live = np.full(len(rank), spectrum.p) if source is None else (source.diagonal > 0).sum(-1)
     shrunk, ignored = np.empty_like(values), np.empty(len(rank), np.int64)
-    combine(
-        residues,
-        averages,
-        totals,
-        values,
-        rank,
-        live,
-        float(n),
-        _distrust(n),
-        limits,
-        shrunk,
-        ignored,
-    )
+    # If each row takes a dimension with it, the last residue is that of the whole null space.
+    hidden = np.maximum(live - rank, 0) * (rank > spanned - 0.5)
+    combine(residues, totals, values, rank, hidden, float(n), _distrust(n), limits, shrunk, ignored)
     return Shrunk(shrunk, shrunk[:, -1].copy(), rank), ignored
 
 
 def shrink_by_average_row(spectrum: Spectrum, options: Options) -> Shrunk:
     """Without the rows, leave out the average one."""
     totals = np.full((len(spectrum.rank), 1), float(spectrum.n))
-    return _variances(
-        spectrum, spectrum.values[:, None] / spectrum.n, totals, np.empty((len(totals), 0))
-    )[0]
+    averages, no_limits = spectrum.values[:, None] / spectrum.n, np.empty((len(totals), 0))
+    return _variances(spectrum, averages, totals, no_limits, spectrum.n)[0]
 
 
 def _projected(columns: Array, readers: Array) -> Array:
@@ -82,9 +72,9 @@ def _projected(columns: Array, readers: Array) -> Array:
     return np.abs(projections) if projections.dtype.kind == "c" else projections
 
 
-def _by_leverage(projections: Array, values: Array, rank: Array) -> Array:
+def _by_leverage(projections: Array, values: Array, rank: Array, rows: Rows) -> Array:
     leverage = np.empty(projections.shape[:2])
-    leverages(projections, values, rank, leverage)
+    leverages(projections, values, rank, rows.gains, rows.serial, leverage)
     return leverage.argsort()
 
 
@@ -98,7 +88,9 @@ def _condensed(spectrum: Spectrum, rows: Rows, readers: Array) -> tuple[Array, R
     sample = np.r_[: min(SKETCH_STEP, rank), SKETCH_STEP:rank:SKETCH_STEP]
     sketch = _projected(rows.columns, readers[:, sample])
     sketch[..., SKETCH_STEP:] *= SKETCH_STEP**0.5
-    order = _by_leverage(sketch, spectrum.values[:, sample].copy(), np.array([len(sample)]))[0]
+    order = _by_leverage(sketch, spectrum.values[:, sample].copy(), np.array([len(sample)]), rows)[
+        0
+    ]
     chosen, others = np.sort(order[:PROJECTED_ROWS]), order[PROJECTED_ROWS:]
     kept = np.r_[chosen, others[0]]  # The last place is for the average of the others.
     projections = _projected(rows.columns.take(kept, axis=2), readers)
@@ -122,7 +114,7 @@ def shrink_by_rows(
         projections, rows, positions = _condensed(spectrum, rows, readers)
     else:
         projections = _projected(rows.columns, readers)
-    order = _by_leverage(projections, spectrum.values, spectrum.rank)
+    order = _by_leverage(projections, spectrum.values, spectrum.rank, rows)
     ends, alone = _groups(order.shape[1])
     averages, totals = np.empty((items, len(ends), k)), np.empty((items, len(ends)))
     average_groups(projections, order, ends, rows.gains, rows.shares, rows.serial, averages, totals)
@@ -133,5 +125,5 @@ def shrink_by_rows(
             np.log1p(rows.weights[suspects] * (OUTLIER_RATIO / count)), MOST_INFLATION
         )
         limits[rows.serial] = np.inf
-    shrunk, ignored = _variances(spectrum, averages, totals, limits)
+    shrunk, ignored = _variances(spectrum, averages, totals, limits, rows.spanned)
     return shrunk, {item: suspects[item, : ignored[item]] for item in ignored.nonzero()[0]}

@@ -63,7 +63,7 @@ def _beneath_spikes(gram: Array, wide_columns: Array | None, residual: Array) ->
 
 
 def residual_scales(scatter: Scatter, live: Array) -> Array:
-    """Scales with a geometric mean of 1, for a scatter whose `live` columns have unit length."""
+    """The scales for a scatter whose `live` columns have unit length."""
     items, gram = len(live), scatter.inner_products()
     fourth, of_rows, rows = np.zeros_like(scatter.diagonal), np.full(items, -1.0), scatter.n
     if scatter.columns is not None:

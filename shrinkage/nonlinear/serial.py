@@ -1,8 +1,9 @@
 """Detect autocorrelated rows, and rotate them into nearly independent ones.
 
-The rotation is a cosine transform along time. It leaves the scatter matrix as it is.
+The rotation is a cosine transform along time, or its like for weighted rows. It leaves the scatter matrix as it is.
 """
 
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ from shrinkage.kernels.columns import lag_products
 from shrinkage.kernels.jit import Array
 from shrinkage.weights import Weights
 
-SHORTEST_STRETCH = 8
+STRETCH = 1024  # weighted rows rotated at once, at a cost of its square
 DRIFT = 10.0
 
 
@@ -26,14 +27,51 @@ def detect(standardised: Array, live: Array, rows: float, centred: bool) -> Arra
     return beyond_chance(products / live + centred / rows, rows, standardised.shape[1])
 
 
-def _cuts(weights: Array, start: int, stop: int) -> list[int]:
-    """Split into stretches of like weight: a transform of unlike rows has correlated terms."""
-    middle = (start + stop) // 2
-    if middle - start >= SHORTEST_STRETCH and weights[start:stop].sum() > 1e-3 * len(weights):
-        early, late = weights[start:middle].mean(), weights[middle:stop].mean()
-        if max(early, late) > 2 * min(early, late):
-            return _cuts(weights, start, middle) + _cuts(weights, middle, stop)
-    return [stop]
+@lru_cache(maxsize=8)
+def _weighted_modes(weights: bytes, memory: float) -> Array:
+    """The basis in which weighted AR(1) rows are independent, from the largest variance down."""
+    from scipy.linalg import eigh_tridiagonal
+
+    over_root = np.frombuffer(weights) ** -0.5
+    diagonal = np.full(len(over_root), 1 + memory**2)
+    diagonal[[0, -1]] = 1
+    return eigh_tridiagonal(diagonal * over_root**2, -memory * over_root[1:] * over_root[:-1])[1]
+
+
+def _memory(columns: Array, live: Array, weights: Weights) -> Array:
+    """Each item's lag-one correlation, on a coarse grid so that items can share their modes."""
+    products, roots = np.empty(len(columns)), np.sqrt(weights.values)
+    lag_products(columns, products)
+    correlation = products / live / np.mean(roots[1:] * roots[:-1])
+    correlation += (1 + 3 * correlation) / weights.effective  # A short series shows too little.
+    gap = 2.0 ** (np.round(2 * np.log2(np.clip(1 - np.abs(correlation), 1 / 32, 1))) / 2)
+    return np.copysign(1 - gap, correlation)
+
+
+def _rotate_weighted(
+    columns: Array, weights: Weights, memory: float, centred: bool
+) -> tuple[Array, int, int]:
+    """Rotate rows of unequal weight, whose cosine transform would have correlated terms.
+
+    Also return the row that centring has emptied and the slowest of the others.
+    """
+    rows = len(weights.values)
+    axis, cuts = (
+        np.sqrt(weights.values / rows),
+        np.linspace(0, rows, 2 + (rows - 1) // STRETCH).astype(int),
+    )
+    for start, stop in pairwise(cuts):
+        modes = _weighted_modes(weights.values[start:stop].tobytes(), memory)
+        columns[..., start:stop], axis[start:stop] = (
+            columns[..., start:stop] @ modes,
+            axis[start:stop] @ modes,
+        )
+    lost = np.abs(axis).argmax()
+    if centred:
+        axis[lost] += np.sign(axis[lost])
+        columns -= (columns @ axis / abs(axis[lost]))[..., None] * axis
+    start = cuts[cuts <= lost][-1]
+    return columns, int(lost), start + (lost == start)
 
 
 def decorrelate(
@@ -42,25 +80,22 @@ def decorrelate(
     """Rotate `live` unit columns, perhaps in place. Also return how many times each new row counts."""
     from scipy.fft import dct  # Slow to import, and most data never need it.
 
-    rows = columns.shape[-1]
-    cuts = [0, rows] if weights.equal else [0, *_cuts(weights.values, 0, rows)]
-
-    def rotate(series: Array) -> Array:
-        parts = [dct(series[..., a:b], norm="ortho", overwrite_x=True) for a, b in pairwise(cuts)]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-
-    columns, shares = rotate(columns), np.ones((len(columns), rows))
+    items = np.arange(len(columns))
+    lost, first = np.zeros_like(items), np.ones_like(items)
+    if weights.equal:
+        columns = dct(columns, norm="ortho", overwrite_x=True)
+    else:
+        memories = _memory(columns, live, weights)
+        for memory in np.unique(memories):
+            alike = memories == memory
+            columns[alike], lost[alike], first[alike] = _rotate_weighted(
+                columns[alike], weights, memory, centred
+            )
+    shares = np.ones((len(columns), columns.shape[-1]))
     if centred:
-        # Centring emptied one combination of the rows. Make it a row, which is then not left out.
-        lost = 0
-        if not weights.equal:
-            axis = rotate(np.sqrt(weights.values / rows))
-            lost = cuts[int(np.argmax(axis[cuts[:-1]]))]
-            axis[lost] += 1
-            columns -= (columns @ axis / axis[lost])[..., None] * axis
-        # The lowest frequency stands in for it, and for the drift that is too slow to show. That is
-        # nothing if the memory is short; for a random walk it is four times the variance seen.
-        slowest = columns[..., lost + 1]
-        shares[:, lost] = 0
-        shares[:, lost + 1] = 2 + DRIFT * (np.vecdot(slowest, slowest).real / live) ** 2
+        # The slowest row stands in for the one that centring emptied, and for drift too slow to
+        # show: none if the memory is short, and four times the variance seen for a random walk.
+        slowest = columns[items, :, first]
+        shares[items, lost] = 0
+        shares[items, first] = 2 + DRIFT * (np.vecdot(slowest, slowest).real / live) ** 2
     return columns, shares

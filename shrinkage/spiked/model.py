@@ -7,7 +7,7 @@ import numpy as np
 from shrinkage.kernels.jit import Array
 from shrinkage.kernels.noise import noise_levels
 from shrinkage.options import Options
-from shrinkage.spectrum import Shrunk, Spectrum
+from shrinkage.spectrum import EIGH_ERROR, Shrunk, Spectrum
 from shrinkage.spiked.losses import Loss, find_loss
 from shrinkage.spiked.shrinkers import shrinker
 
@@ -48,7 +48,7 @@ def _estimated_noise(spectrum: Spectrum, rank: int | None) -> Array:
                 values[items, :span], data_rank[items], rest[items], span, n, spectrum.source
             )
             noise[items] = _estimated_noise(inside, None if rank is None else min(rank, span - 1))
-    return noise
+    return np.maximum(noise, EIGH_ERROR * values[:, 0])
 
 
 def noise_level(spectrum: Spectrum, options: Options) -> Array:

@@ -1,0 +1,72 @@
+import os
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import shrinkage as sh
+from tests.naive import assert_close, draw, factor_root
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("method", sh.METHODS[1:])
+def test_tall_data_agree_with_memory(client, method, rng):
+    X = 1e6 + draw(rng, factor_root(rng, 30), 3001)
+    fit = sh.dask.estimate(da.from_array(X, (250, 17)), method=method)
+    assert_close(fit.matrix, sh.estimate(X, method=method).matrix, 1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "F1"}])
+def test_a_batch_agrees_with_memory(client, options, rng):
+    X = draw(rng, factor_root(rng, 8), 3, 11, 30)
+    X[1, 4, 7] *= 1e3
+    expected = sh.estimate(X, **options)
+    for chunks in [(2, 4, -1, -1), (2, 4, 10, 5)]:
+        fit = sh.dask.estimate(da.from_array(X, chunks), **options)
+        assert_close(fit.matrix, expected.matrix, 1e-8)
+        assert fit[1, 4].outliers == expected[1, 4].outliers
+        assert_close(
+            sh.dask.matrices(da.from_array(X, chunks), **options).compute(), expected.matrix, 1e-8
+        )
+
+
+def test_errors_name_the_place_and_frames_keep_labels(client, rng):
+    X = rng.normal(size=(9, 30, 4))
+    X[7, 3, 1] = np.nan
+    with pytest.raises(ValueError, match="item 7 of the batch"):
+        sh.dask.estimate(da.from_array(X, (2, -1, -1)))
+    frame = dd.from_pandas(pd.DataFrame(X.reshape(-1, 4), columns=list("abcd")), 3)
+    with pytest.raises(ValueError, match=r"block 2 .*columns 'b'"):
+        sh.dask.estimate(frame)
+    fit = sh.dask.estimate(frame, missing="drop")
+    assert fit.dropped == 1 and list(fit.matrix.columns) == list("abcd")
+
+
+def test_a_worker_killed_in_mid_job(client, tmp_path, rng):
+    X, marker = rng.normal(size=(4000, 10)), tmp_path / "killed"
+
+    def die_once(block, block_id=None):
+        if block_id == (25, 0) and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return block
+
+    lazy = da.from_array(X, (100, -1)).map_blocks(die_once, meta=X[:0])
+    assert_close(sh.dask.estimate(lazy, method="sample").matrix, np.cov(X.T))
+    assert marker.exists()

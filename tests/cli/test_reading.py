@@ -1,0 +1,133 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import shrinkage as sh
+from shrinkage.cli import main
+from tests.naive import assert_close
+
+NAMES = ["a", "Nestlé", "Right AUX"]
+FRAME = pd.DataFrame(
+    (np.random.default_rng(0).normal(size=(14, 3)) * [1, 30, 3000]).round(2), columns=NAMES
+)
+DATED = FRAME.set_index(pd.date_range("2021-01-25", periods=14, name="Date"))
+CLEAN = FRAME.to_csv(index=False)
+GERMAN = DATED.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y")
+
+NAMED = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "tabs": FRAME.to_csv(sep="\t"),
+    "tabs with decimal commas": FRAME.to_csv(sep="\t", decimal=",", index=False),
+    "semicolons with decimal commas": GERMAN,
+    "separator hint": "sep=;\n" + GERMAN,
+    "title": "Daily returns, 2021\nSampling rate,256\n\n" + CLEAN,
+    "title of full width": "Returns, daily, raw\n" + CLEAN,
+    "padded title and empty rows": "Returns;;;\n;;;\n" + GERMAN.replace("\n", "\n;;;\n\n", 3),
+    "footer": DATED.to_csv() + "Total,1.5,2.5,3.5\n\nSource: our own\n",
+    "pandas index": FRAME.to_csv(),
+    "pandas index, twice": FRAME.rename_axis("Unnamed: 0").reset_index().to_csv(),
+    "shuffled index": FRAME.set_axis(np.arange(14) * 5 % 14).to_csv(),
+    "R's row names": FRAME.to_csv(index_label=False),
+    "dates": DATED.to_csv(),
+    "dates as numbers": DATED.rename_axis("when").to_csv(date_format="%Y%m%d"),
+    "dates with commas": DATED.to_csv(date_format="%b %d, %Y"),
+    "names": FRAME.set_axis([f"gene {i}" if i % 5 else i for i in range(14)]).to_csv(
+        index_label="gene"
+    ),
+    "text on the right": FRAME.assign(note="fine, thanks").to_csv(index=False),
+    "all quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "thousands": FRAME.to_csv(index=False, float_format="{:,.2f}".format),
+    "percent": FRAME.to_csv(index=False, float_format=lambda x: f"{100 * x:.0f}%"),
+    "numpy's header": "# " + CLEAN,
+}
+NUMBERED = {
+    "no header": FRAME.to_csv(index=False, header=False),
+    "spaces": FRAME.to_string(index=False, header=False),
+    "pandas' own names": FRAME.set_axis(range(3), axis=1).to_csv(index=False),
+    "pandas' own names and index": FRAME.set_axis(range(3), axis=1).to_csv(),
+}
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    def estimate(content, *arguments):
+        path = content
+        if isinstance(content, str):
+            path = tmp_path / "data.csv"
+            path.write_bytes(content.encode())
+        code = main(["estimate", str(path), *arguments])
+        out, err = capsys.readouterr()
+        return (None if code else pd.read_csv(io.StringIO(out), index_col=0)), err
+
+    return estimate
+
+
+@pytest.mark.parametrize("form", [*NAMED, *NUMBERED])
+def test_ordinary_ways_of_saving_give_the_clean_result(run, form):
+    result, err = run({**NAMED, **NUMBERED}[form])
+    assert "using 14 rows and 3 columns" in err
+    assert list(result.columns) == (NAMES if form in NAMED else ["0", "1", "2"])
+    assert_close(result, sh.estimate(FRAME).matrix)
+
+
+def test_one_column(run):
+    assert_close(
+        run(FRAME[["a"]].to_csv(index=False), "--method", "sample")[0], [[FRAME["a"].var()]]
+    )
+
+
+def test_binary_formats(run, tmp_path):
+    np.save(tmp_path / "a.npy", FRAME)
+    np.savez(tmp_path / "a.npz", data=FRAME, names=NAMES)
+    DATED.reset_index().to_parquet(tmp_path / "a.parquet")
+    for name in ("a.npy", "a.npz", "a.parquet"):
+        assert_close(run(tmp_path / name)[0], sh.estimate(FRAME).matrix)
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:90])
+        assert f"error: {tmp_path / name}" in run(tmp_path / name)[1]
+
+
+def test_choosing_columns(run):
+    assert list(run(CLEAN, "--columns", "right aux,a")[0].columns) == ["Right AUX", "a"]
+    assert list(run(DATED.to_csv(), "--exclude", "Date", "a")[0].columns) == NAMES[1:]
+    assert "no column 'b'" in run(CLEAN, "--exclude", "b")[1]
+
+
+def with_row(text, line, row):
+    lines = text.splitlines()
+    lines[line - 1] = row
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (with_row(CLEAN, 6, "1.5,oops,2"), "row 6, column 'Nestlé': 'oops' is not a number"),
+        (with_row(CLEAN, 2, "x,x,x"), "row 2, column 'a': 'x' is not a number"),
+        (with_row(CLEAN, 15, "1.5,2,inf"), "row 15, column 'Right AUX': the value is infinite"),
+        (with_row(CLEAN, 2, "NA,NA,NA"), "row 2, column 'a': the value is missing"),
+        (with_row(CLEAN, 4, "1.5,2"), "row 4 has 2 cells"),
+        (with_row(CLEAN, 4, "1,5,2,3"), "row 4 has 4 cells"),
+        (with_row(NUMBERED["no header"], 1, "#DIV/0!,x,2.5"), "row 1, column '0'"),
+        (FRAME.assign(a=FRAME["a"].astype(str) + " kg").to_csv(index=False), "row 2, column 'a'"),
+        (with_row(NUMBERED["no header"], 1, "400,410,420"), "--header or --no-header"),
+        ("x\ty\n1.234\t12\n770\t2.500\n5.120\t3\n", "--decimal"),
+        ("a,b\n", "no rows of numbers"),
+        ("\n", "empty"),
+    ],
+)
+def test_faults_are_named(run, text, message):
+    result, err = run(text)
+    assert result is None and message in err
+
+
+def test_dropping_incomplete_rows(run):
+    result, err = run(with_row(CLEAN, 2, "1.5,,2"), "--missing", "drop")
+    assert "1 rows with missing values" in err
+    assert_close(result, sh.estimate(FRAME[1:]).matrix)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from shrinkage.spectrum import eigh
+from tests.naive import rotated_root
+
+
+def hard_matrices(rng, p):
+    spectra = [
+        np.ones(p),
+        np.arange(p) // 3,
+        np.arange(p) == 0,
+        np.geomspace(1, 1e-30, p),
+        1 + 1e-15 * np.arange(p),
+        rng.uniform(size=p),
+    ]
+    roots = [rotated_root(rng, spectrum * 1.0) for spectrum in spectra]
+    matrices = [root @ root.T for root in roots]
+    grades = np.geomspace(1, 1e-120, p)
+    wilkinson = np.diag(np.abs(np.arange(p) - p // 2)) + np.eye(p, k=1) + np.eye(p, k=-1)
+    graded = [matrices[-1] * np.outer(g, g) for g in (grades, grades[::-1])]
+    scaled = [matrices[-1] * size for size in (1e-300, 1e300, -1, 0)]
+    return np.array([*matrices, *graded, *scaled, wilkinson, np.diag(spectra[-1]), np.ones((p, p))])
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, 4, 7, 16, 33, 64, 96])
+def test_lanes_are_as_accurate_as_lapack(p, rng):
+    matrices = hard_matrices(rng, p)
+    values, vectors = eigh(matrices)
+    expected = np.linalg.eigvalsh(matrices)[:, ::-1]
+    size, tolerance = np.abs(expected).max(1, keepdims=True) + 1e-305, 1e-15 * (p + 4)
+    assert_allclose(values / size, expected / size, rtol=0, atol=tolerance)
+    assert np.abs(vectors @ vectors.mT - np.eye(p)).max() < tolerance
+    assert (
+        np.abs((vectors.mT * values[:, None] @ vectors - matrices) / size[..., None]).max()
+        < tolerance
+    )
+
+
+def test_a_lane_does_not_depend_on_its_neighbours(rng):
+    matrices = hard_matrices(rng, 12)
+    order = rng.permutation(len(matrices))
+    for shuffled, plain in zip(eigh(matrices[order]), eigh(matrices), strict=True):
+        assert_array_equal(shuffled, plain[order])

@@ -1,0 +1,23 @@
+import numpy as np
+from numba import njit
+from numpy.testing import assert_allclose
+
+from shrinkage.kernels import lanes
+
+
+@njit
+def log_and_exp(x, logs, exps):
+    for i in range(0, x.size, lanes.WIDTH):
+        log = lanes.log(lanes.load(x, i, x.size - i))
+        lanes.store(logs, i, log, x.size - i)
+        lanes.store(exps, i, lanes.exp(log), x.size - i)
+
+
+def test_log_and_exp_match_numpy_and_write_no_further_than_asked(rng):
+    x = np.r_[10 ** rng.uniform(-299, 299, 500), rng.uniform(0.5, 2, 501)]
+    logs, exps = np.full((2, x.size + 8), 7.0)
+    log_and_exp(x, logs, exps)
+    assert_allclose(logs[:-8], np.log(x), rtol=1e-15)
+    assert_allclose(exps[:-8], x, rtol=2e-13)
+    assert_allclose(exps[500:-8], x[500:], rtol=1e-15)
+    assert (logs[-8:] == 7).all()

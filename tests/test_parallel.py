@@ -1,0 +1,73 @@
+import multiprocessing
+import signal
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import shrinkage as sh
+
+X = np.random.default_rng(0).normal(size=(1500, 60, 10))
+
+
+def matrices(workers=None):
+    return sh.estimate(X, workers=workers).matrix
+
+
+def test_threads_and_workers_change_nothing():
+    expected, before = matrices(), threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(matrices, [None, 1, 2, None] * 2):
+            assert_array_equal(result, expected)
+    assert threadpool_info() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is only safe on Linux")
+def test_a_forked_child_works_after_the_parent():
+    expected = matrices()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(matrices).get(60), expected)
+
+
+def test_threadpoolctl_limits_the_workers_and_progress_counts_up():
+    seen = []
+    with threadpool_limits(1):
+        sh.estimate(
+            X, workers=4, progress=lambda *count: seen.append((threading.get_ident(), *count))
+        )
+    threads, done, totals = zip(*seen, strict=True)
+    assert set(threads) == {threading.get_ident()}
+    assert len(done) > 2 and list(done) == sorted(done) and done[-1] == totals[-1] == 1500
+
+
+def test_ctrl_c_stops_a_long_batch():
+    seen, threads = [], threading.active_count()
+
+    def interrupt(done, total):
+        seen.append(done / total)
+        if len(seen) == 2:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        sh.estimate(np.broadcast_to(X[0], (100_000, 60, 10)), progress=interrupt)
+    assert seen[-1] < 0.1 and threading.active_count() == threads
+
+
+def test_working_memory_does_not_grow_with_the_batch():
+    series = np.random.default_rng(0).normal(size=(2, 5300, 4))
+
+    def peak(windows):
+        view = np.lib.stride_tricks.sliding_window_view(series, 300, axis=1).mT[:, :windows]
+        tracemalloc.start()
+        sh.estimate(view, workers=1)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most - 2 * windows * 300  # less the result
+
+    peak(500)
+    assert peak(5000) < 1.3 * peak(500)
