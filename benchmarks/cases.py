@@ -96,6 +96,16 @@ def batches() -> Iterator[Case]:
             target,
             S.copy,
         )
+    X = spiked(2000, 49, 16) + 1j * spiked(2000, 49, 16)
+    S = peers.sample_covariance(X / 2**0.5)
+    yield Case(
+        "shrink F1, 2000 complex of 16×16",
+        lambda S=S: shrinkage.shrink(S, 48, loss="F1").matrix,
+        "stacked eigh",
+        partial(numpy_f1, S, 48),
+        None,
+        S.copy,
+    )
     for rows, p, target in [(128, 8, 30), (250, 22, 10), (500, 64, 2)]:
         kinds = {"trials": spiked(500, rows, p)}
         if DATA.exists():

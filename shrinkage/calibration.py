@@ -64,7 +64,7 @@ def held_out_spread(
         if options.get("null_space") != "empty":
             refuse_first(
                 np.asarray(fit.noise) == 0,
-                f"too few rows to calibrate: without a fifth of them the {fit.method} estimate is singular",
+                f"too few rows to calibrate: on four fifths of them, {fit.method!r} is singular",
             )
         held = weights * test
         rows = np.flatnonzero(held.reshape(-1, held.shape[-1]).any(0))

@@ -87,7 +87,7 @@ class Covariance:
         """Whether the rows were treated as autocorrelated."""
         return _plain(self._factors.serial)
 
-    def _remark(self, name: str, dtype: type) -> Any:
+    def _remark(self, name: str, dtype: type[Any]) -> Any:
         found = np.empty(self._factors.remarks.shape, dtype)
         for index, remarks in np.ndenumerate(self._factors.remarks):
             found[index] = getattr(remarks or Remarks(), name)
@@ -126,10 +126,8 @@ class Covariance:
         if self.method != "spiked":
             empty = self._options.null_space == "empty" or self.method == "sample"
             deficient = factors.rank < (p if empty else np.minimum(p, factors.n.astype(int)))
-            note(
-                deficient,
-                f"the data are rank-deficient: the null space was {'left empty' if empty else 'filled'}",
-            )
+            done = "left empty" if empty else "filled"
+            note(deficient, f"the data are rank-deficient: the null space was {done}")
         note(self.repeats, f"{np.sum(self.repeats)} repeated rows were merged")
         note(self.dropped, f"{np.sum(self.dropped)} rows with missing values were dropped")
         if factors.n.ndim:
@@ -217,7 +215,7 @@ class Covariance:
         )
         for item in map(tuple, np.argwhere(floor == 0)):
             span = (vectors[item][values[item] > 0] * scales[item]).T[np.argsort(-scales[item])]
-            logdet[item] = logs[item] + 2 * np.log(np.abs(np.linalg.qr(span, "r").diagonal())).sum()
+            logdet[item] = logs[item] + 2 * np.log(np.abs(np.linalg.qr(span).R.diagonal())).sum()
         return logdet, np.where(floor > 0, p, (values > 0).sum(-1))
 
     @property

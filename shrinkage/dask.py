@@ -24,8 +24,7 @@ FAN_IN = 8
 
 def _accumulate(block: Any, number: int, missing: str) -> Accumulator:
     try:
-        with single_blas_thread():
-            return Accumulator(missing=missing).update(block)
+        return Accumulator(missing=missing).update(block)
     except ItemError as error:
         raise ValueError(f"block {number} of the rows: {error}") from None
 
@@ -46,7 +45,8 @@ def accumulate(X: Any, *, missing: str = "error") -> Accumulator:
     parts = [dask.delayed(_accumulate)(block, i, missing) for i, block in enumerate(blocks)]
     while len(parts) > 1:
         parts = [dask.delayed(_merge)(*parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
-    return parts[0].compute()
+    with single_blas_thread():  # for the threaded scheduler; a cluster limits its own workers
+        return parts[0].compute()
 
 
 def _estimate_block(
@@ -89,7 +89,10 @@ def estimate(X: Any, **options: Any) -> Covariance:
         for block, place in zip(X.to_delayed().ravel(), places, strict=True)
     ]
     # A worker's warnings do not reach the user, so they are raised here, once.
-    with warnings.catch_warnings(action="ignore", category=estimation.ShrinkageWarning):
+    with (
+        warnings.catch_warnings(action="ignore", category=estimation.ShrinkageWarning),
+        single_blas_thread(),
+    ):
         whole = gathered(dask.compute(*tasks), places, X.shape[:-2])
     estimation.warn_if_unstable(whole.method, np.asarray(whole.rank), X.shape[-1], whole.n)
     return whole

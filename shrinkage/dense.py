@@ -18,7 +18,7 @@ STRIP = 256
 
 @cache
 def memory_limit() -> float:
-    """The most bytes that one dense result may take: half of the machine's or container's memory."""
+    """The most bytes for one dense result: half of the machine's or container's memory."""
     if not hasattr(os, "sysconf"):  # Windows refuses an allocation that it cannot honour.
         return math.inf
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -31,7 +31,8 @@ def memory_limit() -> float:
 def _expand(vectors: Array, excess: Array, floor: Array, scales: Array, out: Array) -> None:
     items, k, p = vectors.shape
     if k * p * p <= SMALL and vectors.dtype.kind == "f":
-        expand_small(*(np.array(x, order="C") for x in (vectors, excess, floor, scales)), out)
+        vectors, excess, floor, scales = map(np.ascontiguousarray, (vectors, excess, floor, scales))
+        expand_small(vectors, excess, floor, scales, out)
         return
     right = vectors.conj() * scales[:, None]
     left = (right.conj() * excess[..., None]).mT

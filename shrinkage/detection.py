@@ -28,7 +28,7 @@ def _filters(covariance: Covariance, signatures: Array) -> tuple[Array, Array]:
     For complex data both have a factor √2, so that the real part of T has unit variance.
     """
     solved = np.asarray(covariance.solve(signatures))
-    root = np.sqrt(np.maximum(np.vecdot(signatures, solved, axis=-2).real, 0))
+    root = np.sqrt(np.maximum(np.vecdot(signatures.mT, solved.mT).real, 0))
     refuse_first((root == 0).any(-1), "mu is zero in every direction that the estimate spans")
     gain = np.sqrt(2) if solved.dtype.kind == "c" else 1.0
     return solved * (gain / root[..., None, :]), gain * root
@@ -138,7 +138,7 @@ class Detector:
             raise ValueError(
                 f"truth must have {filters.shape[-2]} features, got shape {matrix.shape}"
             )
-        variance = np.vecdot(filters, matrix @ filters, axis=-2).real
+        variance = np.vecdot(filters.mT, (matrix @ filters).mT).real
         return self._each(np.sqrt(variance / (2 if filters.dtype.kind == "c" else 1)))
 
     def xi(self, truth: ArrayLike) -> Any:

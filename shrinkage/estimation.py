@@ -13,10 +13,10 @@ from shrinkage.inputs import (
     MISSING,
     ItemError,
     as_numbers,
+    as_real,
     as_rows,
     as_square,
     one_of,
-    positive_number,
 )
 from shrinkage.kernels.jit import Array
 from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
@@ -53,11 +53,20 @@ def warn_if_unstable(method: str, rank: Array, p: int, n: Array | float) -> None
             )
 
 
-def _checked_freedom(n: Any) -> float:
-    n = positive_number(n, "n, the degrees of freedom (rows less one),")
-    if n < 1:
-        raise ValueError(f"too few rows: n, the degrees of freedom, must be at least 1; got {n}")
-    return n
+def _checked_freedom(n: ArrayLike, batch: tuple[int, ...]) -> Array:
+    """The degrees of freedom: one for all items, or flat with one for each."""
+    counts = as_real(n, "n")
+    if counts.size and not 1 <= counts.min() <= counts.max() < np.inf:
+        raise ValueError(f"too few rows: n, the degrees of freedom, must be 1 or more; got {n}")
+    if counts.ndim and counts.shape != batch:
+        raise ValueError(
+            f"n must be one number, or one an item of shape {batch}; got {counts.shape}"
+        )
+    return counts.reshape(-1) if counts.ndim else counts
+
+
+def _freedom_of(counts: Array, chunk: slice) -> float:
+    return float(counts[chunk.start] if counts.ndim else counts)
 
 
 def row_weights(
@@ -117,7 +126,7 @@ def estimate(
     X : array_like or DataFrame, shape (..., rows, p)
         Real or complex observations. Leading axes are a batch of separate problems.
     method : {"auto", "loo", "spiked", "semicircle", "epanechnikov", "qis", "linear", "sample"}
-        "auto" is "loo", or "spiked" when `loss` is given.
+        "auto" is "loo", or "spiked" when `loss`, `noise` or `rank` is given.
     loss : str, optional
         For "spiked": one of `LOSSES`; "F1" by default.
     assume_centered : bool
@@ -180,7 +189,7 @@ def estimate(
         weighed = weigh(items_of(raw, 1, chunk)[0] if own_weights else raw)
         return fit_rows(items_of(data, 2, chunk), weighed, options)
 
-    most = 1 if own_weights else chunk_size((count + 2 * min(count, p)) * p)
+    most = 1 if own_weights else chunk_size((count // 2 + min(count, p)) * p)
     try:
         factors = fit_batch(fit, data, most, workers, progress)
     except ItemError as error:
@@ -197,7 +206,7 @@ def estimate(
 
 def shrink(
     S: ArrayLike,
-    n: float,
+    n: ArrayLike,
     *,
     method: str = "auto",
     loss: str | None = None,
@@ -215,7 +224,7 @@ def shrink(
     ----------
     S : array_like or DataFrame, shape (..., p, p)
         Hermitian and positive semidefinite.
-    n : float
+    n : float or array_like, shape (...)
         Its degrees of freedom: the number of rows less one for ``numpy.cov``.
 
     Examples
@@ -226,25 +235,28 @@ def shrink(
     options = resolve_options(
         method, loss=loss, noise=noise, rank=rank, floor=floor, scale=scale, null_space=null_space
     )
-    n = _checked_freedom(n)
     table: Any = S
     labels = table.columns if is_labelled(S) and table.ndim == 2 else None
     if labels is not None and set(table.index) == set(labels):
         S = aligned(S, labels, 0, "the rows of S")
     matrices = as_square(unlabelled(S, "S"), "S")
-    p = matrices.shape[-1]
+    p, counts = matrices.shape[-1], _checked_freedom(n, matrices.shape[:-2])
 
     def fit(chunk: slice) -> Factors:
-        return fit_scatter(from_matrices(items_of(matrices, 2, chunk), n), options)
+        return fit_scatter(
+            from_matrices(items_of(matrices, 2, chunk), _freedom_of(counts, chunk)), options
+        )
 
-    factors = fit_batch(fit, matrices, chunk_size(3 * p * p), workers, progress)
-    warn_if_unstable(options.method, factors.rank, p, n)
+    factors = fit_batch(
+        fit, matrices, 1 if counts.ndim else chunk_size(3 * p * p), workers, progress
+    )
+    warn_if_unstable(options.method, factors.rank, p, factors.n)
     return Covariance(factors, options, labels, workers)
 
 
 def shrink_eigenvalues(
     lam: ArrayLike,
-    n: float,
+    n: ArrayLike,
     *,
     method: str = "auto",
     loss: str | None = None,
@@ -261,7 +273,7 @@ def shrink_eigenvalues(
     ----------
     lam : array_like, shape (..., p)
         All p eigenvalues, zeros included, in any order. The result keeps the order.
-    n : float
+    n : float or array_like, shape (...)
         The degrees of freedom of the matrix.
 
     Examples
@@ -272,7 +284,6 @@ def shrink_eigenvalues(
     options = resolve_options(
         method, loss=loss, noise=noise, rank=rank, floor=floor, null_space=null_space
     )
-    n = _checked_freedom(n)
     given = as_numbers(unlabelled(lam, "lam"), "lam")
     if given.dtype.kind == "c":
         raise TypeError("lam must be real; numpy.linalg.eigvalsh gives real eigenvalues")
@@ -280,17 +291,23 @@ def shrink_eigenvalues(
         raise ValueError(
             f"lam must hold all p eigenvalues on its last axis; got shape {given.shape}"
         )
-    p = given.shape[-1]
+    p, counts = given.shape[-1], _checked_freedom(n, given.shape[:-1])
     shrunk = np.empty((given.size // p, p))
     ranks = np.empty(len(shrunk), int)
 
     def run(chunk: slice) -> None:
-        spectrum, order = from_eigenvalues(items_of(given, 1, chunk), n)
+        spectrum, order = from_eigenvalues(items_of(given, 1, chunk), _freedom_of(counts, chunk))
         np.put_along_axis(shrunk[chunk], order, fit_spectrum(spectrum, options), -1)
         ranks[chunk] = spectrum.rank
 
-    for_chunks(run, given.shape[:-1], chunk_size(p * max(8, p // 16)), workers, progress)
-    warn_if_unstable(options.method, ranks, p, n)
+    for_chunks(
+        run,
+        given.shape[:-1],
+        1 if counts.ndim else chunk_size(p * max(8, p // 16)),
+        workers,
+        progress,
+    )
+    warn_if_unstable(options.method, ranks, p, counts)
     table: Any = lam
     shrunk = shrunk.reshape(given.shape)
     return labelled(shrunk, *table.axes) if is_labelled(lam) else shrunk

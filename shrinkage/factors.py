@@ -1,4 +1,4 @@
-"""Estimates in factored form: D(V′·diag(values − floor)·V + floor·I)D, with V's rows orthonormal."""
+"""Estimates as D(V′·diag(values − floor)·V + floor·I)D, where V has orthonormal rows."""
 
 from typing import Any, NamedTuple
 

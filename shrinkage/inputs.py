@@ -26,7 +26,7 @@ class ItemError(ValueError):
         return f"item {place[0] if len(place) == 1 else place} of the batch: {self.fault}"
 
 
-def refuse_first(faulty: Array, message: str) -> None:
+def refuse_first(faulty: Array | np.bool_, message: str) -> None:
     """Raise for the first item of a whole batch that is `faulty`."""
     if faulty.any():
         raise ItemError(message, int(np.argmax(faulty)), np.shape(faulty))
@@ -39,7 +39,7 @@ def as_numbers(values: Any, name: str) -> Array:
     if hasattr(values, "toarray"):
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
-        values = values.astype(working_dtype(values)).filled(np.nan)
+        values = np.where(np.ma.getmask(values), np.nan, np.ma.getdata(values))
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -70,7 +70,7 @@ def read_only(values: Array) -> Array:
     return view
 
 
-def working_dtype(array: Array) -> type:
+def working_dtype(array: Array) -> type[Any]:
     return complex if array.dtype.kind == "c" else float
 
 
@@ -110,6 +110,8 @@ def as_hermitian(values: Any, name: str) -> Array:
     array = as_square(values, name)
     require_finite(array, name, 2)
     matrix = array.astype(working_dtype(array), copy=False)
+    if (matrix == matrix.conj().mT).all():
+        return matrix
     gap = np.abs(matrix - matrix.conj().mT).max((-2, -1))
     allowed = asymmetry_allowed(resolution(array)) * np.abs(matrix).max((-2, -1))
     refuse_first(gap > allowed, f"{name} is not symmetric (Hermitian)")

@@ -39,7 +39,7 @@ def moments_of(X: Array) -> Moments:
     third, ends = columns[0] @ sizes / unit**0.5, X[[0, -1]].astype(mean.dtype)
     pseudo = columns[0] @ columns[0].T if X.dtype.kind == "c" else None
     return Moments(
-        len(X), mean[0], matrix, pseudo, third, sizes @ sizes, steps, ends, resolution(X)
+        len(X), mean[0], matrix, pseudo, third, float(sizes @ sizes), steps, ends, resolution(X)
     )
 
 

@@ -21,8 +21,9 @@ class Options(NamedTuple):
 
 
 _DEFAULTS = Options._field_defaults
+_SPIKED = ("loss", "noise", "rank")
 _OWNERS = {
-    **dict.fromkeys(["loss", "noise", "rank"], "spiked"),
+    **dict.fromkeys(_SPIKED, "spiked"),
     **dict.fromkeys(["scale", "rows", "outliers"], "loo"),
     "floor": "semicircle",
 }
@@ -51,7 +52,8 @@ def checked_options(method: str, **given: Any) -> Options:
     """Resolve "auto", and refuse an option that the method would ignore."""
     method = one_of(method, "method", ("auto", *METHODS))
     if method == "auto":
-        method = "loo" if given.get("loss") is None else "spiked"
+        spiked = any(given.get(name) is not None for name in _SPIKED)
+        method = "spiked" if spiked else "loo"
     changed = {}
     for name, value in given.items():
         if name not in _DEFAULTS:

@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -25,42 +25,35 @@ def _blas() -> Any:
 
 
 class _BlasLimit:
-    """BLAS's thread count is global, so overlapping calls share one change of it."""
+    """BLAS's thread count is global, and only the thread that changed it can change it back.
+
+    So of overlapping calls the first holds the limit, and the others leave it alone.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.holders = 0
+        self.before: int | None = None
         self.limiter: Any = None
-        self.before = 1
 
     def allowed(self) -> int:
         """The most threads that the user's own limits allow."""
-        with self.lock:
-            return self.before if self.holders else self._current()
-
-    def _current(self) -> int:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        return min([cores, *(library.num_threads for library in _blas().lib_controllers)])
+        return self.before or min([cores, *(blas.num_threads for blas in _blas().lib_controllers)])
 
     @contextmanager
     def held_at(self, threads: int) -> Iterator[None]:
-        with self.lock:
-            if not self.holders:
-                self.before = self._current()
-                self.limiter = _blas().limit(limits=min(threads, self.before))
-            self.holders += 1
-        try:
+        with ExitStack() as stack:
+            if self.lock.acquire(blocking=False):
+                stack.callback(self.lock.release)
+                stack.callback(setattr, self, "before", None)
+                self.before = self.allowed()
+                self.limiter = stack.enter_context(_blas().limit(limits=min(threads, self.before)))
             yield
-        finally:
-            with self.lock:
-                self.holders -= 1
-                if not self.holders:
-                    self.limiter.restore_original_limits()
 
     def forget_other_threads(self) -> None:
-        if self.holders:
+        if self.before and self.limiter:
             self.limiter.restore_original_limits()
-        self.lock, self.holders = threading.Lock(), 0
+        self.lock, self.before = threading.Lock(), None
 
 
 _limit = _BlasLimit()
@@ -94,6 +87,7 @@ def run_chunks(
         task(slice(0, total))
         return
     count = -(-total // most)
+    count = min(count + count % 2 * (count > 1), total)  # An even number shares out better.
     pending = iter(range(count))
     report = show_progress if progress is True else progress
     errors: dict[int, BaseException] = {}

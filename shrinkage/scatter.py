@@ -66,6 +66,7 @@ class Scatter:
         """
         further = scales if self.scales is None else scales / self.scales
         if self.wide:
+            assert self.columns is not None
             self.columns *= 1 / further[..., None]
             self.gram = None
         else:

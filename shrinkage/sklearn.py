@@ -147,7 +147,7 @@ class ShrinkageLDA(ClassifierMixin, BaseEstimator):
 
 
 class TrialCovariances(TransformerMixin, Parameters):
-    """Map (trials, channels, times) to (trials, channels, channels), as pyRiemann's `Covariances`."""
+    """Map (trials, channels, times) to (trials, channels, channels), as pyRiemann does."""
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         return self

@@ -138,7 +138,7 @@ def decompose(scatter: Scatter, cutoff: Cutoff | None = None) -> tuple[Spectrum,
 
 
 def from_eigenvalues(lam: Array, n: float) -> tuple[Spectrum, Array]:
-    """Return the spectrum of given eigenvalues, of shape (items, p), and the order that sorts them."""
+    """Return the spectrum of eigenvalues of shape (items, p), and the order that sorts them."""
     values = lam.astype(float)
     order = np.argsort(-values, axis=-1)
     values = np.take_along_axis(values, order, -1)

@@ -53,6 +53,15 @@ def test_the_average_row_keeps_the_trace_and_the_order(n, rng):
     assert_close(sh.shrink(np.diag(lam), n, scale=False).variances, shrunk)
 
 
+def test_each_item_may_have_its_own_n(rng):
+    S, n = sample_covariance(rng.normal(size=(2, 30, 6))), [9, 29]
+    lam = np.linalg.eigvalsh(S)
+    assert_close(
+        sh.shrink(S, n).matrix, [sh.shrink(*item).matrix for item in zip(S, n, strict=True)]
+    )
+    assert_close(sh.shrink_eigenvalues(lam, n), list(map(sh.shrink_eigenvalues, lam, n)))
+
+
 def test_layouts_and_dtypes(rng):
     X = rng.integers(0, 200, (7, 40, 6))
     expected = sh.estimate(X.astype(float)).matrix

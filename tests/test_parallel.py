@@ -24,7 +24,7 @@ def test_threads_and_workers_change_nothing():
     with ThreadPoolExecutor(4) as pool:
         for result in pool.map(matrices, [None, 1, 2, None] * 2):
             assert_array_equal(result, expected)
-    assert threadpool_info() == before
+        assert threadpool_info() == before
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is only safe on Linux")
@@ -43,6 +43,28 @@ def test_threadpoolctl_limits_the_workers_and_progress_counts_up():
     threads, done, totals = zip(*seen, strict=True)
     assert set(threads) == {threading.get_ident()}
     assert len(done) > 2 and list(done) == sorted(done) and done[-1] == totals[-1] == 1500
+
+
+def test_blas_gets_its_threads_back_when_the_first_caller_leaves_first():
+    before, inside, left = threadpool_info(), threading.Event(), threading.Event()
+
+    def linger(*_):
+        inside.set()
+        assert left.wait(60)
+
+    def start_another(done, total):
+        if done == total:
+            others.append(pool.submit(sh.estimate, X, progress=linger))
+            assert inside.wait(60)
+
+    with ThreadPoolExecutor(1) as pool:
+        others = []
+        sh.estimate(X, progress=start_another)
+        left.set()
+        others[0].result()
+        assert threadpool_info() == before
+        with threadpool_limits(1):
+            assert {library["num_threads"] for library in threadpool_info()} == {1}
 
 
 def test_ctrl_c_stops_a_long_batch():

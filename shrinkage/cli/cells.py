@@ -50,7 +50,7 @@ def is_measurement(cell: str) -> bool:
 
 
 def _evidence(column: Sequence[str]) -> tuple[str | None, str | None]:
-    """The decimal mark that most of the first telling cells need, and a cell that could have either."""
+    """The decimal mark that the first telling cells need, and a cell that could have either."""
     votes, doubtful = {".": 0, ",": 0}, None
     for cell in column:
         if ("." in cell or "," in cell) and not is_missing(cell):
@@ -75,7 +75,7 @@ def decimal_marks(columns: Sequence[Sequence[str]], delimiter: str) -> list[str]
             plain = "." in doubtful and delimiter != ";" and not any(map(str.isdigit, column))
             if len(known) != 1 and not plain:
                 raise ValueError(
-                    f"{doubtful!r} may have decimals or thousands; give the decimal mark with --decimal"
+                    f"{doubtful!r} may have decimals or thousands; give the mark with --decimal"
                 )
             mark = next(iter(known)) if len(known) == 1 else "."
         marks.append(mark or ".")

@@ -20,9 +20,8 @@ def _read(arguments: Namespace) -> tuple[Table, dict[str, Any]]:
     table = read(arguments)
     for note in table.notes:
         _say(note)
-    _say(
-        f"using {table.values.shape[-2]} rows and {len(table.names)} columns: {listed(table.names, 100)}"
-    )
+    rows, columns = table.values.shape[-2:]
+    _say(f"using {rows} rows and {columns} columns: {listed(table.names, 100)}")
     return table, {
         name: getattr(arguments, name) for name in ("missing", "assume_centered", "rows")
     }

@@ -26,7 +26,7 @@ def demo(arguments: Namespace) -> None:
     train, test = draws[..., :TRAINING_ROWS, :], draws[..., TRAINING_ROWS:, :]
     p = pixels.shape[-1]
     print(
-        f"{len(names) * DRAWS} covariance matrices of {p} spectral bands, each from {TRAINING_ROWS} pixels."
+        f"{len(names) * DRAWS} covariances of {p} spectral bands, from {TRAINING_ROWS} pixels each."
     )
     print("Held-out log-likelihood in nats per band; higher is better. The first run compiles.\n")
     print(f"{'':10}" + "".join(f"{name:>17}" for name in names) + f"{'time':>10}", flush=True)

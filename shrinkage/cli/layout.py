@@ -70,9 +70,9 @@ def _numbers_are_names(first: Row, below: list[Row], shape: Shape) -> bool:
     def rises(row: Row) -> bool:
         return bool((np.diff(numbers(shape.values(row), ".")[0]) > 0).all())
 
-    if not first.cells[0] and all(row.cells[0] for row in below):  # above an index
-        if 0 not in shape.numeric or all(WHOLE.fullmatch(row.cells[0]) for row in below):
-            return True
+    is_label = WHOLE.fullmatch if 0 in shape.numeric else bool
+    if not first.cells[0] and all(is_label(row.cells[0]) for row in below):  # above an index
+        return True
     names = shape.values(first)
     if len(set(names)) < max(len(names), 2):
         return False

@@ -71,10 +71,11 @@ def _require_complete(table: Table, missing: str) -> None:
     bad = np.isinf(table.values) if missing == "drop" else ~np.isfinite(table.values)
     if bad.ndim == 2 and bad.any():
         row, column = np.unravel_index(bad.argmax(), bad.shape)
-        where = f"row {row + 1 if table.lines is None else table.lines[row]}, column {table.names[column]!r}"
+        line = row + 1 if table.lines is None else table.lines[row]
+        where = f"row {line}, column {table.names[column]!r}"
         if np.isinf(table.values[row, column]):
             raise ValueError(f"{where}: the value is infinite")
-        columns = listed([name for name, gaps in zip(table.names, bad.any(0), strict=True) if gaps])
+        columns = listed([table.names[j] for j in np.flatnonzero(bad.any(0))])
         raise ValueError(
             f"{where}: the value is missing; --missing drop leaves out incomplete rows, "
             f"and --exclude the columns with gaps ({columns})"

@@ -13,7 +13,8 @@ from shrinkage.labels import listed
 UNNAMED = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.I)
 DATE_NAME = re.compile(r"dates?|datetime|datum|fecha|timestamps?", re.I)
 COUNTER_NAME = re.compile(
-    r"(time|t|index|idx|id|row|no|nr|#|sample|obs|year|month|day|period)([ _]?(id|no|\(.*\)|\[.*\]|s|ms))?\.?",
+    r"(time|t|index|idx|id|row|no|nr|#|sample|obs|year|month|day|period)"
+    r"([ _]?(id|no|\(.*\)|\[.*\]|s|ms))?\.?",
     re.I,
 )
 
@@ -26,7 +27,7 @@ class Table(NamedTuple):
 
 
 def is_row_label(name: str | None, values: Array) -> bool:
-    """Whether a leading column of numbers counts or dates the rows. `name` is None without a header."""
+    """Whether a leading column of numbers, which may have no `name`, counts or dates the rows."""
     whole, steps = (values == np.round(values)).all(), np.diff(values)
     if name is not None and (DATE_NAME.fullmatch(name) or (whole and UNNAMED.fullmatch(name))):
         return True

@@ -8,6 +8,7 @@ from shrinkage.kernels.isotonic import pool
 from shrinkage.kernels.jit import Array, inline, kernel
 from shrinkage.kernels.lanes import WIDTH, load, splat, store, total
 
+ROWS_IN_CACHE = 64
 MOST_LIFT = 10.0  # A value further than this below the mean is not there by chance.
 TAIL_FREEDOM = 60  # degrees of freedom behind the smallest value
 SMALLEST = 1e-14  # beside the largest value; any less and the matrix is not safely definite
@@ -46,8 +47,8 @@ def average_groups(
 ) -> None:
     """Average the squared projections over runs of `order` that stop at `ends`.
 
-    Row i is multiplied by ``gains[kinds[item], i]`` and counts ``shares[item, i]`` times; one row of
-    `shares` may serve all items. `totals` receives each group's share.
+    Row i is multiplied by ``gains[kinds[item], i]`` and counts ``shares[item, i]`` times; one
+    row of `shares` may serve all items. `totals` receives each group's share.
     """
     items, n, k = projections.shape
     groups = ends.size
@@ -55,16 +56,19 @@ def average_groups(
         kind, start = int(kinds[item]), 0
         own = min(item, len(shares) - 1)
         for group in range(groups):
-            share = 0.0
-            for j in range(0, k, WIDTH):
-                sums, share = splat(0.0), 0.0
-                for place in range(start, ends[group]):
-                    row = order[item, place]
-                    part = load(projections, (item * n + row) * k + j, k - j)
-                    sums = sums + part * part * (gains[kind, row] * shares[own, row])
-                    share += shares[own, row]
-                store(averages, (item * groups + group) * k + j, sums / max(share, 1e-300), k - j)
-            totals[item, group], start = share, ends[group]
+            share, stop, first = 1e-300, ends[group], (item * groups + group) * k
+            for place in range(start, stop):
+                share += shares[own, order[item, place]]
+            for block in range(start, stop, ROWS_IN_CACHE):
+                for j in range(0, k, WIDTH):
+                    sums = splat(0.0)
+                    for place in range(block, min(block + ROWS_IN_CACHE, stop)):
+                        row = order[item, place]
+                        part = load(projections, (item * n + row) * k + j, k - j)
+                        sums = sums + part * part * (gains[kind, row] * shares[own, row])
+                    earlier = load(averages, first + j, k - j) if block > start else splat(0.0)
+                    store(averages, first + j, earlier + sums * (1 / share), k - j)
+            totals[item, group], start = share, stop
 
 
 @inline

@@ -13,7 +13,7 @@ JUMP_NOISE = 10.0  # The variance of the log variance of a column that one row d
 
 @kernel
 def spreads(scatter: Array, scales: Array, live: Array) -> None:
-    """Write the root of each sum of squares, the least of them for a zero, and the count of others."""
+    """Write the root of each sum of squares, or the least one for a zero. Count the non-zeros."""
     items, p = scatter.shape
     for item in range(items):
         least, live[item] = math.inf, 0

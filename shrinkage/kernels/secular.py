@@ -53,7 +53,7 @@ def _sums(
 
 @inline
 def _model_root(a: Lanes, b: Lanes, c: Lanes, gap: Lanes) -> tuple[Lanes, Lanes]:
-    """Solve a/up − b/down + c/gap = 0 with up + down = gap. Return whether up is less, and the less."""
+    """Solve a/up − b/down + c/gap = 0, up + down = gap. Return whether up is less, and that one."""
     root = sqrt((c + a - b) * (c + a - b) + 4.0 * a * b)
     high = 2.0 * (a - b) + c < 0.0
     c = where(high, c, 0.0 - c)
@@ -69,7 +69,7 @@ def held_out_residues(
     """Write ``out[item, row, i]``, a left-out row's squared projection on eigenvector i.
 
     `values` are descending eigenvalues and ``projections[item, row]`` is W. Roots are found in
-    blocks of WIDTH up to the item's rank; this call takes the blocks that begin from `start` to `stop`.
+    blocks of WIDTH up to the item's rank; this call takes those from `start` to `stop`.
     """
     items, rows, k = projections.shape
     poles, weights = np.empty(k + 1), np.empty((rows, k + 1))

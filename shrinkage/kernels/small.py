@@ -14,6 +14,7 @@ from shrinkage.kernels.lanes import (
     where,
 )
 
+STRIP_VALUES = 1 << 15
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
@@ -21,19 +22,21 @@ Four = tuple[Lanes, Lanes, Lanes, Lanes]
 def transpose(source: Array, out: Array) -> None:
     """Swap the last two axes. Strips are first copied in order, which memory can prefetch."""
     items, rows, p = source.shape
-    strip = scratch(p)
+    height = max(STRIP_VALUES // p // WIDTH, 1) * WIDTH
+    strip = scratch(height * p // WIDTH)
     for item in range(items):
-        for top in range(0, rows, WIDTH):
-            size = min(WIDTH, rows - top) * p
-            for j in range(0, size, WIDTH):
-                store(strip, j, load(source, (item * rows + top) * p + j, size - j))
+        for top in range(0, rows, height):
+            count = min(height, rows - top)
+            for j in range(0, count * p, WIDTH):
+                store(strip, j, load(source, (item * rows + top) * p + j, count * p - j))
             for j in range(p):
-                store(
-                    out,
-                    (item * p + j) * rows + top,
-                    gather(strip, count_from(0) * p + j),
-                    rows - top,
-                )
+                for k in range(0, count, WIDTH):
+                    store(
+                        out,
+                        (item * p + j) * rows + top + k,
+                        gather(strip, count_from(k) * p + j),
+                        count - k,
+                    )
 
 
 @inline

@@ -106,7 +106,8 @@ def fit_default(
         gross[:] = False
     fit = _leave_out(scatter, live, weights, options)
     for item in (repeated | gross).nonzero()[0]:
-        kept, raw, counts = weights.positions, np.zeros(X.shape[1]), copies
+        kept, counts = weights.positions, copies
+        raw: Array = np.zeros(X.shape[1])
         first = first_copies(X[item, kept], marks[item]) if repeated[item] else np.arange(rows)
         repeats, outliers = int((first != np.arange(rows)).sum()), kept[:0]
         if are_copies(X[item, kept], first):

@@ -126,4 +126,4 @@ def shrink_by_rows(
         )
         limits[rows.serial] = np.inf
     shrunk, ignored = _variances(spectrum, averages, totals, limits, rows.spanned)
-    return shrunk, {item: suspects[item, : ignored[item]] for item in ignored.nonzero()[0]}
+    return shrunk, {int(item): suspects[item, : ignored[item]] for item in ignored.nonzero()[0]}

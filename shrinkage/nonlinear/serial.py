@@ -1,6 +1,7 @@
 """Detect autocorrelated rows, and rotate them into nearly independent ones.
 
-The rotation is a cosine transform along time, or its like for weighted rows. It leaves the scatter matrix as it is.
+The rotation is a cosine transform along time, or its like for weighted rows.
+It leaves the scatter matrix as it is.
 """
 
 from functools import lru_cache
@@ -21,7 +22,7 @@ def beyond_chance(correlation: Array, rows: float, p: int) -> Array:
 
 
 def detect(standardised: Array, live: Array, rows: float, centred: bool) -> Array:
-    """Whether the lag-one correlation, averaged over the `live` unit columns, is more than chance."""
+    """Whether the mean lag-one correlation of the `live` unit columns is more than chance."""
     products = np.empty(len(standardised))
     lag_products(standardised, products)
     return beyond_chance(products / live + centred / rows, rows, standardised.shape[1])
@@ -77,7 +78,7 @@ def _rotate_weighted(
 def decorrelate(
     columns: Array, live: Array, weights: Weights, centred: bool
 ) -> tuple[Array, Array]:
-    """Rotate `live` unit columns, perhaps in place. Also return how many times each new row counts."""
+    """Rotate `live` unit columns, perhaps in place. Also return how often each new row counts."""
     from scipy.fft import dct  # Slow to import, and most data never need it.
 
     items = np.arange(len(columns))

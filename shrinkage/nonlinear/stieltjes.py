@@ -17,21 +17,21 @@ UNSTABLE = (0.9, 1.1)  # the range of p/n in which they break down
 class _Problem(NamedTuple):
     """Spectra in units of their top eigenvalue. One more column stands for the null space."""
 
-    lam: Array  # (items, k + 1); zero past `count`
-    count: Array  # (items,): eigenvalues that the kernel smooths
+    lam: Array  # (items, k + 1); zero past `smoothed`
+    smoothed: Array  # (items,): eigenvalues that the kernel smooths
     dimension: Array  # (items,): p, or the rank if the data lie in a subspace
     gamma: Array  # (items, 1)
     unit: Array  # (items, 1)
 
     @property
     def used(self) -> Array:
-        return np.arange(self.lam.shape[1]) < self.count[:, None]
+        return np.arange(self.lam.shape[1]) < self.smoothed[:, None]
 
     @property
     def multiplicity(self) -> Array:
         """How many directions each column stands for."""
         weights = self.used.astype(float)
-        weights[np.arange(len(weights)), self.count] = self.dimension - self.count
+        weights[np.arange(len(weights)), self.smoothed] = self.dimension - self.smoothed
         return weights
 
 
@@ -55,9 +55,9 @@ def _transform(shape: int, points: Array, problem: _Problem, widths: Array | flo
     out, widths = np.ones((items, 2, k)), np.full(items, widths)
     run_pairwise(
         lambda part: hilbert_transform(
-            shape, points, problem.count, widths, part.start, part.stop, out
+            shape, points, problem.smoothed, widths, part.start, part.stop, out
         ),
-        int(problem.count.max()) + 1,
+        int(problem.smoothed.max()) + 1,
     )
     return out.transpose(1, 0, 2)
 
@@ -77,7 +77,9 @@ def _finish(values: Array, problem: _Problem, spectrum: Spectrum) -> Shrunk:
     """Give the directions that the data do not span the null-space value, or else the least one."""
     least = np.where(problem.used, values, np.inf).min(-1)
     floor = np.where(
-        problem.dimension > problem.count, values[np.arange(len(values)), problem.count], least
+        problem.dimension > problem.smoothed,
+        values[np.arange(len(values)), problem.smoothed],
+        least,
     )
     values = np.where(problem.used, values, floor[:, None])[:, :-1]
     return Shrunk(values * problem.unit, floor * problem.unit[:, 0], spectrum.rank)
@@ -109,7 +111,7 @@ def shrink_qis(spectrum: Spectrum, options: Options) -> Shrunk:
     theta, conjugate = _transform(CAUCHY, inverse, problem, widths)
     amplitude = theta**2 + conjugate**2
     tall = (1 - gamma + gamma * theta) ** 2 + (gamma * conjugate) ** 2
-    null = (gamma - 1) * inverse.sum(-1, keepdims=True) / problem.count[:, None]
+    null = (gamma - 1) * inverse.sum(-1, keepdims=True) / problem.smoothed[:, None]
     precision = np.where(used, inverse * np.where(gamma <= 1, tall, amplitude), null)
     values = np.divide(1, precision, out=np.zeros_like(precision), where=precision > 0)
     trace = (spectrum.values / problem.unit).sum(-1, keepdims=True)

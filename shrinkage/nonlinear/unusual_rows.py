@@ -33,7 +33,7 @@ def are_copies(X: Array, first: Array) -> bool:
 
 
 def gross_rows(sizes: Array, weights: Array) -> Array:
-    """The rows that are far larger than the ordinary ones, and would weigh as much as all of them."""
+    """The rows that are far larger than the ordinary ones, and outweigh them all."""
     ordinary = np.sort(sizes)[-1 - len(sizes) // 10]
     return np.flatnonzero(
         (sizes > GROSS_RATIO * ordinary) & (sizes * weights > len(sizes) * ordinary)

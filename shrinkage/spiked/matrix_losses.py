@@ -40,6 +40,28 @@ def _pivot(pivot: int, A: Array, B: Array) -> Array:
     return np.linalg.solve(B, first.conj().mT) if pivot == 2 else first + _pivot(4, A, B)
 
 
+def _squared_norm(matrix: Array) -> Array:
+    return np.vecdot(matrix, matrix).real.sum(-1)
+
+
+def _half_logdet(root: Array) -> Array:
+    return np.log(root.diagonal(0, -2, -1).real).sum(-1)
+
+
+def _discrepancy(code: int, A: Array, B: Array) -> Array:
+    """Stein's loss and its kin, from Cholesky factors."""
+    roots = _cholesky(A, "truth"), _cholesky(B, "estimate")
+    if code == codes.AFFINITY:
+        return _half_logdet(np.linalg.cholesky((A + B) / 2)) - sum(map(_half_logdet, roots)) / 2
+
+    def stein(first: Array, second: Array) -> Array:
+        ratio = np.linalg.solve(first, second)
+        return (_squared_norm(ratio) - A.shape[-1]) / 2 - _half_logdet(ratio)
+
+    orders = {codes.STEIN: [roots], codes.ENTROPY: [roots[::-1]]}.get(code, [roots, roots[::-1]])
+    return np.sum([stein(*order) for order in orders], axis=0)
+
+
 def matrix_loss(truth: ArrayLike, estimate: ArrayLike, loss: str) -> Values:
     """The loss of an estimate, for Hermitian matrices of shape ``(..., p, p)``.
 
@@ -57,27 +79,25 @@ def matrix_loss(truth: ArrayLike, estimate: ArrayLike, loss: str) -> Values:
         raise ValueError(f"truth has shape {A.shape} but estimate has shape {B.shape}")
     if code == codes.FRECHET:
         gap = _function_of(A, "truth", np.sqrt) - _function_of(B, "estimate", np.sqrt)
-        return unwrap((np.abs(gap) ** 2).sum((-2, -1)))
+        return unwrap(_squared_norm(gap))
 
-    norm, pivot = code // 7, (code % 7 + 1 if code < codes.STEIN else 7)
+    if code >= codes.STEIN:
+        return unwrap(_discrepancy(code, A, B))
+
+    norm, pivot = code // 7, code % 7 + 1
     root = A if pivot in (1, 4) else _cholesky(A, "truth")
     other = B if pivot in (1, 3, 6) else _cholesky(B, "estimate")
-    if pivot <= 5:
-        sizes = np.linalg.svd(_pivot(pivot, A, B), compute_uv=False)
-    elif pivot == 6:
-        half = np.linalg.solve(root, B - A)
-        sizes = np.abs(np.linalg.eigvalsh(np.linalg.solve(root, half.conj().mT)))
+    if pivot == 7:
+        sizes = 2 * np.abs(np.log(np.linalg.svd(np.linalg.solve(root, other), compute_uv=False)))
     else:
-        logs = 2 * np.log(np.linalg.svd(np.linalg.solve(root, other), compute_uv=False))
-        sizes = np.abs(logs)
-        if code >= codes.STEIN:
-            terms = {
-                codes.STEIN: np.expm1(logs) - logs,
-                codes.ENTROPY: np.expm1(-logs) + logs,
-                codes.DIVERGENCE: 4 * np.sinh(logs / 2) ** 2,
-                codes.AFFINITY: np.log1p(2 * np.sinh(logs / 4) ** 2),
-            }
-            return unwrap(terms[code].sum(-1) / 2)
+        matrix = (
+            _pivot(pivot, A, B)
+            if pivot < 6
+            else np.linalg.solve(root, np.linalg.solve(root, B - A).conj().mT)
+        )
+        if norm == codes.FROBENIUS:
+            return unwrap(_squared_norm(matrix))
+        sizes = np.linalg.svd(matrix, compute_uv=False, hermitian=pivot in (1, 2, 6))
     if norm == codes.OPERATOR:
         return unwrap(sizes.max(-1))
     return unwrap((sizes**2 if norm == codes.FROBENIUS else sizes).sum(-1))

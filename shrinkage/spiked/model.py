@@ -8,7 +8,7 @@ from shrinkage.kernels.jit import Array
 from shrinkage.kernels.noise import noise_levels
 from shrinkage.options import Options
 from shrinkage.spectrum import EIGH_ERROR, Shrunk, Spectrum
-from shrinkage.spiked.losses import Loss, find_loss
+from shrinkage.spiked.losses import find_loss
 from shrinkage.spiked.shrinkers import shrinker
 
 TRACY_WIDOM_99 = {"real": 2.0234, "complex": 0.4776}
@@ -64,12 +64,11 @@ def noise_level(spectrum: Spectrum, options: Options) -> Array:
     return _estimated_noise(spectrum, options.rank)
 
 
-def _threshold(spectrum: Spectrum, options: Options, loss: Loss) -> float:
+def _threshold(spectrum: Spectrum, options: Options) -> float:
     """The least λ/σ² that counts. Noise often crosses the edge, which a jump would magnify."""
-    edge = (1 + np.sqrt(spectrum.p / spectrum.n)) ** 2
-    if loss.is_operator_norm and options.rank is None:
-        return max(edge, noise_ceiling(spectrum.p, spectrum.n, _field(spectrum)) / spectrum.n)
-    return edge
+    if options.rank is not None:
+        return 0.0
+    return float(noise_ceiling(spectrum.p, spectrum.n, _field(spectrum))) / spectrum.n
 
 
 def cutoff(spectrum: Spectrum, options: Options) -> float:
@@ -79,7 +78,6 @@ def cutoff(spectrum: Spectrum, options: Options) -> float:
         if options.rank >= len(values):
             return float(values[-1]) / 2
         return float(values[options.rank - 1]) * (1 - 1e-9) if options.rank else 2 * values[0]
-    # The edge for the fewest features that the noise estimate may work with.
     edge = (1 + np.sqrt(spectrum.p / spectrum.n)) ** 2
     return float(noise_level(spectrum, options)[0] * edge)
 
@@ -89,10 +87,10 @@ def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
     noise = noise_level(spectrum, options)
     units = spectrum.values[:, : options.rank] / noise[:, None]
     if loss.is_operator_norm:
-        units[units <= _threshold(spectrum, options, loss)] = 0
+        units[units <= _threshold(spectrum, options)] = 0
     eta = np.empty_like(units)
     shrinker(loss)(
         loss.code, units.reshape(-1), np.array([spectrum.p / spectrum.n]), eta.reshape(-1)
     )
-    rank = np.count_nonzero(eta > 1, axis=1)
+    rank = ((eta > 1) @ np.ones(eta.shape[1])).astype(np.int64)  # Summing short rows is slower.
     return Shrunk(eta[:, : rank.max()] * noise[:, None], noise, rank)

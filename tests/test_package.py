@@ -1,0 +1,103 @@
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    "kernels",
+    "atomic extras inputs labels parallel",
+    "options weights lanczos",
+    "scatter",
+    "spectrum moments",
+    "null_space linear spiked",
+    "factors",
+    "batching nonlinear",
+    "dense methods folds",
+    "covariance",
+    "estimation",
+    "calibration comparison discriminant streaming",
+    "detection",
+    "__init__",
+    "sklearn dask plot",
+    "skfolio",
+    "cli",
+    "__main__",
+]
+
+
+def run(code, cwd=ROOT, **environment):
+    environment = {**{k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}, **environment}
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=cwd, env=environment, text=True, capture_output=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_imports_point_down():
+    level = {name: i for i, layer in enumerate(LAYERS) for name in layer.split()}
+    for path in (ROOT / "shrinkage").rglob("*.py"):
+        own = path.relative_to(ROOT / "shrinkage").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("shrinkage"):
+                used = [*node.module.split("."), "__init__"][1]
+                assert used == own or level[used] < level[own], f"{path} imports {used}"
+
+
+def test_the_core_needs_no_extra_and_a_missing_one_is_explained():
+    code = """
+import sys
+sys.modules.update(dict.fromkeys("sklearn skfolio pandas dask matplotlib clevercsv".split()))
+import shrinkage
+print(shrinkage.estimate([[1, 2], [3, 5], [4, 4]]).shape)
+for extra in ("sklearn", "skfolio", "dask", "plot"):
+    try:
+        getattr(shrinkage, extra)
+    except ImportError as error:
+        print(f'pip install ".[{extra}]"' in str(error))
+"""
+    assert run(code).splitlines() == ["(2, 2)", *["True"] * 4]
+
+
+def test_runs_where_no_folder_is_writable(tmp_path):
+    for folder in ("shrinkage", "tables"):
+        shutil.copytree(
+            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    # A file in the place of each cache folder stops root too, whom permissions do not.
+    blocked = tmp_path / "shrinkage/kernels/__pycache__"
+    blocked.touch()
+    code = "import shrinkage; print(shrinkage.eta_star(6.25, 1), shrinkage.__file__)"
+    output = run(
+        code, tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked), PYTHONPATH=str(tmp_path)
+    )
+    assert output.startswith(f"4.0 {tmp_path}")
+
+
+def test_the_kernels_mean_the_same_in_plain_python():
+    code = """
+import numpy as np, shrinkage as sh
+np.seterr(all="ignore")
+X = np.random.default_rng(0).normal(size=(6, 30, 5)) * [1, 1, 2, 3, 9]
+print(*[sh.estimate(X, method=method).matrix.sum() for method in sh.METHODS])
+print(*[sh.eta_star(7.0, 0.5, loss, via=via) for loss in sh.LOSSES for via in ("auto", "golden")])
+"""
+    compiled, plain = (list(map(float, run(code, NUMBA_DISABLE_JIT=flag).split())) for flag in "01")
+    assert compiled == pytest.approx(plain, rel=1e-6)
+
+
+def test_the_examples_in_the_manual_run(tmp_path):
+    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    examples = [
+        "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+        for page in pages
+    ]
+    assert sum(map(bool, examples)) >= 4
+    for code in filter(None, examples):
+        run(code, tmp_path, MPLBACKEND="agg", PYTHONPATH=str(ROOT))
