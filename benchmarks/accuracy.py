@@ -22,7 +22,6 @@ def methods(shuffled: bool) -> dict[str, peers.Estimator]:
     plain = {"LW": lambda X: ledoit_wolf(X)[0], "QIS": peers.qis, "CV": cross_validated}
     return {
         "default": lambda X: shrinkage.estimate(X).matrix,
-        "streamed": lambda X: shrinkage.Accumulator().update(X).estimate().matrix,
         **plain,
         **{f"{name} std.": peers.standardised(method) for name, method in plain.items()},
     }
@@ -52,27 +51,23 @@ def mean_scores(
     )
 
 
-def behind(scores: np.ndarray) -> np.ndarray:
-    """How far each method, on the last axis, is from the best one, up to 1."""
-    return np.minimum(scores.max(-1, keepdims=True) - scores, 1)
+def streamed(X: np.ndarray) -> np.ndarray:
+    return shrinkage.Accumulator().update(X).estimate().matrix
+
+
+def behind(scores: np.ndarray, rivals: int | None = None) -> np.ndarray:
+    """How far each method, on the last axis, is from the best of the first `rivals`, up to 1."""
+    return np.clip(scores[..., :rivals].max(-1, keepdims=True) - scores, -1, 1)
 
 
 def main() -> None:
     for shuffled in (True, False):
-        estimators = methods(shuffled)
+        estimators = {**methods(shuffled), "(streamed)": streamed}
         print_header("Rows shuffled" if shuffled else "Rows in time order", "Set", *estimators)
-        scores = np.array(
-            [[mean_scores(estimators, name, g, shuffled) for g in GAMMAS] for name in SETS]
-        )
-        for name, gaps in zip(
-            (*SETS, "**mean**"), [*behind(scores).mean(1), behind(scores).mean((0, 1))], strict=True
-        ):
-            print_row(name, *(f"{gap:.3f}" for gap in gaps))
-        print_row(
-            "mean, CV std. not a rival",
-            *(f"{gap:.3f}" for gap in behind(scores[..., :-1]).mean((0, 1))),
-            "",
-        )
+        scores = [[mean_scores(estimators, name, g, shuffled) for g in GAMMAS] for name in SETS]
+        gaps = behind(np.array(scores), rivals=-1).mean(1)
+        for name, row in zip((*SETS, "**mean**"), [*gaps, gaps.mean(0)], strict=True):
+            print_row(name, *(f"{gap:.3f}" for gap in row))
 
 
 if __name__ == "__main__":

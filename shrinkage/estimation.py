@@ -57,7 +57,9 @@ def _checked_freedom(n: ArrayLike, batch: tuple[int, ...]) -> Array:
     """The degrees of freedom: one for all items, or flat with one for each."""
     counts = as_real(n, "n")
     if counts.size and not 1 <= counts.min() <= counts.max() < np.inf:
-        raise ValueError(f"too few rows: n, the degrees of freedom, must be 1 or more; got {n}")
+        raise ValueError(
+            f"too few rows: n, the degrees of freedom, must be 1 or more; got {counts}"
+        )
     if counts.ndim and counts.shape != batch:
         raise ValueError(
             f"n must be one number, or one an item of shape {batch}; got {counts.shape}"

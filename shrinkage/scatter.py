@@ -136,7 +136,9 @@ def from_matrices(S: Array, n: float) -> Scatter:
     item = symmetrise(matrices, asymmetry_allowed(rounding), diagonal)
     if item >= 0:
         raise ItemError(_matrix_fault(S[item], diagonal[item]), item)
-    return Scatter(None, matrices, diagonal, np.zeros_like(matrices[:, 0]), n, 1.0, rounding)
+    return Scatter(
+        None, matrices, diagonal, np.zeros(diagonal.shape, matrices.dtype), n, 1.0, rounding
+    )
 
 
 def _matrix_fault(S: Array, diagonal: Array) -> str:

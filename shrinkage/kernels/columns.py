@@ -53,18 +53,18 @@ def symmetrise(matrices: Array, tolerance: float, diagonal: Array) -> int:
     Return the first item that is not finite, not Hermitian or has a bad diagonal, or −1.
     """
     items, p, _ = matrices.shape
-    spread = np.empty(p)
     for item in range(items):
         sound, largest = True, 0.0
         for i in range(p):
             diagonal[item, i] = matrices[item, i, i].real
             largest = max(largest, diagonal[item, i])
-            spread[i] = np.sqrt(abs(diagonal[item, i]))
             for j in range(i + 1):
                 gap = matrices[item, j, i].conjugate() - matrices[item, i, j]
-                sound &= abs(gap.real) + abs(gap.imag) <= tolerance * spread[i] * spread[j]
-                matrices[item, i, j] += gap / 2
-                matrices[item, j, i] = matrices[item, i, j].conjugate()
+                if gap != 0:  # also for NaN and infinity
+                    size = np.sqrt(abs(diagonal[item, i])) * np.sqrt(abs(diagonal[item, j]))
+                    sound &= abs(gap.real) + abs(gap.imag) <= tolerance * size
+                    matrices[item, i, j] += gap / 2
+                    matrices[item, j, i] = matrices[item, i, j].conjugate()
         if not (sound and SMALLEST < largest < LARGEST):
             return item
     return -1

@@ -111,15 +111,16 @@ def combine(
     hidden: Array,
     n: float,
     distrust: float,
+    caution: Array,
     limits: Array,
     out: Array,
     ignored: Array,
 ) -> None:
     """Turn the groups' residues into the variance along each eigenvector.
 
-    The last residue is shared with `hidden` more directions.
-    Leading groups are passed over, and counted in `ignored`, while each raises the other directions
-    by more than its entry in `limits`. The share `distrust` of each value gives way to their mean.
+    The last residue is shared with `hidden` more directions. Leading groups are passed over, and
+    counted in `ignored`, while each raises the other directions by more than its entry in `limits`.
+    The share `distrust` of each value gives way to their mean, and `caution` raises the small ones.
     """
     items, groups, k = residues.shape
     whole, others, weights, ends = np.empty(k), np.empty(k), np.empty(k), np.empty(k)
@@ -153,4 +154,5 @@ def combine(
         mean /= count + unseen
         for j in range(k):
             value = whole[min(j, count - 1)]
-            out[item, j] = value + distrust * (min(mean, MOST_LIFT * value) - value)
+            value += distrust * (min(mean, MOST_LIFT * value) - value)
+            out[item, j] = value + caution[item] * min(value, mean)

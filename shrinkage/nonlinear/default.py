@@ -71,19 +71,24 @@ def _leave_out(scatter: Scatter, live: Array, weights: Weights, options: Options
     shares = 1 - weights.values[None] * (centred / rows)
     gains = np.full((2, rows), 1 / scatter.divisor)
     gains[0] /= shares[0]
+    caution = np.zeros(items)
     if serial.all():
-        scatter.columns, shares = time_order.decorrelate(scatter.columns, live, weights, centred)
+        scatter.columns, shares, caution = time_order.decorrelate(
+            scatter.columns, live, weights, centred
+        )
     elif serial.any():
         shares = shares.repeat(items, axis=0)
         rotated = time_order.decorrelate(scatter.columns[serial], live[serial], weights, centred)
-        scatter.columns[serial], shares[serial] = rotated
+        scatter.columns[serial], shares[serial], caution[serial] = rotated
 
     further = scale_columns(scatter, live, options)
     spectrum, vectors = decompose(scatter)
     readers = vectors.conj() if scatter.wide else vectors.conj() / further[:, None]
     guarded = weights.values if options.outliers == "auto" else None
     shrunk, outliers = shrink_by_rows(
-        spectrum, Rows(scatter.columns, serial, gains, shares, guarded, rows - centred), readers
+        spectrum,
+        Rows(scatter.columns, serial, gains, shares, guarded, rows - centred, caution),
+        readers,
     )
     fit = assemble(shrunk, spectrum, vectors, options, serial)
     for item, found in outliers.items():

@@ -27,6 +27,7 @@ class Rows(NamedTuple):
     shares: Array  # (items or 1, rows): how many times each row counts
     weights: Array | None  # (rows,), if outliers are to be passed over
     spanned: int  # the rank that the rows would have in general position
+    caution: Array  # (items,): the share by which to raise the values below the mean
 
 
 @lru_cache(maxsize=32)
@@ -43,7 +44,12 @@ def _distrust(n: float) -> float:
 
 
 def _variances(
-    spectrum: Spectrum, averages: Array, totals: Array, limits: Array, spanned: float
+    spectrum: Spectrum,
+    averages: Array,
+    totals: Array,
+    limits: Array,
+    spanned: float,
+    caution: Array,
 ) -> tuple[Shrunk, Array]:
     values, rank, n, source = spectrum.values, spectrum.rank, spectrum.n, spectrum.source
     residues = np.empty_like(averages)
@@ -56,7 +62,19 @@ def _variances(
     shrunk, ignored = np.empty_like(values), np.empty(len(rank), np.int64)
     # If each row takes a dimension with it, the last residue is that of the whole null space.
     hidden = np.maximum(live - rank, 0) * (rank > spanned - 0.5)
-    combine(residues, totals, values, rank, hidden, float(n), _distrust(n), limits, shrunk, ignored)
+    combine(
+        residues,
+        totals,
+        values,
+        rank,
+        hidden,
+        float(n),
+        _distrust(n),
+        caution,
+        limits,
+        shrunk,
+        ignored,
+    )
     return Shrunk(shrunk, shrunk[:, -1].copy(), rank), ignored
 
 
@@ -64,7 +82,7 @@ def shrink_by_average_row(spectrum: Spectrum, options: Options) -> Shrunk:
     """Without the rows, leave out the average one."""
     totals = np.full((len(spectrum.rank), 1), float(spectrum.n))
     averages, no_limits = spectrum.values[:, None] / spectrum.n, np.empty((len(totals), 0))
-    return _variances(spectrum, averages, totals, no_limits, spectrum.n)[0]
+    return _variances(spectrum, averages, totals, no_limits, spectrum.n, np.zeros(len(totals)))[0]
 
 
 def _projected(columns: Array, readers: Array) -> Array:
@@ -125,5 +143,5 @@ def shrink_by_rows(
             np.log1p(rows.weights[suspects] * (OUTLIER_RATIO / count)), MOST_INFLATION
         )
         limits[rows.serial] = np.inf
-    shrunk, ignored = _variances(spectrum, averages, totals, limits, rows.spanned)
+    shrunk, ignored = _variances(spectrum, averages, totals, limits, rows.spanned, rows.caution)
     return shrunk, {int(item): suspects[item, : ignored[item]] for item in ignored.nonzero()[0]}

@@ -14,7 +14,7 @@ from shrinkage.kernels.jit import Array
 from shrinkage.weights import Weights
 
 STRETCH = 1024  # weighted rows rotated at once, at a cost of its square
-DRIFT = 10.0
+DRIFT, MOST_CAUTION = 10.0, 0.5
 
 
 def beyond_chance(correlation: Array, rows: float, p: int) -> Array:
@@ -77,8 +77,11 @@ def _rotate_weighted(
 
 def decorrelate(
     columns: Array, live: Array, weights: Weights, centred: bool
-) -> tuple[Array, Array]:
-    """Rotate `live` unit columns, perhaps in place. Also return how often each new row counts."""
+) -> tuple[Array, Array, Array]:
+    """Rotate `live` unit columns, perhaps in place.
+
+    Also return how often each new row counts, and the share by which to raise the small variances.
+    """
     from scipy.fft import dct  # Slow to import, and most data never need it.
 
     items = np.arange(len(columns))
@@ -93,10 +96,11 @@ def decorrelate(
                 columns[alike], weights, memory, centred
             )
     shares = np.ones((len(columns), columns.shape[-1]))
+    slowest = columns[items, :, first]
+    slow = np.vecdot(slowest, slowest).real / live  # near 0 if the memory is short
     if centred:
         # The slowest row stands in for the one that centring emptied, and for drift too slow to
-        # show: none if the memory is short, and four times the variance seen for a random walk.
-        slowest = columns[items, :, first]
-        shares[items, lost] = 0
-        shares[items, first] = 2 + DRIFT * (np.vecdot(slowest, slowest).real / live) ** 2
-    return columns, shares
+        # show, which for a random walk is four times the variance seen.
+        shares[items, lost], shares[items, first] = 0, 2 + DRIFT * slow**2
+    # A window no longer than its memory also shows too little in the quiet directions.
+    return columns, shares, np.minimum(2 * slow, MOST_CAUTION)
