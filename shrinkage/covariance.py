@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage.dense import expand
-from shrinkage.factors import Factors, Remarks, blank
+from shrinkage.factors import Factors, blank
 from shrinkage.inputs import as_numbers, read_only, refuse_first, require_finite
 from shrinkage.kernels.jit import Array
-from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
+from shrinkage.labels import aligned, is_labelled, labelled, unlabelled
+from shrinkage.new_rows import as_new_rows, per_row
 from shrinkage.options import Options
+from shrinkage.report import notes, remarked
 
 
 def _plain(values: Array) -> Any:
@@ -87,54 +89,25 @@ class Covariance:
         """Whether the rows were treated as autocorrelated."""
         return _plain(self._factors.serial)
 
-    def _remark(self, name: str, dtype: type[Any]) -> Any:
-        found = np.empty(self._factors.remarks.shape, dtype)
-        for index, remarks in np.ndenumerate(self._factors.remarks):
-            found[index] = getattr(remarks or Remarks(), name)
-        return _plain(found)
-
     @property
     def repeats(self) -> Any:
         """How many rows were merged with an earlier identical one."""
-        return self._remark("repeats", int)
+        return _plain(remarked(self._factors, "repeats", int))
 
     @property
     def outliers(self) -> Any:
         """The positions of the rows that were left out as gross outliers."""
-        return self._remark("outliers", object)
+        return _plain(remarked(self._factors, "outliers", object))
 
     @property
     def dropped(self) -> Any:
         """How many rows ``missing="drop"`` left out."""
-        return self._remark("incomplete", int)
+        return _plain(remarked(self._factors, "incomplete", int))
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was detected and done, in words."""
-        factors, p = self._factors, self.shape[-1]
-        notes = []
-
-        def note(where: Any, text: str) -> None:
-            if count := np.count_nonzero(where):
-                notes.append(
-                    text + (f" in {count} of {factors.n.size} items" if factors.n.ndim else "")
-                )
-
-        note(factors.serial, "autocorrelated rows were decorrelated")
-        if self.method == "loo":
-            note(np.ptp(factors.scales, axis=-1), "columns were scaled by their residual spread")
-        if self.method != "spiked":
-            empty = self._options.null_space == "empty" or self.method == "sample"
-            deficient = factors.rank < (p if empty else np.minimum(p, factors.n.astype(int)))
-            done = "left empty" if empty else "filled"
-            note(deficient, f"the data are rank-deficient: the null space was {done}")
-        note(self.repeats, f"{np.sum(self.repeats)} repeated rows were merged")
-        note(self.dropped, f"{np.sum(self.dropped)} rows with missing values were dropped")
-        if factors.n.ndim:
-            note(self.outliers.astype(bool), "gross outlier rows were left out")
-        else:
-            note(bool(self.outliers), f"gross outlier rows were left out: {listed(self.outliers)}")
-        return tuple(notes)
+        return notes(self._factors, self._options)
 
     def _dense(self, values: Array, floor: Array, scales: Array) -> Array:
         excess = values - floor[..., None]
@@ -328,22 +301,3 @@ def gathered(
     for part, place in zip(parts, places, strict=True):
         whole.put(place, part._factors)
     return Covariance(whole, parts[0]._options)
-
-
-def as_new_rows(values: Any, labels: Any, p: int, name: str, finite: bool = True) -> Array:
-    """Check rows that are to be scored against an estimate with these `labels` and width."""
-    rows = as_numbers(unlabelled(aligned(values, labels, -1, name), name), name)
-    if rows.shape[-1:] != (p,):
-        raise ValueError(
-            f"{name} must have {p} features (columns), as in the fit; got shape {rows.shape}"
-        )
-    if finite:
-        require_finite(rows, name, min(rows.ndim, 2))
-    return rows
-
-
-def per_row(results: Array, X: Any, columns: Any = None) -> Any:
-    """Label results like the rows of `X`, if it is a DataFrame and they are one a row."""
-    if is_labelled(X) and X.ndim == 2 and (results.ndim == 1 or columns is not None):
-        return labelled(results, X.index, columns)
-    return results if results.ndim else results.item()

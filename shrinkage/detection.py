@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage.calibration import held_out_spread
-from shrinkage.covariance import Covariance, as_new_rows, per_row
+from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate, row_weights
 from shrinkage.inputs import as_hermitian, as_real, as_rows, one_of, refuse_first, require_finite
 from shrinkage.kernels.jit import Array
 from shrinkage.labels import is_labelled, unlabelled
+from shrinkage.new_rows import as_new_rows, per_row
 
 GAUSSIAN = 1e12  # degrees of freedom at which Student's t is the normal law, to ten digits
 

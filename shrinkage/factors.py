@@ -45,8 +45,10 @@ class Factors(NamedTuple):
         return Factors(*(_array(f[key + i], f) for f, i in zip(self, inner, strict=True)))
 
     def reshaped(self, batch: tuple[int, ...]) -> "Factors":
-        axes = self.floor.ndim
-        return Factors(*(field.reshape(batch + field.shape[axes:]) for field in self))
+        """Give a flat batch this shape."""
+        if len(batch) == 1:
+            return self
+        return Factors(*[field.reshape(batch + field.shape[1:]) for field in self])
 
 
 def _array(value: Any, source: Array) -> Array:

@@ -9,12 +9,8 @@ from shrinkage.kernels.jit import Array
 
 
 def is_labelled(values: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    return (
-        type(values) is not np.ndarray
-        and pandas is not None
-        and isinstance(values, (pandas.DataFrame, pandas.Series))
-    )
+    pandas = None if type(values) is np.ndarray else sys.modules.get("pandas")
+    return pandas is not None and isinstance(values, (pandas.DataFrame, pandas.Series))
 
 
 def listed(labels: Any, most: int = 8) -> str:

@@ -14,7 +14,7 @@ def settle_null_space(shrunk: Shrunk, spectrum: Spectrum, options: Options) -> S
     empty, rank = options.null_space == "empty", spectrum.rank
     # With a rank near n, the rows may be what is dependent, and new ones would not stay inside.
     most = spectrum.p - 1 if empty else min(spectrum.p - 1, spectrum.n / 2)
-    if not empty and (options.method in SELF_FILLING or rank.min() > most):
+    if not empty and (options.method in SELF_FILLING or not np.count_nonzero(rank <= most)):
         return shrunk
     values = shrunk.padded(spectrum.values.shape[1])
     spanned = np.arange(values.shape[1]) < rank[:, None]

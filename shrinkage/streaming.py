@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage.covariance import Covariance, as_new_rows
+from shrinkage.covariance import Covariance
 from shrinkage.estimation import resolve_options, warn_if_unstable, with_missing_advice
 from shrinkage.factors import Remarks
 from shrinkage.inputs import ItemError, as_rows, one_of, require_finite
 from shrinkage.labels import is_labelled, unlabelled
 from shrinkage.methods import fit_scatter
 from shrinkage.moments import Moments, merged, moments_of, moved
+from shrinkage.new_rows import as_new_rows
 from shrinkage.nonlinear.serial import beyond_chance
 from shrinkage.scatter import NO_VARIANCE, Scatter
 

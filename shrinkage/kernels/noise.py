@@ -38,3 +38,16 @@ def noise_levels(
                 else math.sqrt(gamma)
             )
         out[item] = per_freedom / max(left - drawn, left / 2)
+
+
+@kernel
+def restore_units(eta: Array, noise: Array, rank: Array) -> int:
+    """Multiply by the noise in place and write how many values exceed it. Return the most."""
+    most = 0
+    for item in range(len(eta)):
+        count = 0
+        for j in range(eta.shape[1]):
+            count += eta[item, j] > 1
+            eta[item, j] *= noise[item]
+        rank[item], most = count, max(most, count)
+    return most

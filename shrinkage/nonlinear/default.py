@@ -13,7 +13,7 @@ from shrinkage.kernels.survey import find_gross, has_repeats
 from shrinkage.nonlinear import serial as time_order
 from shrinkage.nonlinear.loo import Rows, shrink_by_rows
 from shrinkage.nonlinear.scaling import residual_scales
-from shrinkage.nonlinear.unusual_rows import are_copies, first_copies, gross_rows
+from shrinkage.nonlinear.unusual_rows import reweigh
 from shrinkage.options import Options
 from shrinkage.scatter import Scatter, from_rows
 from shrinkage.spectrum import decompose
@@ -71,12 +71,12 @@ def _leave_out(scatter: Scatter, live: Array, weights: Weights, options: Options
     shares = 1 - weights.values[None] * (centred / rows)
     gains = np.full((2, rows), 1 / scatter.divisor)
     gains[0] /= shares[0]
-    caution = np.zeros(items)
-    if serial.all():
+    caution, count = np.zeros(items), np.count_nonzero(serial)
+    if count == items:
         scatter.columns, shares, caution = time_order.decorrelate(
             scatter.columns, live, weights, centred
         )
-    elif serial.any():
+    elif count:
         shares = shares.repeat(items, axis=0)
         rotated = time_order.decorrelate(scatter.columns[serial], live[serial], weights, centred)
         scatter.columns[serial], shares[serial], caution[serial] = rotated
@@ -87,7 +87,7 @@ def _leave_out(scatter: Scatter, live: Array, weights: Weights, options: Options
     guarded = weights.values if options.outliers == "auto" else None
     shrunk, outliers = shrink_by_rows(
         spectrum,
-        Rows(scatter.columns, serial, gains, shares, guarded, rows - centred, caution),
+        Rows(scatter.columns, serial, gains, shares, guarded, live, rows - centred, caution),
         readers,
     )
     fit = assemble(shrunk, spectrum, vectors, options, serial)
@@ -105,33 +105,22 @@ def fit_default(
 ) -> Factors:
     """Estimate from `X`, of shape (items, rows, p). An item with unusual rows is fitted again."""
     scatter, live, marks, sizes, repeated = standardised(X, weights, options.assume_centered)
-    gross, rows = np.empty_like(repeated), len(weights.values)
-    find_gross(sizes, weights.values, gross)
-    if options.outliers == "keep" or not rounds or weights.effective < FEWEST_ROWS:
-        gross[:] = False
+    gross = np.zeros(len(X), bool)
+    if options.outliers == "auto" and rounds and weights.effective >= FEWEST_ROWS:
+        find_gross(sizes, weights.values, gross)
     fit = _leave_out(scatter, live, weights, options)
     for item in (repeated | gross).nonzero()[0]:
-        kept, counts = weights.positions, copies
-        raw: Array = np.zeros(X.shape[1])
-        first = first_copies(X[item, kept], marks[item]) if repeated[item] else np.arange(rows)
-        repeats, outliers = int((first != np.arange(rows)).sum()), kept[:0]
-        if are_copies(X[item, kept], first):
-            raw, counts = (np.bincount(kept[first], w, len(raw)) for w in (weights.values, None))
-        elif gross[item] and 2 * repeats < rows and live[item] > 1:
-            repeats, outliers = 0, kept[gross_rows(sizes[item], weights.values)]
-            raw[kept] = weights.values
-            raw[outliers] = 0
-        else:
+        suspect = sizes[item] if gross[item] and live[item] > 1 else None
+        if not (found := reweigh(X[item], weights, marks[item], suspect)):
             continue
+        raw, merged, remarks = found
+        counts, left = (copies, rounds - 1) if merged is None else (merged, rounds)
         try:
-            again = fit_default(
-                X[item : item + 1], weigh(raw, counts), options, counts, rounds - (not repeats)
-            )
+            again = fit_default(X[item : item + 1], weigh(raw, counts), options, counts, left)
         except ItemError:  # The other rows alone do not make an estimate.
             continue
         later = again.remarks[0] or Remarks()
-        again.remarks[0] = Remarks(
-            repeats + later.repeats, tuple(sorted([*outliers.tolist(), *later.outliers]))
-        )
+        outliers = tuple(sorted(remarks.outliers + later.outliers))
+        again.remarks[0] = Remarks(remarks.repeats + later.repeats, outliers)
         fit.put(slice(item, item + 1), again)
     return fit

@@ -26,6 +26,7 @@ class Rows(NamedTuple):
     gains: Array  # (2, rows), by `serial`: a row's part of the covariance over its outer product
     shares: Array  # (items or 1, rows): how many times each row counts
     weights: Array | None  # (rows,), if outliers are to be passed over
+    live: Array  # (items,): the number of columns that are not constant
     spanned: int  # the rank that the rows would have in general position
     caution: Array  # (items,): the share by which to raise the values below the mean
 
@@ -43,25 +44,22 @@ def _distrust(n: float) -> float:
     return min(1.0, 25 / n**2) * max(0.0, 1 - n / 20)
 
 
+def _hidden(rank: Array, live: Array | int, spanned: float) -> Array:
+    """If each row takes a dimension with it, the last residue is also that of this many others."""
+    return (live - rank) * ((rank > spanned - 0.5) & (live > rank))
+
+
 def _variances(
-    spectrum: Spectrum,
-    averages: Array,
-    totals: Array,
-    limits: Array,
-    spanned: float,
-    caution: Array,
+    spectrum: Spectrum, averages: Array, totals: Array, hidden: Array, caution: Array, limits: Array
 ) -> tuple[Shrunk, Array]:
-    values, rank, n, source = spectrum.values, spectrum.rank, spectrum.n, spectrum.source
+    values, rank, n = spectrum.values, spectrum.rank, spectrum.n
     residues = np.empty_like(averages)
     run_pairwise(
         lambda part: held_out_residues(values, rank, averages, part.start, part.stop, residues),
         values.shape[1],
         cost=3 * averages.shape[1],
     )
-    live = np.full(len(rank), spectrum.p) if source is None else (source.diagonal > 0).sum(-1)
     shrunk, ignored = np.empty_like(values), np.empty(len(rank), np.int64)
-    # If each row takes a dimension with it, the last residue is that of the whole null space.
-    hidden = np.maximum(live - rank, 0) * (rank > spanned - 0.5)
     combine(
         residues,
         totals,
@@ -80,9 +78,10 @@ def _variances(
 
 def shrink_by_average_row(spectrum: Spectrum, options: Options) -> Shrunk:
     """Without the rows, leave out the average one."""
-    totals = np.full((len(spectrum.rank), 1), float(spectrum.n))
-    averages, no_limits = spectrum.values[:, None] / spectrum.n, np.empty((len(totals), 0))
-    return _variances(spectrum, averages, totals, no_limits, spectrum.n, np.zeros(len(totals)))[0]
+    (_, rank, _, p, n, source), items = spectrum, len(spectrum.rank)
+    hidden = _hidden(rank, p if source is None else (source.diagonal > 0).sum(-1), n)
+    averages, totals = spectrum.values[:, None] / n, np.full((items, 1), float(n))
+    return _variances(spectrum, averages, totals, hidden, np.zeros(items), np.empty((items, 0)))[0]
 
 
 def _projected(columns: Array, readers: Array) -> Array:
@@ -143,5 +142,6 @@ def shrink_by_rows(
             np.log1p(rows.weights[suspects] * (OUTLIER_RATIO / count)), MOST_INFLATION
         )
         limits[rows.serial] = np.inf
-    shrunk, ignored = _variances(spectrum, averages, totals, limits, rows.spanned, rows.caution)
+    hidden = _hidden(spectrum.rank, rows.live, rows.spanned)
+    shrunk, ignored = _variances(spectrum, averages, totals, hidden, rows.caution, limits)
     return shrunk, {int(item): suspects[item, : ignored[item]] for item in ignored.nonzero()[0]}

@@ -14,7 +14,7 @@ from shrinkage.kernels.jit import Array
 from shrinkage.weights import Weights
 
 STRETCH = 1024  # weighted rows rotated at once, at a cost of its square
-DRIFT, MOST_CAUTION = 10.0, 0.5
+MOST_CAUTION = 0.5
 
 
 def beyond_chance(correlation: Array, rows: float, p: int) -> Array:
@@ -96,11 +96,9 @@ def decorrelate(
                 columns[alike], weights, memory, centred
             )
     shares = np.ones((len(columns), columns.shape[-1]))
+    if centred:  # The slowest row stands in for the one that centring emptied.
+        shares[items, lost], shares[items, first] = 0, 2
+    # A window no longer than its memory shows too little in the quiet directions. The slowest
+    # row's part of the variance tells how far that is so.
     slowest = columns[items, :, first]
-    slow = np.vecdot(slowest, slowest).real / live  # near 0 if the memory is short
-    if centred:
-        # The slowest row stands in for the one that centring emptied, and for drift too slow to
-        # show, which for a random walk is four times the variance seen.
-        shares[items, lost], shares[items, first] = 0, 2 + DRIFT * slow**2
-    # A window no longer than its memory also shows too little in the quiet directions.
-    return columns, shares, np.minimum(2 * slow, MOST_CAUTION)
+    return columns, shares, np.minimum(2 * np.vecdot(slowest, slowest).real / live, MOST_CAUTION)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from shrinkage.factors import Remarks
 from shrinkage.kernels.jit import Array
 from shrinkage.kernels.survey import GROSS_RATIO
+from shrinkage.weights import Weights
 
 SAMPLE = 500  # distinct rows that are enough to tell how varied the columns are
 
@@ -32,9 +34,32 @@ def are_copies(X: Array, first: Array) -> bool:
     return bool(chance_pairs < np.log(0.1 * (len(X) - len(distinct))))
 
 
-def gross_rows(sizes: Array, weights: Array) -> Array:
+def _gross_rows(sizes: Array, weights: Array) -> Array:
     """The rows that are far larger than the ordinary ones, and outweigh them all."""
     ordinary = np.sort(sizes)[-1 - len(sizes) // 10]
     return np.flatnonzero(
         (sizes > GROSS_RATIO * ordinary) & (sizes * weights > len(sizes) * ordinary)
     )
+
+
+def reweigh(
+    X: Array, weights: Weights, marks: Array, sizes: Array | None
+) -> tuple[Array, Array | None, Remarks] | None:
+    """New weights that merge the copies in `X` or else, given `sizes`, drop its gross outliers.
+
+    Also return how many copies each row stands for, if any were merged. None means no change.
+    """
+    kept = weights.positions
+    first = first_copies(X[kept], marks)
+    repeats = int((first != np.arange(len(kept))).sum())
+    if are_copies(X[kept], first):
+        raw, copies = (np.bincount(kept[first], w, len(X)) for w in (weights.values, None))
+        return raw, copies, Remarks(repeats=repeats)
+    if sizes is None or 2 * repeats >= len(kept):  # In discrete data a rare event is no outlier.
+        return None
+    raw, outliers = (
+        np.bincount(kept, weights.values, len(X)),
+        kept[_gross_rows(sizes, weights.values)],
+    )
+    raw[outliers] = 0
+    return raw, None, Remarks(outliers=tuple(outliers.tolist()))

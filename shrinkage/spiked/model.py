@@ -5,7 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from shrinkage.kernels.jit import Array
-from shrinkage.kernels.noise import noise_levels
+from shrinkage.kernels.lanes import WIDTH
+from shrinkage.kernels.noise import noise_levels, restore_units
 from shrinkage.options import Options
 from shrinkage.spectrum import EIGH_ERROR, Shrunk, Spectrum
 from shrinkage.spiked.losses import find_loss
@@ -92,5 +93,6 @@ def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
     shrinker(loss)(
         loss.code, units.reshape(-1), np.array([spectrum.p / spectrum.n]), eta.reshape(-1)
     )
-    rank = ((eta > 1) @ np.ones(eta.shape[1])).astype(np.int64)  # Summing short rows is slower.
-    return Shrunk(eta[:, : rank.max()] * noise[:, None], noise, rank)
+    rank = np.empty(len(eta), np.int64)
+    kept = max(restore_units(eta, noise, rank), WIDTH)  # Cutting tiny matrices would cost a copy.
+    return Shrunk(eta[:, :kept], noise, rank)

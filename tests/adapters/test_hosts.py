@@ -1,18 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pyriemann.classification import MDM
 from pyriemann.estimation import Covariances
 from skfolio.optimization import MeanRisk
 from skfolio.prior import EmpiricalPrior
 from sklearn.base import clone
 from sklearn.covariance import LedoitWolf
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import shrinkage as sh
+from benchmarks.trials import STEPS, accuracy
 from shrinkage import skfolio
 from shrinkage.sklearn import ShrinkageCovariance, ShrinkageLDA, TrialCovariances
 from tests.naive import assert_close
@@ -36,7 +35,7 @@ def test_in_lda_qda_and_a_grid_search(real_data, rng):
     X, y = real_data("pines")["X"], real_data("pines")["y"]
     train, test = np.split(rng.permutation(len(y)), [400])
 
-    def accuracy(model):
+    def held_out(model):
         return model.fit(X[train], y[train]).score(X[test], y[test])
 
     for host, solver in [
@@ -44,25 +43,21 @@ def test_in_lda_qda_and_a_grid_search(real_data, rng):
         (QuadraticDiscriminantAnalysis, "eigen"),
     ]:
         ours, theirs = (
-            accuracy(host(solver=solver, covariance_estimator=e))
+            held_out(host(solver=solver, covariance_estimator=e))
             for e in (ShrinkageCovariance(), LedoitWolf())
         )
         assert ours > max(theirs, 0.9)
-    assert accuracy(ShrinkageLDA()) > 0.9
+    assert held_out(ShrinkageLDA()) > 0.9
     search = GridSearchCV(ShrinkageCovariance(), {"method": ["sample", "linear", "loo"]})
     assert search.fit(X[train[:150]]).best_params_ == {"method": "loo"}
 
 
 def test_trial_covariances_in_pyriemann(real_data):
     trials = real_data("eeg64")["X"].reshape(50, 256, 64).mT[:, :32]
-    subjects = real_data("eeg64")["subject"][::256]
     ours = clone(TrialCovariances(method="linear")).transform(trials)
     assert_close(ours, Covariances("lwf").transform(trials.astype(float)), 1e-8)
-    ours, theirs = (
-        cross_val_score(make_pipeline(step, MDM()), trials, subjects, cv=2).mean()
-        for step in (TrialCovariances(), Covariances("lwf"))
-    )
-    assert ours > theirs - 0.05 > 0.5
+    default, independent, theirs = (accuracy(step, 32, 256) for step in STEPS.values())
+    assert default > theirs - 0.05 and independent >= theirs > 0.9
 
 
 def test_in_mean_risk(real_data):
