@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage.inputs import ItemError, describe_nonfinite, resolution
 from shrinkage.kernels.eigen import eigh_in_lanes
+from shrinkage.kernels.eigen_complex import complex_eigh_in_lanes
 from shrinkage.kernels.jit import Array
 from shrinkage.kernels.rank import count_rank, storage_errors
 from shrinkage.lanczos import leading_eigenpairs
@@ -48,9 +49,10 @@ Cutoff = Callable[[Spectrum], float]
 def eigh(matrices: Array) -> tuple[Array, Array]:
     """Descending eigenvalues, and eigenvectors as rows."""
     items, size, _ = matrices.shape
-    if items >= LANES_ITEMS and size <= LANES_SIZE and matrices.dtype.kind == "f":
+    if items >= LANES_ITEMS and size <= LANES_SIZE:
         values, vectors = np.empty((items, size)), np.empty_like(matrices)
-        if not eigh_in_lanes(matrices, values, vectors):
+        solver = eigh_in_lanes if matrices.dtype.kind == "f" else complex_eigh_in_lanes
+        if not solver(matrices.view(float), values, vectors.view(float)):
             raise np.linalg.LinAlgError("eigenvalues did not converge")
         return values, vectors
     values, vectors = np.linalg.eigh(matrices)

@@ -62,6 +62,13 @@ def test_each_item_may_have_its_own_n(rng):
     assert_close(sh.shrink_eigenvalues(lam, n), list(map(sh.shrink_eigenvalues, lam, n)))
 
 
+def test_one_row_about_a_known_mean():
+    for rows in ("auto", "serial"):
+        assert_close(
+            sh.estimate([[3.0, -3.0]], assume_centered=True, rows=rows).correlation, np.eye(2)
+        )
+
+
 def test_layouts_and_dtypes(rng):
     X = rng.integers(0, 200, (7, 40, 6))
     expected = sh.estimate(X.astype(float)).matrix

@@ -1,6 +1,7 @@
 """Read the numeric columns of delimited text."""
 
 import csv
+import re
 from argparse import Namespace
 from collections import Counter
 
@@ -14,6 +15,7 @@ from shrinkage.extras import needs
 with needs("files"):
     import clevercsv
 
+DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?")
 SAMPLE_LINES = 30
 SAMPLE_CHARACTERS = 20_000
 
@@ -78,8 +80,20 @@ def _is_text(column: tuple[str, ...]) -> bool:
     return 2 * sum(map(is_measurement, cells)) < len(cells)
 
 
+def _may_be_one_column(rows: list[Row]) -> bool:
+    """Whether comma-separated rows could be one named column with decimal commas."""
+    pairs = (",".join(row.cells) for row in rows[1:])
+    return len(rows) > 1 and len(rows[0].cells) == 1 and all(map(DECIMAL_COMMA.fullmatch, pairs))
+
+
 def read_delimited(arguments: Namespace) -> Table:
     rows, delimiter = _rows(arguments)
+    if delimiter == "," and arguments.decimal != "." and _may_be_one_column(rows):
+        if not arguments.decimal and any(len(row.cells) > 1 for row in rows):
+            raise ValueError(
+                "its commas may be separators or decimals; give the mark with --decimal"
+            )
+        rows = [Row(line, [",".join(cells)]) for line, cells in rows]
     header, body, skipped = split(rows, arguments.header)
     if not body:
         raise ValueError("found no rows of numbers")

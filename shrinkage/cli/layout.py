@@ -10,6 +10,7 @@ from shrinkage.cli.cells import is_missing, is_number, numbers
 
 SAMPLE_ROWS = 30
 SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.I)
+LABEL_NAME = re.compile(r"name|id|index|sample|subject|label|date|time", re.I)
 WHOLE = re.compile(r"-?\d+")
 
 
@@ -73,6 +74,10 @@ def _numbers_are_names(first: Row, below: list[Row], shape: Shape) -> bool:
     is_label = WHOLE.fullmatch if 0 in shape.numeric else bool
     if not first.cells[0] and all(is_label(row.cells[0]) for row in below):  # above an index
         return True
+    if 0 not in shape.numeric:  # "Date" above dates, or "sample" above s1, s2, ...
+        digits = [bool(re.search(r"\d", row.cells[0])) for row in (first, *below)]
+        if LABEL_NAME.fullmatch(first.cells[0]) or (all(digits[1:]) and not digits[0]):
+            return True
     names = shape.values(first)
     if len(set(names)) < max(len(names), 2):
         return False
@@ -85,7 +90,7 @@ def _numbers_are_names(first: Row, below: list[Row], shape: Shape) -> bool:
         return True
     if (
         counts
-        or (stands_out and rises(first))
+        or (stands_out and (len(names) > 2 or rises(first)))
         or (len(names) >= 8 and rises(first) and not any(map(rises, below)))
     ):
         raise ValueError(

@@ -276,3 +276,14 @@ def scratch(size: int) -> Array:
     """Room for `size` lanes, none of which straddles a cache line."""
     room = np.empty((size + 1) * WIDTH)
     return room[(WIDTH - np.int64(room.ctypes.data) // 8 % WIDTH) :]
+
+
+@inline
+def get(array: Array, index: int) -> Lanes:
+    """Read from an array of lanes, such as `scratch` makes."""
+    return load(array, index * WIDTH)
+
+
+@inline
+def put(array: Array, index: int, value: Lanes) -> None:
+    store(array, index * WIDTH, value)

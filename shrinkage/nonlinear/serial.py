@@ -85,7 +85,7 @@ def decorrelate(
     from scipy.fft import dct  # Slow to import, and most data never need it.
 
     items = np.arange(len(columns))
-    lost, first = np.zeros_like(items), np.ones_like(items)
+    lost, first = np.zeros_like(items), np.full_like(items, columns.shape[-1] > 1)
     if weights.equal:
         columns = dct(columns, norm="ortho", overwrite_x=True)
     else:

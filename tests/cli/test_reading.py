@@ -83,6 +83,18 @@ def test_one_column(run):
     )
 
 
+def test_one_column_with_decimal_commas(run):
+    text = FRAME[["a"]].to_csv(index=False, sep=";", decimal=",")
+    assert "--decimal" in run(text)[1]
+    assert_close(run(text, "--decimal", ",", "--method", "sample")[0], [[FRAME["a"].var()]])
+
+
+def test_numbers_as_names_beside_a_label_column(run):
+    result = run(DATED.set_axis([7203, 6758, 400.5], axis=1).to_csv())[0]
+    assert list(map(float, result.columns)) == [7203, 6758, 400.5]
+    assert_close(result, sh.estimate(FRAME).matrix)
+
+
 def test_binary_formats(run, tmp_path):
     np.save(tmp_path / "a.npy", FRAME)
     np.savez(tmp_path / "a.npz", data=FRAME, names=NAMES)

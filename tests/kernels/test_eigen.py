@@ -25,15 +25,19 @@ def hard_matrices(rng, p):
 
 
 @pytest.mark.parametrize("p", [1, 2, 3, 4, 7, 16, 33, 64, 96])
-def test_lanes_are_as_accurate_as_lapack(p, rng):
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_lanes_are_as_accurate_as_lapack(p, is_complex, rng):
     matrices = hard_matrices(rng, p)
+    if is_complex:
+        unitary = np.linalg.qr(rng.normal(size=(p, p)) + 1j * rng.normal(size=(p, p)))[0]
+        matrices = np.r_[matrices, unitary @ matrices @ unitary.conj().T]
     values, vectors = eigh(matrices)
     expected = np.linalg.eigvalsh(matrices)[:, ::-1]
     size, tolerance = np.abs(expected).max(1, keepdims=True) + 1e-305, 1e-15 * (p + 4)
     assert_allclose(values / size, expected / size, rtol=0, atol=tolerance)
-    assert np.abs(vectors @ vectors.mT - np.eye(p)).max() < tolerance
+    assert np.abs(vectors.conj() @ vectors.mT - np.eye(p)).max() < tolerance
     assert (
-        np.abs((vectors.mT * values[:, None] @ vectors - matrices) / size[..., None]).max()
+        np.abs((vectors.mT * values[:, None] @ vectors.conj() - matrices) / size[..., None]).max()
         < tolerance
     )
 
