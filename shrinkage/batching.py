@@ -11,12 +11,12 @@ from shrinkage.kernels.jit import Array
 from shrinkage.parallel import Progress, run_chunks
 
 CHUNK_VALUES = 1 << 18
-LANES_ITEMS = 16  # Small matrices go in at least this many at a time, to fill the SIMD lanes.
+FEWEST_SMALL = 16  # Small matrices go in at least this many at a time, to fill the SIMD lanes.
 
 
 def chunk_size(values: int) -> int:
     """How many items to take at once, if each needs room for so many values."""
-    return max(CHUNK_VALUES // max(values, 1), LANES_ITEMS if values < CHUNK_VALUES // 2 else 1)
+    return max(CHUNK_VALUES // max(values, 1), FEWEST_SMALL if values < CHUNK_VALUES // 2 else 1)
 
 
 def items_of(array: Array, axes: int, chunk: slice) -> Array:

@@ -17,7 +17,14 @@ FEWEST_ROWS = 10
 # Both keep a nominal 1% above 0.3% on stationary AR(1) rows, and lower it on drifting recordings.
 UNSEEN_DRIFT, STRETCHES = 10.0, 4.0
 
-Statistic = Callable[[Covariance, Array], Array]  # to the shape (..., rows, signatures)
+# How far these are off changes sharply with p/n, so their folds do not speak for the whole fit.
+SENSITIVE = ("semicircle", "epanechnikov", "qis", "sample")
+
+
+def project(covariance: Covariance, filters: Array, rows: Array) -> Array:
+    """Apply filters, the columns of (..., p, k), to centred rows."""
+    filters = filters.conj()
+    return rows @ filters - np.asarray(covariance.mean)[..., None, :] @ filters
 
 
 def _layout(X: Array, weights: Array, covariance: Covariance) -> tuple[Array, Array]:
@@ -36,7 +43,8 @@ def held_out_spread(
     X: Array,
     raw: Array | None,
     covariance: Covariance,
-    statistic: Statistic,
+    filters_of: Callable[[Covariance], Array],
+    real_part: bool,
     options: dict[str, Any],
 ) -> tuple[Array, Array]:
     """The root mean square of the held-out statistic, and the degrees of freedom behind it.
@@ -54,6 +62,7 @@ def held_out_spread(
         "calibrate=False gives the paper's error rates instead",
     )
     squares = drift = np.zeros(())
+    fold_filters = []
     for train, test in split(first, weights, FOLDS, gap=serial[..., None]):
         fold = weights * train
         shared = fold.reshape(-1, fold.shape[-1])
@@ -69,7 +78,9 @@ def held_out_spread(
         held = weights * test
         rows = np.flatnonzero(held.reshape(-1, held.shape[-1]).any(0))
         unseen = np.where(held[..., rows, None] > 0, X[..., rows, :], 0)
-        values, counted = statistic(fit, unseen), held[..., None, rows]
+        fold_filters.append(filters_of(fit))
+        values, counted = project(fit, fold_filters[-1], unseen), held[..., None, rows]
+        values = values.real if real_part else values / np.sqrt(2)
         squares = squares + (counted @ np.abs(values) ** 2)[..., 0, :]
         size = np.maximum(held.sum(-1, keepdims=True), 1e-300)
         drift = drift + np.abs(counted @ values)[..., 0, :] ** 2 / size
@@ -77,6 +88,12 @@ def held_out_spread(
     # stretches there were, and how much slower drift has not shown yet.
     slow = np.where(serial[..., None], drift / np.maximum(squares, 1e-300), 0)
     variance = squares / weights.sum(-1, keepdims=True) * (1 + UNSEEN_DRIFT * slow**2)
+    if covariance.method in SENSITIVE:  # The default estimate tells how the two compare.
+        judge = estimate(X, weights=raw, assume_centered=options["assume_centered"])
+        whole, *parts = (
+            np.vecdot(w.mT, judge.dot(w).mT).real for w in [filters_of(covariance), *fold_filters]
+        )
+        variance *= whole / np.mean(parts, axis=0)
     return np.sqrt(variance), 1 / np.maximum(
         slow / STRETCHES, 1 / np.asarray(covariance.n)[..., None]
     )

@@ -209,8 +209,15 @@ class Covariance:
 
         `b` is one vector ``(p,)``, one vector an item ``(*batch, p)``, or columns ``(..., p, k)``.
         """
+        return self._times(b, *self._inverse, 1 / self._factors.scales)
+
+    def dot(self, b: ArrayLike) -> Any:
+        """Return ``matrix @ b``, for `b` as in `solve`."""
+        return self._times(b, self._factors.values, self._factors.floor, self._factors.scales)
+
+    def _times(self, b: ArrayLike, values: Array, floor: Array, scales: Array) -> Any:
         given: Any = aligned(b, self.labels, 0, "b")
-        array, scales = as_numbers(unlabelled(given, "b"), "b"), self._factors.scales[..., None, :]
+        array, scales = as_numbers(unlabelled(given, "b"), "b"), scales[..., None, :]
         is_vector = array.ndim == 1 or array.shape == self.shape[:-1]
         if array.ndim == 0 or array.shape[-1 if is_vector else -2] != self.shape[-1]:
             raise ValueError(
@@ -218,11 +225,11 @@ class Covariance:
             )
         require_finite(array, "b", 1 if is_vector else 2)
         rows = array[..., None, :] if is_vector else array.mT
-        solved = self._apply(rows / scales, *self._inverse) / scales
-        solved = solved[..., 0, :] if is_vector else solved.mT
+        product = self._apply(rows * scales, values, floor) * scales
+        product = product[..., 0, :] if is_vector else product.mT
         if is_labelled(given) and len(self.shape) == 2:
-            return labelled(solved, *given.axes)
-        return labelled(solved, self.labels)
+            return labelled(product, *given.axes)
+        return labelled(product, self.labels)
 
     def _whitened(self, X: ArrayLike) -> Array:
         rows = as_new_rows(X, self.labels, self.shape[-1], "X")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage.calibration import held_out_spread
+from shrinkage.calibration import held_out_spread, project
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate, row_weights
 from shrinkage.inputs import as_hermitian, as_real, as_rows, one_of, refuse_first, require_finite
@@ -33,11 +33,6 @@ def _filters(covariance: Covariance, signatures: Array) -> tuple[Array, Array]:
     refuse_first((root == 0).any(-1), "mu is zero in every direction that the estimate spans")
     gain = np.sqrt(2) if solved.dtype.kind == "c" else 1.0
     return solved * (gain / root[..., None, :]), gain * root
-
-
-def _project(covariance: Covariance, filters: Array, rows: Array) -> Array:
-    filters = filters.conj()
-    return rows @ filters - np.asarray(covariance.mean)[..., None, :] @ filters
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +75,7 @@ class Detector:
         """T with the shape (..., rows, k)."""
         rows = as_new_rows(Y, self.covariance.labels, self._filters.shape[-2], "Y", finite=False)
         with np.errstate(invalid="ignore"):
-            values = _project(self.covariance, self._filters, np.atleast_2d(rows))
+            values = project(self.covariance, self._filters, np.atleast_2d(rows))
         if not np.isfinite(values).all():  # cheaper than a pass over Y
             require_finite(rows, "Y", min(rows.ndim, 2))
         if values.dtype != self._filters.dtype:
@@ -217,13 +212,15 @@ def fit_detector(
     filters, deflection = _filters(covariance, signatures)
     spread, freedom = np.ones_like(deflection), np.full_like(deflection, GAUSSIAN)
     if calibrate and deflection.size:
-
-        def statistic(fit: Covariance, rows: Array) -> Array:
-            values = _project(fit, _filters(fit, signatures)[0], rows)
-            return values.real if phase == "known" else values / np.sqrt(2)
-
         raw = row_weights(X, data, options.get("weights"), options.get("missing", "error"))[0]
-        spread, freedom = held_out_spread(data, raw, covariance, statistic, options)
+        spread, freedom = held_out_spread(
+            data,
+            raw,
+            covariance,
+            lambda fit: _filters(fit, signatures)[0],
+            phase == "known",
+            options,
+        )
     table: Any = mu
     names = table.index if several and is_labelled(mu) else None
     return Detector(

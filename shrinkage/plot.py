@@ -105,7 +105,7 @@ def shrinkers(
     x = np.linspace(0.9 * edge, 2.5 * edge, 1000) if lam is None else np.asarray(lam, float)
     ax.plot(x, x, **REFERENCE)
     by_loss(x, lambda loss: eta_star(x, gamma, loss), losses, ax)
-    ax.set(xlabel="sample eigenvalue λ", ylabel=f"η*(λ) at γ = {gamma:g}")
+    ax.set(xlabel="sample eigenvalue λ", ylabel=f"η*(λ) at γ = {gamma:.3g}")
     return ax
 
 

@@ -25,6 +25,7 @@ def test_factored_operations_match_dense_ones(method, rows, complex_rows, rng):
     assert_close(fit.logdet, np.linalg.slogdet(R)[1])
     assert_close(fit.solve(Y[0, 0]), inverse @ Y[0, 0])
     assert_close(fit.solve(Y[:, 0]), (inverse @ Y[:, 0, :, None])[..., 0])
+    assert_close(fit.dot(Y.mT), R @ Y.mT)
     assert_close(fit.solve(Y.mT), inverse @ Y.mT)
     assert_close(
         fit.mahalanobis(Y), np.einsum("bki,bij,bkj->bk", centred.conj(), inverse, centred).real

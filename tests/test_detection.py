@@ -45,6 +45,17 @@ def test_default_rates_hold_on_real_data(name, real_data):
     assert ((rates > 0.003) & (rates < 0.025)).all()
 
 
+@pytest.mark.parametrize(
+    ("method", "rows"),
+    [("qis", 41), ("semicircle", 51), ("sample", 60), ("spiked", 41), ("linear", 41)],
+)
+@pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
+def test_rates_hold_even_where_the_method_or_its_folds_break_down(method, rows, rng):
+    root = factor_root(rng, 40)
+    detector = sh.fit_detector(draw(rng, root, 60, rows), rng.normal(size=40), method=method)
+    assert 0.005 < detector.detect(draw(rng, root, 3000), 0.01).mean() < 0.02
+
+
 @pytest.mark.parametrize("kind", ["serial", "repeated", "outlier", "weighted", "missing"])
 def test_rates_hold_on_awkward_rows(kind, rng):
     root = factor_root(rng, 40)
