@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shrinkage.factors import Factors, blank
-from shrinkage.inputs import ItemError, whole_number, working_dtype
+from shrinkage.inputs import ItemError, working_dtype
 from shrinkage.kernels.jit import Array
 from shrinkage.parallel import Progress, run_chunks
 
@@ -42,10 +42,7 @@ def for_chunks(
         except ItemError as error:
             raise ItemError(error.fault, chunk.start + error.item, batch) from None
 
-    if workers is not None:
-        workers = None if workers == -1 else whole_number(workers, "workers", 1)
-    if total := math.prod(batch):
-        run_chunks(run, total, most, workers, progress)
+    run_chunks(run, math.prod(batch), most, workers, progress)
 
 
 def fit_batch(

@@ -14,6 +14,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from shrinkage.inputs import whole_number
+
 Progress = bool | Callable[[int, int], object]
 
 _local = threading.local()
@@ -83,6 +85,10 @@ def run_chunks(
 
     The slices depend only on `total` and `most`. Of several errors, the earliest slice's is raised.
     """
+    if workers is not None:
+        workers = None if workers == -1 else whole_number(workers, "workers", 1)
+    if not total:
+        return
     if total <= most and workers is None and not progress:
         task(slice(0, total))
         return

@@ -11,8 +11,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     "kernels",
-    "atomic extras inputs labels parallel",
-    "options weights lanczos new_rows",
+    "atomic extras inputs labels",
+    "options weights lanczos new_rows parallel",
     "scatter",
     "spectrum moments",
     "null_space linear spiked",

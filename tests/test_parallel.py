@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import shrinkage as sh
+from shrinkage import parallel
 
 X = np.random.default_rng(0).normal(size=(1500, 60, 10))
 
@@ -65,6 +66,13 @@ def test_blas_gets_its_threads_back_when_the_first_caller_leaves_first():
         assert threadpool_info() == before
         with threadpool_limits(1):
             assert {library["num_threads"] for library in threadpool_info()} == {1}
+
+
+def test_minus_one_means_all_cores_for_the_dense_step_too(monkeypatch):
+    limits, held_at = [], parallel._limit.held_at
+    monkeypatch.setattr(parallel._limit, "held_at", lambda n: limits.append(n) or held_at(n))
+    np.asarray(sh.estimate(np.tile(X, (3, 1, 1)), workers=-1))
+    assert limits == [1, 1]
 
 
 def test_ctrl_c_stops_a_long_batch():

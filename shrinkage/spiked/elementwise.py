@@ -60,6 +60,5 @@ def apply(kernel: Kernel, code: int, lam: ArrayLike, gamma: ArrayLike) -> Values
     def run(chunk: slice) -> None:
         kernel(code, values[chunk], ratios[chunk] if ratios.size > 1 else ratios, out[chunk])
 
-    if out.size:
-        run_chunks(run, out.size, CHUNK)
+    run_chunks(run, out.size, CHUNK)
     return unwrap(out.reshape(shape))
