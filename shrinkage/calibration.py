@@ -11,6 +11,7 @@ from shrinkage.estimation import ShrinkageWarning, estimate
 from shrinkage.folds import split, survey
 from shrinkage.inputs import refuse_first
 from shrinkage.kernels.jit import Array
+from shrinkage.options import KERNEL_METHODS
 
 FOLDS = 5
 FEWEST_ROWS = 10
@@ -18,7 +19,7 @@ FEWEST_ROWS = 10
 UNSEEN_DRIFT, STRETCHES = 10.0, 4.0
 
 # How far these are off changes sharply with p/n, so their folds do not speak for the whole fit.
-SENSITIVE = ("semicircle", "epanechnikov", "qis", "sample")
+SENSITIVE = (*KERNEL_METHODS, "sample")
 
 
 def project(covariance: Covariance, filters: Array, rows: Array) -> Array:
@@ -43,6 +44,7 @@ def held_out_spread(
     X: Array,
     raw: Array | None,
     covariance: Covariance,
+    filters: Array,
     filters_of: Callable[[Covariance], Array],
     real_part: bool,
     options: dict[str, Any],
@@ -90,9 +92,7 @@ def held_out_spread(
     variance = squares / weights.sum(-1, keepdims=True) * (1 + UNSEEN_DRIFT * slow**2)
     if covariance.method in SENSITIVE:  # The default estimate tells how the two compare.
         judge = estimate(X, weights=raw, assume_centered=options["assume_centered"])
-        whole, *parts = (
-            np.vecdot(w.mT, judge.dot(w).mT).real for w in [filters_of(covariance), *fold_filters]
-        )
+        whole, *parts = (np.vecdot(w.mT, judge.dot(w).mT).real for w in [filters, *fold_filters])
         variance *= whole / np.mean(parts, axis=0)
     return np.sqrt(variance), 1 / np.maximum(
         slow / STRETCHES, 1 / np.asarray(covariance.n)[..., None]

@@ -144,9 +144,8 @@ class Covariance:
     @cached_property
     def _scaled_variances(self) -> Array:
         vectors, values, floor = self._factors[:3]
-        return ((values - floor[..., None])[..., None, :] @ np.abs(vectors) ** 2)[
-            ..., 0, :
-        ] + floor[..., None]
+        excess = (values - floor[..., None])[..., None, :]
+        return (excess @ np.abs(vectors) ** 2)[..., 0, :] + floor[..., None]
 
     @property
     def variances(self) -> Any:
@@ -240,10 +239,9 @@ class Covariance:
 
     def whiten(self, X: ArrayLike) -> Any:
         """Centre rows ``(..., m, p)``, or one row, and transform them to unit covariance."""
-        white = self._whitened(X)
-        if not is_labelled(X) or len(self.shape) > 2:
-            return white
-        return labelled(white, *aligned(X, self.labels, -1, "X").axes)
+        rows = aligned(X, self.labels, -1, "X")
+        white = self._whitened(rows)
+        return labelled(white, *rows.axes) if is_labelled(rows) and len(self.shape) == 2 else white
 
     def _distances(self, X: ArrayLike) -> Array:
         white = self._whitened(X)

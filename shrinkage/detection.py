@@ -217,6 +217,7 @@ def fit_detector(
             data,
             raw,
             covariance,
+            filters,
             lambda fit: _filters(fit, signatures)[0],
             phase == "known",
             options,

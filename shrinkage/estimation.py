@@ -19,14 +19,14 @@ from shrinkage.inputs import (
     one_of,
 )
 from shrinkage.kernels.jit import Array
-from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
+from shrinkage.labels import aligned, column_labels, is_labelled, labelled, listed, unlabelled
 from shrinkage.methods import fit_rows, fit_scatter, fit_spectrum
 from shrinkage.nonlinear.stieltjes import UNSTABLE, dimension
-from shrinkage.options import Options, checked_options
+from shrinkage.options import KERNEL_METHODS, Options, checked_options
 from shrinkage.parallel import Progress
 from shrinkage.scatter import from_matrices
 from shrinkage.spectrum import from_eigenvalues
-from shrinkage.spiked.losses import find_loss
+from shrinkage.spiked.model import chosen_loss
 from shrinkage.weights import checked_weights, equal_weights, weigh
 
 
@@ -37,12 +37,12 @@ class ShrinkageWarning(UserWarning):
 def resolve_options(method: str, **given: Any) -> Options:
     options = checked_options(method, **given)
     if options.method == "spiked":
-        return options._replace(loss=find_loss("F1" if options.loss is None else options.loss).name)
+        return options._replace(loss=chosen_loss(options).name)
     return options
 
 
 def warn_if_unstable(method: str, rank: Array, p: int, n: Array | float) -> None:
-    if method in ("semicircle", "epanechnikov", "qis"):
+    if method in KERNEL_METHODS:
         gamma = dimension(rank, p, n) / n
         if (near := (UNSTABLE[0] < gamma) & (gamma < UNSTABLE[1])).any():
             warnings.warn(
@@ -177,8 +177,7 @@ def estimate(
         null_space=null_space,
         assume_centered=assume_centered,
     )
-    table: Any = X
-    data, labels = as_rows(unlabelled(X, "X")), table.columns if is_labelled(X) else None
+    data, labels = as_rows(unlabelled(X, "X")), column_labels(X)
     count, p = data.shape[-2:]
     if count < (least := 2 - options.assume_centered):
         raise ValueError(f"too few rows: X has {count} sample(s), and needs at least {least}")
@@ -238,7 +237,7 @@ def shrink(
         method, loss=loss, noise=noise, rank=rank, floor=floor, scale=scale, null_space=null_space
     )
     table: Any = S
-    labels = table.columns if is_labelled(S) and table.ndim == 2 else None
+    labels = column_labels(S)
     if labels is not None and set(table.index) == set(labels):
         S = aligned(S, labels, 0, "the rows of S")
     matrices = as_square(unlabelled(S, "S"), "S")

@@ -13,6 +13,11 @@ def is_labelled(values: Any) -> bool:
     return pandas is not None and isinstance(values, (pandas.DataFrame, pandas.Series))
 
 
+def column_labels(values: Any) -> Any:
+    """The columns of a DataFrame; None for anything else."""
+    return values.columns if is_labelled(values) and values.ndim == 2 else None
+
+
 def listed(labels: Any, most: int = 8) -> str:
     names = [repr(label) if isinstance(label, str) else str(label) for label in labels]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

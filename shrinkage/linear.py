@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shrinkage.kernels.jit import Array
 from shrinkage.options import Options
 from shrinkage.spectrum import Shrunk, Spectrum
 
@@ -23,16 +24,14 @@ def shrink_linear(spectrum: Spectrum, options: Options) -> Shrunk:
         error = (1 + size) / (spectrum.n + 2)
     pull = np.clip(error / np.maximum(size - 1 / p, 1e-300), 0, 1)
     floor = trace * pull / p
-    values = (trace * (1 - pull))[:, None] * _supported(spectrum._replace(values=shares))
+    values = (trace * (1 - pull))[:, None] * _supported(shares, spectrum.rank)
     return Shrunk(values + floor[:, None], floor, spectrum.rank)
 
 
-def _supported(spectrum: Spectrum) -> np.ndarray:
-    return np.where(
-        np.arange(spectrum.values.shape[1]) < spectrum.rank[:, None], spectrum.values, 0
-    )
+def _supported(values: Array, rank: Array) -> Array:
+    return np.where(np.arange(values.shape[1]) < rank[:, None], values, 0)
 
 
 def keep_sample(spectrum: Spectrum, options: Options) -> Shrunk:
-    values = _supported(spectrum)
+    values = _supported(spectrum.values, spectrum.rank)
     return Shrunk(values, values[:, -1] * (spectrum.rank == spectrum.p), spectrum.rank)

@@ -31,9 +31,8 @@ RULES: dict[str, Callable[[Spectrum, Options], Shrunk]] = {
 
 def fit_rows(X: Array, weights: Weights, options: Options) -> Factors:
     if options.method == "loo":
-        if (
-            not weights.equal
-        ):  # Rounding hides how a row bears on directions that so little supports.
+        # Rounding hides how a row bears on directions that so little weight supports.
+        if not weights.equal:
             weights = without_negligible(weights, X.shape[1])
         return fit_default(X, weights, options)
     scatter = from_rows(X, weights, options.assume_centered)

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from shrinkage.inputs import one_of, positive_number, whole_number
 
-METHODS = ("loo", "spiked", "semicircle", "epanechnikov", "qis", "linear", "sample")
+KERNEL_METHODS = ("semicircle", "epanechnikov", "qis")
+METHODS = ("loo", "spiked", *KERNEL_METHODS, "linear", "sample")
 
 
 class Options(NamedTuple):

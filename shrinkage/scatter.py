@@ -13,7 +13,7 @@ from shrinkage.inputs import (
     working_dtype,
 )
 from shrinkage.kernels import small
-from shrinkage.kernels.columns import centre, fourth_moments, symmetrise
+from shrinkage.kernels.columns import LARGEST, SMALLEST, centre, fourth_moments, symmetrise
 from shrinkage.kernels.jit import Array
 from shrinkage.kernels.scaling import divide_both_sides
 from shrinkage.weights import Weights
@@ -150,6 +150,6 @@ def _matrix_fault(S: Array, diagonal: Array) -> str:
         return "S is not positive semidefinite: it has no positive variance"
     return (
         "S is not symmetric (Hermitian)"
-        if 1e-304 < np.abs(S).max() < 1e304
+        if SMALLEST < np.abs(S).max() < LARGEST
         else f"S {OUT_OF_RANGE}"
     )

@@ -10,7 +10,7 @@ from shrinkage.covariance import Covariance
 from shrinkage.estimation import resolve_options, warn_if_unstable, with_missing_advice
 from shrinkage.factors import Remarks
 from shrinkage.inputs import ItemError, as_rows, one_of, require_finite
-from shrinkage.labels import is_labelled, unlabelled
+from shrinkage.labels import column_labels, unlabelled
 from shrinkage.methods import fit_scatter
 from shrinkage.moments import Moments, merged, moments_of, moved
 from shrinkage.new_rows import as_new_rows
@@ -69,8 +69,7 @@ class Accumulator:
 
     def update(self, X: ArrayLike) -> Self:
         """Take in the next rows, of shape (rows, p). A chunk that is refused changes nothing."""
-        table: Any = X
-        labels = table.columns if is_labelled(X) and table.ndim == 2 else None
+        labels = column_labels(X)
         if self._moments:
             X = as_new_rows(X, self.labels, len(self._moments.mean), "X", finite=False)
             labels = self.labels

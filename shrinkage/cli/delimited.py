@@ -28,9 +28,7 @@ def _delimiter(lines: list[str]) -> str:
     sample = "\n".join(line[:SAMPLE_CHARACTERS] for line in middle)
     # A comma or a space is often inside a cell, so the others have the first turn.
     for candidates in ([";", "\t", "|"], [","], [" "]):
-        present = [
-            mark for mark in candidates if all(mark in line.strip(" ") for line in middle[:1])
-        ]
+        present = [mark for mark in candidates if mark in middle[0].strip(" ")]
         dialect = clevercsv.Detector().detect(sample, delimiters=present) if present else None
         if dialect and dialect.delimiter:
             return dialect.delimiter

@@ -12,7 +12,7 @@ from shrinkage.options import Options
 from shrinkage.parallel import run_pairwise
 from shrinkage.spectrum import Shrunk, Spectrum
 
-GROUPS = 16  # 12 groups, or one a row, score the same to 0.01 nats on real data
+GROUPS = 16  # One group a row scores the same to 0.01 nats on real data
 MOST_INFLATION = 0.3  # of the other directions by one row, as a mean log
 OUTLIER_RATIO = 20.0  # the least number of ordinary rows that would inflate them as much
 LARGE, PROJECTED_ROWS, SKETCH_STEP = 700, 400, 24  # see `_condensed`
@@ -105,9 +105,8 @@ def _condensed(spectrum: Spectrum, rows: Rows, readers: Array) -> tuple[Array, R
     sample = np.r_[: min(SKETCH_STEP, rank), SKETCH_STEP:rank:SKETCH_STEP]
     sketch = _projected(rows.columns, readers[:, sample])
     sketch[..., SKETCH_STEP:] *= SKETCH_STEP**0.5
-    order = _by_leverage(sketch, spectrum.values[:, sample].copy(), np.array([len(sample)]), rows)[
-        0
-    ]
+    values, count = spectrum.values[:, sample].copy(), np.array([len(sample)])
+    order = _by_leverage(sketch, values, count, rows)[0]
     chosen, others = np.sort(order[:PROJECTED_ROWS]), order[PROJECTED_ROWS:]
     kept = np.r_[chosen, others[0]]  # The last place is for the average of the others.
     projections = _projected(rows.columns.take(kept, axis=2), readers)

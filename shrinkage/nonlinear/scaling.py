@@ -46,9 +46,9 @@ def _residual_variances(gram: Array, wide_columns: Array | None, ridge: Array) -
     return np.vecdot(solved, solved).real * (ridge[:, None] / np.maximum(1 - leverage, 1e-15)) ** 2
 
 
-def _beneath_spikes(gram: Array, wide_columns: Array | None, residual: Array) -> Array:
+def _beneath_spikes(gram: Array, wide_columns: Array | None) -> Array:
     """Redo one item with a ridge as small as its noise, which huge spikes hid from the first."""
-    factors = np.ones(len(residual))
+    factors = np.ones(len(gram if wide_columns is None else wide_columns))
     for _ in range(2):
         if wide_columns is None:
             scaled, matrix = None, gram * np.outer(factors, factors)
@@ -77,7 +77,7 @@ def residual_scales(scatter: Scatter, live: Array) -> Array:
     find_swamped(residual, ridge, swamped)
     for item in swamped.nonzero()[0]:
         columns = None if wide_columns is None else wide_columns[item]
-        residual[item] = _beneath_spikes(gram[item], columns, residual[item])
+        residual[item] = _beneath_spikes(gram[item], columns)
     scales = np.empty_like(residual)
     # The variance of the log of a chi-squared, with a margin where a few rows make it erratic.
     half = scatter.n / (1 if gram.dtype.kind == "c" else 2)

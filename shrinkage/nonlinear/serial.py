@@ -21,11 +21,16 @@ def beyond_chance(correlation: Array, rows: float, p: int) -> Array:
     return np.abs(correlation) >= max(0.1, (2 + 1.5 / p) / rows**0.5)
 
 
-def detect(standardised: Array, live: Array, rows: float, centred: bool) -> Array:
-    """Whether the mean lag-one correlation of the `live` unit columns is more than chance."""
+def _lag_one(standardised: Array, live: Array) -> Array:
     products = np.empty(len(standardised))
     lag_products(standardised, products)
-    return beyond_chance(products / live + centred / rows, rows, standardised.shape[1])
+    return products / live
+
+
+def detect(standardised: Array, live: Array, rows: float, centred: bool) -> Array:
+    """Whether the mean lag-one correlation of the `live` unit columns is more than chance."""
+    correlation = _lag_one(standardised, live) + centred / rows
+    return beyond_chance(correlation, rows, standardised.shape[1])
 
 
 @lru_cache(maxsize=8)
@@ -41,9 +46,8 @@ def _weighted_modes(weights: bytes, memory: float) -> Array:
 
 def _memory(columns: Array, live: Array, weights: Weights) -> Array:
     """Each item's lag-one correlation, on a coarse grid so that items can share their modes."""
-    products, roots = np.empty(len(columns)), np.sqrt(weights.values)
-    lag_products(columns, products)
-    correlation = products / live / np.mean(roots[1:] * roots[:-1])
+    roots = np.sqrt(weights.values)
+    correlation = _lag_one(columns, live) / np.mean(roots[1:] * roots[:-1])
     correlation += (1 + 3 * correlation) / weights.effective  # A short series shows too little.
     gap = 2.0 ** (np.round(2 * np.log2(np.clip(1 - np.abs(correlation), 1 / 32, 1))) / 2)
     return np.copysign(1 - gap, correlation)

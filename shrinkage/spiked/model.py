@@ -9,10 +9,15 @@ from shrinkage.kernels.lanes import WIDTH
 from shrinkage.kernels.noise import noise_levels, restore_units
 from shrinkage.options import Options
 from shrinkage.spectrum import EIGH_ERROR, Shrunk, Spectrum
-from shrinkage.spiked.losses import find_loss
+from shrinkage.spiked.losses import Loss, find_loss
+from shrinkage.spiked.maps import bulk_edges
 from shrinkage.spiked.shrinkers import shrinker
 
 TRACY_WIDOM_99 = {"real": 2.0234, "complex": 0.4776}
+
+
+def chosen_loss(options: Options) -> Loss:
+    return find_loss("F1" if options.loss is None else options.loss)
 
 
 def noise_ceiling(p: Array | float, n: Array | float, field: str) -> Array:
@@ -79,12 +84,12 @@ def cutoff(spectrum: Spectrum, options: Options) -> float:
         if options.rank >= len(values):
             return float(values[-1]) / 2
         return float(values[options.rank - 1]) * (1 - 1e-9) if options.rank else 2 * values[0]
-    edge = (1 + np.sqrt(spectrum.p / spectrum.n)) ** 2
+    edge = bulk_edges(spectrum.p / spectrum.n)[1]
     return float(noise_level(spectrum, options)[0] * edge)
 
 
 def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
-    loss = find_loss("F1" if options.loss is None else options.loss)
+    loss = chosen_loss(options)
     noise = noise_level(spectrum, options)
     units = spectrum.values[:, : options.rank] / noise[:, None]
     if loss.is_operator_norm:
