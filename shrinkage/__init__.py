@@ -3,25 +3,26 @@
 from importlib import import_module
 from types import ModuleType
 
-from shrinkage.comparison import Comparison, compare
-from shrinkage.covariance import Covariance
-from shrinkage.detection import Detector, fit_detector
-from shrinkage.discriminant import Discriminant, fit_lda
-from shrinkage.estimation import ShrinkageWarning, estimate, shrink, shrink_eigenvalues
-from shrinkage.options import METHODS
-from shrinkage.spiked.asymptotics import (
+from shrinkage import _migration
+from shrinkage._spiked.asymptotics import (
     asymptotic_loss,
     asymptotic_shift,
     asymptotic_slope,
     optimal_loss,
     percent_improvement,
 )
-from shrinkage.spiked.losses import LOSSES
-from shrinkage.spiked.maps import bulk_edges, cosine, ell, sample_eigenvalue, sine
-from shrinkage.spiked.matrix_losses import matrix_loss
-from shrinkage.spiked.shrinkers import eta_star
+from shrinkage._spiked.losses import LOSSES
+from shrinkage._spiked.maps import bulk_edges, cosine, ell, sample_eigenvalue, sine
+from shrinkage._spiked.matrix_losses import matrix_loss
+from shrinkage._spiked.shrinkers import eta_star
+from shrinkage._support.options import METHODS
+from shrinkage._support.weights import exponential_weights
+from shrinkage.comparison import Comparison, compare
+from shrinkage.covariance import Covariance
+from shrinkage.detection import Detector, fit_detector
+from shrinkage.discriminant import Discriminant, fit_lda
+from shrinkage.estimation import ShrinkageWarning, estimate, shrink, shrink_eigenvalues
 from shrinkage.streaming import Accumulator
-from shrinkage.weights import exponential_weights
 
 __all__ = [
     "LOSSES",
@@ -53,6 +54,8 @@ __all__ = [
     "sine",
 ]
 __version__ = "0.1.0"
+
+_migration.register()
 
 
 def __getattr__(name: str) -> ModuleType:

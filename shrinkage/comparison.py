@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._held_out.folds import split, survey
+from shrinkage._support.inputs import as_rows, one_of, whole_number
+from shrinkage._support.labels import unlabelled
+from shrinkage._support.options import METHODS
 from shrinkage.estimation import ShrinkageWarning, estimate
-from shrinkage.folds import split, survey
-from shrinkage.inputs import as_rows, one_of, whole_number
-from shrinkage.labels import unlabelled
-from shrinkage.options import METHODS
 
 FEWEST_ROWS = 4
 

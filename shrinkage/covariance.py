@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage.dense import expand
-from shrinkage.factors import Factors, blank
-from shrinkage.inputs import as_numbers, read_only, refuse_first, require_finite
-from shrinkage.kernels.jit import Array
-from shrinkage.labels import aligned, is_labelled, labelled, unlabelled
-from shrinkage.new_rows import as_new_rows, per_row
-from shrinkage.options import Options
-from shrinkage.report import notes, remarked
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.dense import expand
+from shrinkage._linalg.factors import Factors, blank
+from shrinkage._result.report import notes, remarked
+from shrinkage._support.inputs import as_numbers, read_only, refuse_first, require_finite
+from shrinkage._support.labels import aligned, is_labelled, labelled, unlabelled
+from shrinkage._support.new_rows import as_new_rows, per_row
+from shrinkage._support.options import Options
 
 
 def _plain(values: Array) -> Any:

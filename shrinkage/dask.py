@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from shrinkage import estimation
+from shrinkage._kernels.jit import Array
+from shrinkage._support.extras import needs
+from shrinkage._support.inputs import ItemError, working_dtype
+from shrinkage._support.parallel import single_blas_thread
 from shrinkage.covariance import Covariance, gathered
-from shrinkage.extras import needs
-from shrinkage.inputs import ItemError, working_dtype
-from shrinkage.kernels.jit import Array
-from shrinkage.parallel import single_blas_thread
 from shrinkage.streaming import Accumulator
 
 with needs("dask"):

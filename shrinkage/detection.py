@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage.calibration import held_out_spread, project
+from shrinkage._held_out.calibration import held_out_spread, project
+from shrinkage._kernels.jit import Array
+from shrinkage._support.inputs import (
+    as_hermitian,
+    as_real,
+    as_rows,
+    one_of,
+    refuse_first,
+    require_finite,
+)
+from shrinkage._support.labels import is_labelled, unlabelled
+from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate, row_weights
-from shrinkage.inputs import as_hermitian, as_real, as_rows, one_of, refuse_first, require_finite
-from shrinkage.kernels.jit import Array
-from shrinkage.labels import is_labelled, unlabelled
-from shrinkage.new_rows import as_new_rows, per_row
 
 GAUSSIAN = 1e12  # degrees of freedom at which Student's t is the normal law, to ten digits
 

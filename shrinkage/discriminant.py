@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._kernels.jit import Array
+from shrinkage._support.inputs import as_real, as_rows, require_finite, working_dtype
+from shrinkage._support.labels import aligned, is_labelled, labelled, listed, unlabelled
+from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
-from shrinkage.inputs import as_real, as_rows, require_finite, working_dtype
-from shrinkage.kernels.jit import Array
-from shrinkage.labels import aligned, is_labelled, labelled, listed, unlabelled
-from shrinkage.new_rows import as_new_rows, per_row
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage.batching import chunk_size, fit_batch, for_chunks, items_of
-from shrinkage.covariance import Covariance
-from shrinkage.factors import Factors, Remarks
-from shrinkage.inputs import (
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks, items_of
+from shrinkage._linalg.factors import Factors, Remarks
+from shrinkage._linalg.scatter import from_matrices
+from shrinkage._linalg.spectrum import from_eigenvalues
+from shrinkage._methods.spiked import chosen_loss
+from shrinkage._methods.stieltjes import UNSTABLE, dimension
+from shrinkage._methods.table import fit_rows, fit_scatter, fit_spectrum
+from shrinkage._support.inputs import (
     MISSING,
     ItemError,
     as_numbers,
@@ -18,16 +23,18 @@ from shrinkage.inputs import (
     as_square,
     one_of,
 )
-from shrinkage.kernels.jit import Array
-from shrinkage.labels import aligned, column_labels, is_labelled, labelled, listed, unlabelled
-from shrinkage.methods import fit_rows, fit_scatter, fit_spectrum
-from shrinkage.nonlinear.stieltjes import UNSTABLE, dimension
-from shrinkage.options import KERNEL_METHODS, Options, checked_options
-from shrinkage.parallel import Progress
-from shrinkage.scatter import from_matrices
-from shrinkage.spectrum import from_eigenvalues
-from shrinkage.spiked.model import chosen_loss
-from shrinkage.weights import checked_weights, equal_weights, weigh
+from shrinkage._support.labels import (
+    aligned,
+    column_labels,
+    is_labelled,
+    labelled,
+    listed,
+    unlabelled,
+)
+from shrinkage._support.options import KERNEL_METHODS, Options, checked_options
+from shrinkage._support.parallel import Progress
+from shrinkage._support.weights import checked_weights, equal_weights, weigh
+from shrinkage.covariance import Covariance
 
 
 class ShrinkageWarning(UserWarning):

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._kernels.jit import Array
+from shrinkage._spiked.losses import find_loss
+from shrinkage._spiked.maps import bulk_edges
+from shrinkage._spiked.shrinkers import eta_star
+from shrinkage._support.extras import needs
+from shrinkage._support.inputs import as_rows
+from shrinkage._support.labels import unlabelled
 from shrinkage.detection import Detector
 from shrinkage.estimation import estimate, shrink_eigenvalues
-from shrinkage.extras import needs
-from shrinkage.inputs import as_rows
-from shrinkage.kernels.jit import Array
-from shrinkage.labels import unlabelled
-from shrinkage.spiked.losses import find_loss
-from shrinkage.spiked.maps import bulk_edges
-from shrinkage.spiked.shrinkers import eta_star
 
 with needs("plot"):
     from matplotlib import pyplot

@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._support.extras import needs
+from shrinkage._support.labels import is_labelled
 from shrinkage.estimation import estimate
-from shrinkage.extras import needs
-from shrinkage.labels import is_labelled
 
 with needs("skfolio"):
     from skfolio.moments import BaseCovariance

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._kernels.jit import Array
+from shrinkage._support.extras import needs
+from shrinkage._support.inputs import as_numbers
 from shrinkage.discriminant import fit_lda
 from shrinkage.estimation import estimate
-from shrinkage.extras import needs
-from shrinkage.inputs import as_numbers
-from shrinkage.kernels.jit import Array
 
 with needs("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin

@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._linalg.factors import Remarks
+from shrinkage._linalg.moments import Moments, merged, moments_of, moved
+from shrinkage._linalg.scatter import NO_VARIANCE, Scatter
+from shrinkage._methods.table import fit_scatter
+from shrinkage._prepare.serial import beyond_chance
+from shrinkage._support.inputs import ItemError, as_rows, one_of, require_finite
+from shrinkage._support.labels import column_labels, unlabelled
+from shrinkage._support.new_rows import as_new_rows
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import resolve_options, warn_if_unstable, with_missing_advice
-from shrinkage.factors import Remarks
-from shrinkage.inputs import ItemError, as_rows, one_of, require_finite
-from shrinkage.labels import column_labels, unlabelled
-from shrinkage.methods import fit_scatter
-from shrinkage.moments import Moments, merged, moments_of, moved
-from shrinkage.new_rows import as_new_rows
-from shrinkage.nonlinear.serial import beyond_chance
-from shrinkage.scatter import NO_VARIANCE, Scatter
 
 STRIP_VALUES = 1 << 19
 

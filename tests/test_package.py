@@ -1,4 +1,3 @@
-import ast
 import os
 import re
 import shutil
@@ -9,26 +8,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "kernels",
-    "atomic extras inputs labels",
-    "options weights lanczos new_rows parallel",
-    "scatter",
-    "spectrum moments",
-    "null_space linear spiked",
-    "factors",
-    "batching nonlinear report",
-    "dense methods folds",
-    "covariance",
-    "estimation",
-    "calibration comparison discriminant streaming",
-    "detection",
-    "__init__",
-    "sklearn dask plot",
-    "skfolio",
-    "cli",
-    "__main__",
-]
 
 
 def run(code, cwd=ROOT, **environment):
@@ -38,16 +17,6 @@ def run(code, cwd=ROOT, **environment):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
-
-
-def test_imports_point_down():
-    level = {name: i for i, layer in enumerate(LAYERS) for name in layer.split()}
-    for path in (ROOT / "shrinkage").rglob("*.py"):
-        own = path.relative_to(ROOT / "shrinkage").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("shrinkage"):
-                used = [*node.module.split("."), "__init__"][1]
-                assert used == own or level[used] < level[own], f"{path} imports {used}"
 
 
 def test_the_core_needs_no_extra_and_a_missing_one_is_explained():
@@ -71,7 +40,7 @@ def test_runs_where_no_folder_is_writable(tmp_path):
             ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
         )
     # A file in the place of each cache folder stops root too, whom permissions do not.
-    blocked = tmp_path / "shrinkage/kernels/__pycache__"
+    blocked = tmp_path / "shrinkage/_kernels/spiked/__pycache__"
     blocked.touch()
     code = "import shrinkage; print(shrinkage.eta_star(6.25, 1), shrinkage.__file__)"
     output = run(

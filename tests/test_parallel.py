@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import shrinkage as sh
-from shrinkage import parallel
+from shrinkage._support import parallel
 
 X = np.random.default_rng(0).normal(size=(1500, 60, 10))
 

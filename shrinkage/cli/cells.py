@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shrinkage.kernels.jit import Array
+from shrinkage._kernels.jit import Array
 
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", "."}
 TRUTH = {"true": 1.0, "false": 0.0}

@@ -5,11 +5,11 @@ from argparse import Namespace
 from typing import Any
 
 import shrinkage
+from shrinkage._spiked import tables as stored
+from shrinkage._support.labels import listed
 from shrinkage.cli.reading import read
 from shrinkage.cli.table import Table
 from shrinkage.cli.writing import check_destination, write_matrix
-from shrinkage.labels import listed
-from shrinkage.spiked import tables as stored
 
 
 def _say(message: str) -> None:

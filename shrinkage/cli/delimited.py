@@ -7,10 +7,10 @@ from collections import Counter
 
 import numpy as np
 
+from shrinkage._support.extras import needs
 from shrinkage.cli.cells import decimal_marks, is_measurement, is_missing, is_number, numbers
 from shrinkage.cli.layout import Row, split
 from shrinkage.cli.table import UNNAMED, Table, choose_columns, is_row_label
-from shrinkage.extras import needs
 
 with needs("files"):
     import clevercsv

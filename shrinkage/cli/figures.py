@@ -14,10 +14,10 @@ from shrinkage import (
     percent_improvement,
     plot,
 )
-from shrinkage.atomic import replacing
+from shrinkage._spiked.losses import find_loss
+from shrinkage._support.atomic import replacing
+from shrinkage._support.extras import needs
 from shrinkage.cli.writing import write_rows
-from shrinkage.extras import needs
-from shrinkage.spiked.losses import find_loss
 
 with needs("plot"):
     from matplotlib.figure import Figure

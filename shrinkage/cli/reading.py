@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from shrinkage._kernels.jit import Array
+from shrinkage._support.extras import needs
+from shrinkage._support.inputs import as_rows
+from shrinkage._support.labels import listed, unlabelled
 from shrinkage.cli.table import Table, choose_columns, is_row_label
-from shrinkage.extras import needs
-from shrinkage.inputs import as_rows
-from shrinkage.kernels.jit import Array
-from shrinkage.labels import listed, unlabelled
 
 
 def _arrays(path: Path) -> dict[str, Array]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.kernels.jit import Array
-from shrinkage.labels import listed
+from shrinkage._kernels.jit import Array
+from shrinkage._support.labels import listed
 
 UNNAMED = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.I)
 DATE_NAME = re.compile(r"dates?|datetime|datum|fecha|timestamps?", re.I)

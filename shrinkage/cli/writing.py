@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from shrinkage.atomic import replacing
-from shrinkage.kernels.jit import Array
+from shrinkage._kernels.jit import Array
+from shrinkage._support.atomic import replacing
 
 
 def check_destination(output: Path | None, source: Path) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 import shrinkage as sh
 from benchmarks.common import DATA
-from shrinkage.atomic import replacing
+from shrinkage._support.atomic import replacing
 from shrinkage.cli import main
 from tests.naive import assert_close
 

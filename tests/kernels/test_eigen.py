@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shrinkage.spectrum import eigh
+from shrinkage._linalg.spectrum import eigh
 from tests.naive import rotated_root
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from numba import njit
 from numpy.testing import assert_allclose
 
-from shrinkage.kernels import lanes
+from shrinkage._kernels import lanes
 
 
 @njit

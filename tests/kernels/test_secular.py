@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shrinkage.kernels.secular import held_out_residues
+from shrinkage._kernels.methods.secular import held_out_residues
 from tests.naive import assert_close, draw, left_out_residues
 
 

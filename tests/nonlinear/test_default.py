@@ -8,7 +8,7 @@ from scipy.optimize import isotonic_regression
 
 import shrinkage as sh
 from benchmarks import accuracy
-from shrinkage.nonlinear import loo
+from shrinkage._methods import loo
 from tests.naive import assert_close, draw, factor_root, kl_loss, left_out_residues, rotated_root
 
 

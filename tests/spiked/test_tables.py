@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from shrinkage._spiked import tables
 from shrinkage.cli import main
-from shrinkage.spiked import tables
 
 
 def test_check_passes_on_the_shipped_tables_which_are_small():

@@ -1,0 +1,1 @@
+"""Measure a fit on rows that it has not seen."""

@@ -1,0 +1,289 @@
+"""Eight floats as one value, so that a kernel written like scalar code compiles to SIMD.
+
+LLVM's own vectoriser gives up on short loops and on loops that iterate to convergence, which is
+most of this package. Each function here has a numpy body, which says what it means and runs under
+``NUMBA_DISABLE_JIT=1``, and the few LLVM instructions that replace it in a kernel. LLVM maps those
+to whatever registers the processor has. Arrays must be C-contiguous and are indexed flat.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from shrinkage._kernels.jit import Array, Function, inline
+
+WIDTH = 8
+Lanes = Any  # WIDTH floats, or WIDTH truth values
+
+_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
+_TRUTHS = ir.VectorType(ir.IntType(1), WIDTH)
+_INDEX = ir.IntType(32)
+
+
+class _Vector(types.Type):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+
+
+_lanes, _mask = _Vector("Lanes"), _Vector("Mask")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Vector) -> None:
+        super().__init__(manager, kind, _FLOATS if kind == _lanes else _TRUTHS)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, WIDTH), ir.Undefined)
+    first = builder.insert_element(blank, value, _INDEX(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(_INDEX, WIDTH)([0] * WIDTH))
+
+
+def _lower(emit: Callable[..., Any], spread: bool) -> Callable[..., Any]:
+    """Adapt `emit` to numba: arrays become pointers and, if `spread`, numbers become lanes."""
+
+    def lowered(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = []
+        for kind, value in zip(signature.args, values, strict=True):
+            if isinstance(kind, types.Array):
+                value = context.make_array(kind)(context, builder, value).data
+            elif spread and kind not in (_lanes, _mask):
+                value = _spread(builder, context.cast(builder, value, kind, types.float64))
+            operands.append(value)
+        return emit(builder, *operands)
+
+    return lowered
+
+
+def _instruction(
+    result: Any, emit: Callable[..., Any], spread: bool = True
+) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        def typer(a: Any, b: Any = None, c: Any = None, d: Any = None) -> Any:
+            arrays = [kind for kind in (a, b, c, d) if isinstance(kind, types.Array)]
+            return result if all(kind.layout == "C" for kind in arrays) else None
+
+        type_callable(function)(lambda context: typer)
+        lower_builtin(function, types.VarArg(types.Any))(_lower(emit, spread))
+        return function
+
+    return register
+
+
+def _operator(symbol: Any, result: Any, emit: Callable[..., Any], operand: Any = _lanes) -> None:
+    type_callable(symbol)(lambda context: lambda a, b: result if operand in (a, b) else None)
+    for pair in [(_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)]:
+        lower_builtin(symbol, *pair)(_lower(emit, spread=True))
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+
+def _builtin(name: str) -> Callable[..., Any]:
+    return lambda builder, *xs: _call(builder, f"llvm.{name}.v{WIDTH}f64", _FLOATS, *xs)
+
+
+_FUSE = ("contract",)
+_operator(operator.add, _lanes, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_operator(operator.sub, _lanes, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_operator(operator.mul, _lanes, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+_operator(operator.truediv, _lanes, lambda builder, a, b: builder.fdiv(a, b))
+_operator(operator.lt, _mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+_operator(operator.le, _mask, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
+_operator(operator.gt, _mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+_operator(operator.ge, _mask, lambda builder, a, b: builder.fcmp_ordered(">=", a, b))
+_operator(operator.and_, _mask, lambda builder, a, b: builder.and_(a, b), _mask)
+_operator(operator.or_, _mask, lambda builder, a, b: builder.or_(a, b), _mask)
+
+
+@_instruction(_lanes, lambda builder, value: value)
+def splat(value: float) -> Lanes:
+    return np.full(WIDTH, float(value))
+
+
+@_instruction(_lanes, lambda builder, x: builder.fadd(x, _FLOATS(list(map(float, range(WIDTH))))))
+def count_from(start: float) -> Lanes:
+    return start + np.arange(float(WIDTH))
+
+
+@_instruction(_lanes, _builtin("sqrt"))
+def sqrt(x: Lanes) -> Lanes:
+    return np.sqrt(x)
+
+
+@_instruction(_lanes, _builtin("fabs"))
+def absolute(x: Lanes) -> Lanes:
+    return np.abs(x)
+
+
+@_instruction(_lanes, _builtin("floor"))
+def floor(x: Lanes) -> Lanes:
+    return np.floor(x)
+
+
+@_instruction(_lanes, _builtin("copysign"))
+def copysign(x: Lanes, sign: Lanes) -> Lanes:
+    return np.copysign(x, sign)
+
+
+@_instruction(_lanes, lambda builder, mask, a, b: builder.select(mask, a, b))
+def where(mask: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    return np.where(mask, a, b)
+
+
+@_instruction(_lanes, lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), y, x))
+def at_least(x: Lanes, bound: Lanes) -> Lanes:
+    return np.where(x < bound, bound, x)
+
+
+@_instruction(_lanes, lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), y, x))
+def at_most(x: Lanes, bound: Lanes) -> Lanes:
+    return np.where(x > bound, bound, x)
+
+
+def _emit_any(builder: Any, mask: Any) -> Any:
+    bits = ir.IntType(WIDTH)
+    return builder.icmp_unsigned("!=", builder.bitcast(mask, bits), bits(0))
+
+
+@_instruction(types.boolean, _emit_any)
+def any_lane(mask: Lanes) -> bool:
+    return bool(np.any(mask))
+
+
+def _emit_total(builder: Any, x: Any) -> Any:
+    for half in (4, 2, 1):
+        swap = ir.VectorType(_INDEX, WIDTH)([i ^ half for i in range(WIDTH)])
+        x = builder.fadd(x, builder.shuffle_vector(x, x, swap))
+    return builder.extract_element(x, _INDEX(0))
+
+
+@_instruction(types.float64, _emit_total)
+def total(x: Lanes) -> float:
+    return float(np.sum(x))
+
+
+def _address(builder: Any, data: Any, start: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [start]), _FLOATS.as_pointer())
+
+
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _INTEGERS(list(range(WIDTH))), _spread(builder, count))
+
+
+def _emit_load(builder: Any, data: Any, start: Any, count: Any = None) -> Any:
+    address = _address(builder, data, start)
+    if count is None:
+        return builder.load(address, align=8)
+    operands = address, _INDEX(8), _first(builder, count), _FLOATS([0.0] * WIDTH)
+    return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _FLOATS, *operands)
+
+
+@_instruction(_lanes, _emit_load, spread=False)
+def load(array: Array, start: int, count: int = WIDTH) -> Lanes:
+    """Read at most `count` values; the other lanes are zero."""
+    values = np.zeros(WIDTH)
+    count = min(count, WIDTH)
+    values[:count] = array.reshape(-1)[start : start + count]
+    return values
+
+
+def _emit_store(builder: Any, data: Any, start: Any, values: Any, count: Any = None) -> Any:
+    address = _address(builder, data, start)
+    if count is None:
+        builder.store(values, address, align=8)
+    else:
+        operands = values, address, _INDEX(8), _first(builder, count)
+        _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), *operands)
+    return cgutils.voidptr_t(None)
+
+
+@_instruction(types.none, _emit_store, spread=False)
+def store(array: Array, start: int, values: Lanes, count: int = WIDTH) -> None:
+    count = min(count, WIDTH)
+    array.reshape(-1)[start : start + count] = values[:count]
+
+
+def _emit_gather(builder: Any, data: Any, positions: Any) -> Any:
+    positions = builder.fptosi(positions, ir.VectorType(_INDEX, WIDTH))
+    values = _FLOATS(ir.Undefined)
+    for lane in map(_INDEX, range(WIDTH)):
+        address = builder.gep(data, [builder.extract_element(positions, lane)])
+        values = builder.insert_element(values, builder.load(address), lane)
+    return values
+
+
+@_instruction(_lanes, _emit_gather)
+def gather(array: Array, positions: Lanes) -> Lanes:
+    return array.reshape(-1)[positions.astype(int)]
+
+
+def _emit_exponent(builder: Any, x: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS([52] * WIDTH))
+    return builder.sitofp(builder.sub(biased, _INTEGERS([1023] * WIDTH)), _FLOATS)
+
+
+@_instruction(_lanes, _emit_exponent)
+def _exponent(x: Lanes) -> Lanes:
+    return np.frexp(x)[1] - 1.0
+
+
+def _emit_power_of_two(builder: Any, exponent: Any) -> Any:
+    biased = builder.add(builder.fptosi(exponent, _INTEGERS), _INTEGERS([1023] * WIDTH))
+    return builder.bitcast(builder.shl(biased, _INTEGERS([52] * WIDTH)), _FLOATS)
+
+
+@_instruction(_lanes, _emit_power_of_two)
+def _power_of_two(exponent: Lanes) -> Lanes:
+    return 2.0**exponent
+
+
+@inline
+def log(x: Lanes) -> Lanes:
+    """Natural logarithm, for x between 1e-300 and 1e300."""
+    exponent = _exponent(x * 1.4142135623730951)
+    mantissa = x * _power_of_two(0.0 - exponent)
+    z = (mantissa - 1.0) / (mantissa + 1.0)
+    series = splat(0.0)
+    for k in range(9, -1, -1):
+        series = series * (z * z) + 2.0 / (2 * k + 1)
+    return exponent * 0.6931471805599453 + z * series
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """Exponential, for x within ±700."""
+    exponent = floor(x * 1.4426950408889634 + 0.5)
+    rest = x - exponent * 0.6931471805599453
+    series = splat(1.0)
+    for k in range(13, 0, -1):
+        series = series * (rest * (1.0 / k)) + 1.0
+    return series * _power_of_two(exponent)
+
+
+@inline
+def scratch(size: int) -> Array:
+    """Room for `size` lanes, none of which straddles a cache line."""
+    room = np.empty((size + 1) * WIDTH)
+    return room[(WIDTH - np.int64(room.ctypes.data) // 8 % WIDTH) :]
+
+
+@inline
+def get(array: Array, index: int) -> Lanes:
+    """Read from an array of lanes, such as `scratch` makes."""
+    return load(array, index * WIDTH)
+
+
+@inline
+def put(array: Array, index: int, value: Lanes) -> None:
+    store(array, index * WIDTH, value)

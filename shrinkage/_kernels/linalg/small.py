@@ -1,0 +1,116 @@
+"""Linear algebra on real matrices too small for a BLAS call to pay off."""
+
+from shrinkage._kernels.jit import Array, inline, kernel
+from shrinkage._kernels.lanes import (
+    WIDTH,
+    Lanes,
+    count_from,
+    gather,
+    load,
+    scratch,
+    splat,
+    store,
+    total,
+    where,
+)
+
+STRIP_VALUES = 1 << 15
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
+
+
+@kernel
+def transpose(source: Array, out: Array) -> None:
+    """Swap the last two axes. Strips are first copied in order, which memory can prefetch."""
+    items, rows, p = source.shape
+    height = max(STRIP_VALUES // p // WIDTH, 1) * WIDTH
+    strip = scratch(height * p // WIDTH)
+    for item in range(items):
+        for top in range(0, rows, height):
+            count = min(height, rows - top)
+            for j in range(0, count * p, WIDTH):
+                store(strip, j, load(source, (item * rows + top) * p + j, count * p - j))
+            for j in range(p):
+                for k in range(0, count, WIDTH):
+                    store(
+                        out,
+                        (item * p + j) * rows + top + k,
+                        gather(strip, count_from(k) * p + j),
+                        count - k,
+                    )
+
+
+@inline
+def _four_rows(factor: Array, start: int, last: int, n: int, count: int) -> Four:
+    """Lanes of four rows of length n, repeating the `last` start where the rows run out."""
+    return (
+        load(factor, start, count),
+        load(factor, min(start + n, last), count),
+        load(factor, min(start + 2 * n, last), count),
+        load(factor, min(start + 3 * n, last), count),
+    )
+
+
+@inline
+def _add(sums: Four, a: Lanes, b: Four) -> Four:
+    return sums[0] + a * b[0], sums[1] + a * b[1], sums[2] + a * b[2], sums[3] + a * b[3]
+
+
+@kernel
+def gram(factor: Array, out: Array) -> None:
+    """Write the inner products of the rows of each `factor`, four by four to stay in registers."""
+    items, p, n = factor.shape
+    tile = scratch(16)
+    for item in range(items):
+        first, last = item * p * n, (item * p + p - 1) * n
+        for i in range(0, p, 4):
+            for j in range(0, i + 1, 4):
+                zero = splat(0.0)
+                s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
+                for k in range(0, n, WIDTH):
+                    a = _four_rows(factor, first + i * n + k, last + k, n, n - k)
+                    b = _four_rows(factor, first + j * n + k, last + k, n, n - k)
+                    s0, s1, s2, s3 = (
+                        _add(s0, a[0], b),
+                        _add(s1, a[1], b),
+                        _add(s2, a[2], b),
+                        _add(s3, a[3], b),
+                    )
+                for place, sums in enumerate(s0 + s1 + s2 + s3):
+                    store(tile, place * WIDTH, sums)
+                for row in range(i, min(i + 4, p)):
+                    for column in range(j, min(j + 4, row + 1)):
+                        value = total(load(tile, (4 * (row - i) + column - j) * WIDTH))
+                        out[item, row, column] = out[item, column, row] = value
+
+
+@kernel
+def ridge_inverse(matrices: Array, ridge: Array, out: Array) -> None:
+    """Write (S + ridge·I)⁻¹ by Gauss–Jordan elimination; being definite, it needs no pivoting."""
+    items, p, _ = matrices.shape
+    width = (p + WIDTH - 1) // WIDTH * WIDTH
+    a, pivot_row = scratch(p * width // WIDTH), scratch(width // WIDTH)
+    for item in range(items):
+        for i in range(p):
+            for j in range(0, p, WIDTH):
+                store(a, i * width + j, load(matrices, (item * p + i) * p + j, p - j))
+            a[i * width + i] += ridge[item]
+        for k in range(p):
+            over_pivot, home = 1 / a[k * width + k], k // WIDTH * WIDTH
+            at_pivot = (count_from(home) >= k) & (count_from(home) <= k)
+            for j in range(0, p, WIDTH):
+                store(pivot_row, j, load(a, k * width + j) * over_pivot)
+            for i in range(p):
+                factor = splat(a[i * width + k])
+                for j in range(0, p, WIDTH):
+                    store(a, i * width + j, load(a, i * width + j) - factor * load(pivot_row, j))
+                store(
+                    a,
+                    i * width + home,
+                    where(at_pivot, factor * -over_pivot, load(a, i * width + home)),
+                )
+            for j in range(0, p, WIDTH):
+                store(a, k * width + j, load(pivot_row, j))
+            a[k * width + k] = over_pivot
+        for i in range(p):
+            for j in range(0, p, WIDTH):
+                store(out, (item * p + i) * p + j, load(a, i * width + j), p - j)

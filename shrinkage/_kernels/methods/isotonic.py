@@ -1,0 +1,34 @@
+"""Make sequences non-increasing by pooling neighbours that are out of order."""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array, inline, kernel
+
+
+@inline
+def pool(values: Array, weights: Array, count: int, ends: Array) -> None:
+    """Weighted least squares on ``values[:count]``, in place. Overwrites `weights` and `ends`."""
+    top = -1
+    for i in range(count):
+        value, weight = values[i], weights[i]
+        while top >= 0 and values[top] < value:
+            weight += weights[top]
+            value += (values[top] - value) * (weights[top] / weight)
+            top -= 1
+        top += 1
+        values[top], weights[top], ends[top] = value, weight, i
+    for i in range(count - 1, -1, -1):
+        if top > 0 and i <= ends[top - 1]:
+            top -= 1
+        values[i] = values[top]
+
+
+@kernel
+def make_decreasing(values: Array, weights: Array) -> None:
+    """Pool each row of `values` in place. A weight of zero ends the row."""
+    ends = np.empty(values.shape[1])
+    for item in range(len(values)):
+        count = values.shape[1]
+        while weights[item, count - 1] == 0:
+            count -= 1
+        pool(values[item], weights[item], count, ends)

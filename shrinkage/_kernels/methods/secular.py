@@ -1,0 +1,135 @@
+"""Leave a row out of an eigendecomposition by solving the secular equation.
+
+Let a scatter matrix have eigenvalues σⱼ, and a row have squared projections Wⱼ on its
+eigenvectors. Without that row the eigenvalues are the roots μ of Σⱼ Wⱼ/(σⱼ − μ) = 1, one below
+each σⱼ, and the row's squared projection on such an eigenvector is 1/Σⱼ Wⱼ/(σⱼ − μ)².
+
+Each lane follows one root. A step replaces the poles on either side by one pole that matches their
+value and slope, and solves the resulting quadratic: the "middle way" of Li (1993).
+"""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array, inline, kernel
+from shrinkage._kernels.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    any_lane,
+    count_from,
+    load,
+    scratch,
+    splat,
+    sqrt,
+    store,
+    total,
+    where,
+)
+
+TOLERANCE = 2e-8  # on the last step, relative to the distance from the nearer pole
+MOST_STEPS = 60
+LEAST = 1e-40  # Smaller projections and gaps, beside the top eigenvalue, count as this and as ties.
+
+
+@inline
+def _sums(
+    poles: Array, weights: Array, row: int, start: int, stop: int, origin: Lanes, offset: Lanes
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Some poles' terms at origin + offset: their sum, its slope, and that from above and below."""
+    value = slope = above = below = splat(0.0)
+    for j in range(np.uint64(start), np.uint64(stop), np.uint64(2)):
+        k = j + np.uint64(1)  # Unsigned indices spare numba's test for negative ones.
+        first, second = (poles[j] - origin) - offset, (poles[k] - origin) - offset
+        both = 1.0 / (first * second)  # One division serves two poles.
+        over_first, over_second = second * both, first * both
+        term, other = weights[row, j] * over_first, weights[row, k] * over_second
+        value = value + (term + other)
+        term, other = term * over_first, other * over_second
+        slope = slope + (term + other)
+        above = above + (where(first > 0.0, term, 0.0) + where(second > 0.0, other, 0.0))
+        below = below + (where(first > 0.0, 0.0, term) + where(second > 0.0, 0.0, other))
+    return value, slope, above, below
+
+
+@inline
+def _model_root(a: Lanes, b: Lanes, c: Lanes, gap: Lanes) -> tuple[Lanes, Lanes]:
+    """Solve a/up − b/down + c/gap = 0, up + down = gap. Return whether up is less, and that one."""
+    root = sqrt((c + a - b) * (c + a - b) + 4.0 * a * b)
+    high = 2.0 * (a - b) + c < 0.0
+    c = where(high, c, 0.0 - c)
+    t = a + b - c
+    above_line = where(t > 0.0, 2.0 * where(high, a, b), root - t)
+    return high, gap * above_line / where(t > 0.0, t + root, 2.0 * c)
+
+
+@kernel
+def held_out_residues(
+    values: Array, rank: Array, projections: Array, start: int, stop: int, out: Array
+) -> None:
+    """Write ``out[item, row, i]``, a left-out row's squared projection on eigenvector i.
+
+    `values` are descending eigenvalues and ``projections[item, row]`` is W. Roots are found in
+    blocks of WIDTH up to the item's rank; this call takes those from `start` to `stop`.
+    """
+    items, rows, k = projections.shape
+    poles, weights = np.empty(k + 1), np.empty((rows, k + 1))
+    reach, moving, state = np.empty(rows), np.empty(rows), scratch(4 * rows)
+    for item in range(items):
+        count, top = rank[item], values[item, 0]
+        for j in range(count):
+            poles[j] = values[item, j] * (1 / top)
+        poles[count] = 2.0  # with no weight, to pad an odd count
+        for row in range(rows):
+            sums = splat(0.0)
+            for j in range(0, count, WIDTH):
+                part = load(projections, (item * rows + row) * k + j, count - j) * (1 / top) + LEAST
+                store(weights, row * (k + 1) + j, part, count - j)
+                sums = sums + part
+            reach[row], weights[row, count] = 2 * total(sums), 0.0  # The last root is within reach.
+
+        for i in range((start + WIDTH - 1) // WIDTH * WIDTH, min(stop, count), WIDTH):
+            upper, is_last = load(poles, i, count - i), count_from(i) >= count - 1
+            below_upper, edge = load(poles, i + 1, count - i), min(i + WIDTH, count + count % 2)
+            # The rows take turns, so that one's chain of divisions overlaps with the next one's.
+            for step in range(MOST_STEPS):
+                unfinished = 0.0
+                for row in range(rows):
+                    if step and not moving[row]:
+                        continue
+                    lower = where(is_last, upper - reach[row], below_upper)
+                    gap, own = where(is_last, reach[row], upper - lower), 4 * WIDTH * row
+                    up, down, least, most = 0.5 * gap, 0.5 * gap, splat(0.0), gap
+                    if step:
+                        up, down = load(state, own), load(state, own + WIDTH)
+                        least, most = load(state, own + 2 * WIDTH), load(state, own + 3 * WIDTH)
+                    # Measuring from the nearer pole keeps a root apart from it, however close.
+                    origin, offset = (
+                        where(up <= down, upper, lower),
+                        where(up <= down, 0.0 - up, down),
+                    )
+                    early = _sums(poles, weights, row, 0, i, origin, offset)
+                    mixed = _sums(poles, weights, row, i, edge, origin, offset)
+                    late = _sums(poles, weights, row, edge, count, origin, offset)
+                    value = early[0] + mixed[0] + late[0] - 1.0
+                    above, below = early[1] + mixed[2], late[1] + mixed[3]
+                    least, most = where(value > 0.0, up, least), where(value > 0.0, most, up)
+
+                    a, b = up * up * above, down * down * below
+                    high, near = _model_root(a, b, (value - up * above + down * below) * gap, gap)
+                    new_up, slack = where(high, near, gap - near), 1e-12 * gap
+                    sound = (near > 0.0) & (new_up >= least - slack) & (new_up <= most + slack)
+                    change = where(
+                        sound, absolute(near - where(high, up, down)) - TOLERANCE * near, 1.0
+                    )
+                    up = where(sound, new_up, 0.5 * (least + most))
+                    down = where(sound, where(high, gap - near, near), gap - up)
+                    for place, part in enumerate((up, down, least, most)):
+                        store(state, own + place * WIDTH, part)
+                    wanted = (count_from(i) < count) & (gap > LEAST)
+                    moving[row] = any_lane(wanted & (change > 0.0))
+                    unfinished += moving[row]
+                    up, down = up * up, down * down
+                    residue = where(wanted, top * (up * down / (a * down + b * up)), 0.0)
+                    store(out, (item * rows + row) * k + i, residue, count - i)
+                if not unfinished:
+                    break

@@ -1,0 +1,107 @@
+"""The spike maps and the 23 closed-form shrinkers, arranged not to cancel or overflow.
+
+Notation follows Donoho, Gavish and Johnstone (2013), with m = ℓ − 1 and q = m·s².
+"""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array, inline, kernel
+from shrinkage._kernels.lanes import (
+    WIDTH,
+    Lanes,
+    at_least,
+    at_most,
+    load,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from shrinkage._kernels.spiked import codes
+
+HUGE = 1.7e308
+
+
+@inline
+def load_gamma(gamma: Array, start: int, count: int) -> Lanes:
+    """Read aspect ratios given either one a value or one for all."""
+    return splat(gamma[0]) if gamma.size == 1 else load(gamma, start, count)
+
+
+@inline
+def invert_spike(lam: Lanes, gamma: Lanes, root: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Return whether `lam` is in the bulk and, where not, m, c² and q: eqs. (4.4) and (1.2)."""
+    # Larger term first: forming 1 + gamma would lose digits next to the edge.
+    delta = ((at_most(lam, HUGE) - at_least(gamma, 1.0)) - at_most(gamma, 1.0)) - 2.0 * root
+    discriminant = where(delta > 1e150, delta + 2.0 * root, sqrt(delta * (delta + 4.0 * root)))
+    m = root + 0.5 * delta + 0.5 * discriminant
+    return delta <= 0.0, m, discriminant / (m + gamma), gamma * ((1.0 + m) / (m + gamma))
+
+
+@inline
+def _formula(code: int, m: Lanes, c2: Lanes, q: Lanes, gamma: Lanes) -> Lanes:
+    ell, a, b = 1.0 + m, 1.0 + q, 1.0 + m * c2
+    match code:
+        case codes.F1 | codes.ENTROPY:
+            return b
+        case codes.F2 | codes.STEIN:
+            return ell / a
+        case codes.F3:
+            return a / (c2 / ell + q + q / m)
+        case codes.F4:
+            return 1.0 + m * c2 * (ell / b)
+        case codes.F6:
+            return 1.0 + m * c2 / a / a
+        case codes.O3:
+            return 1.0 + m / ell / (c2 / ell + q + q / m)
+        case codes.O6:
+            return 1.0 + m / a
+        case codes.N1:
+            return b - q
+        case codes.N2:
+            return ell / (a + q)
+        case codes.N3:
+            return where(gamma < 1.0, 1.0 / (c2 / ell + q + q / m), 1.0)
+        case codes.N4:
+            return ell * c2 + q / m / ell
+        case codes.N6:
+            u = gamma / m
+            spread = 1.0 + gamma + 2.0 * u
+            eta = ell * (((1.0 - gamma) + 2.0 * u * (1.0 + u)) / (spread * spread))
+            return where(gamma < 1.0, eta, 1.0)
+        case codes.N7:
+            return b / a
+        case codes.DIVERGENCE:
+            return sqrt(ell) * sqrt(b / a)
+        case codes.AFFINITY:
+            return (0.5 * ell + 0.5 * b) / (0.5 + 0.5 * a)
+        case codes.FRECHET:
+            return c2 * c2 * ell + (2.0 * sqrt(ell) * c2 + q / m) * (q / m)
+        case codes.COSINE:
+            return sqrt(c2)
+        case codes.SINE:
+            return sqrt(q) / sqrt(m)
+        case _:  # ELL itself, and O1, O2, O4, O5 and O7
+            return ell
+
+
+@inline
+def keep_special(lam: Lanes, eta: Lanes) -> Lanes:
+    """Let NaN through, and infinity wherever the shrinker grows without bound."""
+    return where(lam <= HUGE, eta, where((eta < 1e200) & (lam > 0.0), eta, lam))
+
+
+@kernel
+def closed_form(code: int, lam: Array, gamma: Array, out: Array) -> None:
+    """Write a shrinker or a map of `lam` into `out`."""
+    in_bulk = 0.0 if code == codes.COSINE else 1.0
+    least = 1.0 if code < codes.ELL else 0.0
+    root = splat(np.sqrt(gamma[0]))
+    for i in range(0, lam.size, WIDTH):
+        count = lam.size - i
+        values, ratios = load(lam, i, count), load_gamma(gamma, i, count)
+        if gamma.size > 1:
+            root = sqrt(ratios)
+        bulk, m, c2, q = invert_spike(values, ratios, root)
+        result = where(bulk, in_bulk, at_least(_formula(code, m, c2, q, ratios), least))
+        store(out, i, keep_special(values, result), count)

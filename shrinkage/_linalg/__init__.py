@@ -1,0 +1,1 @@
+"""Samples, their decomposition, and factored matrices."""

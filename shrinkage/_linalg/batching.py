@@ -1,0 +1,71 @@
+"""Work through a batch in chunks that fit the cache."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.factors import Factors, blank
+from shrinkage._support.inputs import ItemError, working_dtype
+from shrinkage._support.parallel import Progress, run_chunks
+
+CHUNK_VALUES = 1 << 18
+FEWEST_SMALL = 16  # Small matrices go in at least this many at a time, to fill the SIMD lanes.
+
+
+def chunk_size(values: int) -> int:
+    """How many items to take at once, if each needs room for so many values."""
+    return max(CHUNK_VALUES // max(values, 1), FEWEST_SMALL if values < CHUNK_VALUES // 2 else 1)
+
+
+def items_of(array: Array, axes: int, chunk: slice) -> Array:
+    """A slice of the flattened leading axes, which never copies the rest of the batch."""
+    batch = array.shape[:-axes]
+    if len(batch) <= 1 or array.flags.c_contiguous:
+        return array.reshape(-1, *array.shape[-axes:])[chunk]
+    return array[np.unravel_index(np.arange(chunk.start, chunk.stop), batch)]
+
+
+def for_chunks(
+    task: Callable[[slice], object],
+    batch: tuple[int, ...],
+    most: int,
+    workers: int | None,
+    progress: Progress,
+) -> None:
+    """Run `task` over the batch, and name the item in any error."""
+
+    def run(chunk: slice) -> None:
+        try:
+            task(chunk)
+        except ItemError as error:
+            raise ItemError(error.fault, chunk.start + error.item, batch) from None
+
+    run_chunks(run, math.prod(batch), most, workers, progress)
+
+
+def fit_batch(
+    fit: Callable[[slice], Factors],
+    array: Array,
+    most: int,
+    workers: int | None,
+    progress: Progress,
+) -> Factors:
+    """Gather the factors of every item of `array`, of shape (..., rows, p) or (..., p, p)."""
+    batch, (rows, p) = array.shape[:-2], array.shape[-2:]
+    total = math.prod(batch)
+    if 0 < total <= most:
+        parts = []
+        for_chunks(lambda chunk: parts.append(fit(chunk)), batch, most, workers, progress)
+        return parts[0].reshaped(batch)
+    whole, widths = blank(total, min(rows, p), p, working_dtype(array)), {0}
+
+    def run(chunk: slice) -> None:
+        part = fit(chunk)
+        whole.put(chunk, part)
+        widths.add(part.values.shape[1])
+
+    for_chunks(run, batch, most, workers, progress)
+    k = max(widths)
+    return whole._replace(vectors=whole.vectors[:, :k], values=whole.values[:, :k]).reshaped(batch)

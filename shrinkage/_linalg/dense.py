@@ -1,0 +1,70 @@
+"""Turn factors into dense matrices, or refuse if they cannot fit in memory."""
+
+import math
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._kernels.linalg.dense import expand_small, mirror
+from shrinkage._linalg.batching import chunk_size
+from shrinkage._support.parallel import run_chunks
+
+SMALL = 12000  # k·p², below which a BLAS call costs more than it saves
+STRIP = 256
+
+
+@cache
+def memory_limit() -> float:
+    """The most bytes for one dense result: half of the machine's or container's memory."""
+    if not hasattr(os, "sysconf"):  # Windows refuses an allocation that it cannot honour.
+        return math.inf
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    container = Path("/sys/fs/cgroup/memory.max")
+    if container.is_file() and (text := container.read_text().strip()).isdigit():
+        memory = min(memory, int(text))
+    return memory / 2
+
+
+def _expand(vectors: Array, excess: Array, floor: Array, scales: Array, out: Array) -> None:
+    items, k, p = vectors.shape
+    if k * p * p <= SMALL and vectors.dtype.kind == "f":
+        vectors, excess, floor, scales = map(np.ascontiguousarray, (vectors, excess, floor, scales))
+        expand_small(vectors, excess, floor, scales, out)
+        return
+    right = vectors.conj() * scales[:, None]
+    left = (right.conj() * excess[..., None]).mT
+    for top in range(0, p, STRIP):  # the lower triangle only
+        end = top + STRIP
+        np.matmul(left[:, top:end], right[..., :end], out=out[:, top:end, :end])
+    out.reshape(items, -1)[:, :: p + 1] += floor[:, None] * scales * scales
+    mirror(out)
+
+
+def expand(
+    vectors: Array, excess: Array, floor: Array, scales: Array, workers: int | None
+) -> Array:
+    """Return D(V′·diag(excess)·V + floor·I)D for each item, exactly Hermitian."""
+    p, items = vectors.shape[-1], floor.size
+    size = items * p * p * vectors.itemsize
+    if size > 1 << 24 and size > memory_limit():
+        raise MemoryError(
+            f"a dense result of shape {(*floor.shape, p, p)} needs {size / 1e9:.1f} GB, more than "
+            "half of the memory; solve, whiten, mahalanobis and log_likelihood work without it"
+        )
+    out = np.empty((items, p, p), vectors.dtype)
+    vectors = vectors.reshape(items, *vectors.shape[-2:])
+    excess, floor, scales = (
+        excess.reshape(vectors.shape[:2]),
+        floor.reshape(-1),
+        scales.reshape(items, p),
+    )
+    run_chunks(
+        lambda i: _expand(vectors[i], excess[i], floor[i], scales[i], out[i]),
+        items,
+        chunk_size(p * p),
+        workers,
+    )
+    return out

@@ -1,0 +1,1 @@
+"""The table of methods, and each one's rule for the eigenvalues."""

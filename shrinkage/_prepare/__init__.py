@@ -1,0 +1,1 @@
+"""Stages that make rows and columns fit a method's assumptions."""

@@ -1,0 +1,1 @@
+"""What a `Covariance` computes, reports and stores."""

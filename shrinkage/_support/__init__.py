@@ -1,0 +1,1 @@
+"""Checks, options, labels, weights, threads and files."""

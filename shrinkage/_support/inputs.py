@@ -1,0 +1,164 @@
+"""Turn what users pass into numeric arrays, or say what is wrong with it."""
+
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+
+MISSING = "a missing value (NaN)"
+ASYMMETRY = 1e-8  # relative to the largest entry; single precision is allowed its own rounding
+
+
+class ItemError(ValueError):
+    """A fault in one item. Whoever cut the batch into chunks says where in it the item lies."""
+
+    def __init__(self, fault: str, item: int = 0, batch: tuple[int, ...] = ()) -> None:
+        super().__init__(fault, item, batch)
+        self.fault, self.item, self.batch = fault, item, batch
+
+    def __str__(self) -> str:
+        if not self.batch:
+            return self.fault
+        place = tuple(map(int, np.unravel_index(self.item, self.batch)))
+        return f"item {place[0] if len(place) == 1 else place} of the batch: {self.fault}"
+
+
+def refuse_first(faulty: Array | np.bool_, message: str) -> None:
+    """Raise for the first item of a whole batch that is `faulty`."""
+    if faulty.any():
+        raise ItemError(message, int(np.argmax(faulty)), np.shape(faulty))
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    """Return a numeric array, without a copy if it is one already."""
+    if type(values) is np.ndarray and values.dtype.kind in "biufc":
+        return values
+    if hasattr(values, "toarray"):
+        raise TypeError(f"{name} is sparse; pass {name}.toarray()")
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        values = np.where(np.ma.getmask(values), np.nan, np.ma.getdata(values))
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged: its rows must all have the same length") from error
+    if array.dtype.kind in "biufc":
+        return array
+    if array.dtype.kind == "O" and array.ndim:
+        odd = [v for v in array.flat if not (v is None or isinstance(v, numbers.Number | np.bool_))]
+        if not odd:
+            return array.astype(
+                complex if any(isinstance(v, complex) for v in array.flat) else float
+            )
+        raise TypeError(f"{name} must be numeric, but it holds {odd[0]!r}")
+    kind = "text" if array.dtype.kind in "US" else array.dtype if array.ndim else repr(values)
+    raise TypeError(f"{name} must be numeric, but it holds {kind}")
+
+
+def as_real(values: Any, name: str) -> Array:
+    array = as_numbers(values, name)
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not complex")
+    return array.astype(float, copy=False)
+
+
+def read_only(values: Array) -> Array:
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+def working_dtype(array: Array) -> type[Any]:
+    return complex if array.dtype.kind == "c" else float
+
+
+def resolution(array: Array) -> float:
+    """The relative rounding error that the values of `array` carry."""
+    half_bytes = array.itemsize // (2 if array.dtype.kind == "c" else 1)
+    if array.dtype.kind not in "fc" or half_bytes >= 8:
+        return 2.0**-52
+    return 2.0**-23 if half_bytes == 4 else 2.0**-10
+
+
+def as_rows(values: Any, name: str = "X") -> Array:
+    """Return data of shape (..., rows, p)."""
+    array = as_numbers(values, name)
+    if array.ndim < 2:
+        raise ValueError(
+            f"{name} must be 2-D (rows, features) or a batch of such, got shape {array.shape}; "
+            f"for one feature pass {name}[:, None]"
+        )
+    if array.shape[-1] == 0:
+        raise ValueError(f"{name} is empty: it has no columns")
+    return array
+
+
+def as_square(values: Any, name: str) -> Array:
+    array = as_numbers(values, name)
+    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.shape[-1] == 0:
+        raise ValueError(f"{name} must be square, of shape (..., p, p); got {array.shape}")
+    return array
+
+
+def asymmetry_allowed(eps: float) -> float:
+    return max(ASYMMETRY, 30 * eps)
+
+
+def as_hermitian(values: Any, name: str) -> Array:
+    array = as_square(values, name)
+    require_finite(array, name, 2)
+    matrix = array.astype(working_dtype(array), copy=False)
+    if (matrix == matrix.conj().mT).all():
+        return matrix
+    gap = np.abs(matrix - matrix.conj().mT).max((-2, -1))
+    allowed = asymmetry_allowed(resolution(array)) * np.abs(matrix).max((-2, -1))
+    refuse_first(gap > allowed, f"{name} is not symmetric (Hermitian)")
+    return matrix
+
+
+def describe_nonfinite(item: Array, name: str) -> str | None:
+    """Say where a vector or matrix is not finite, if anywhere."""
+    bad = ~np.isfinite(item)
+    if not bad.any():
+        return None
+    place = np.unravel_index(np.argmax(bad), item.shape)
+    where = f"row {place[0]}, column {place[1]}" if item.ndim == 2 else f"position {place[0]}"
+    if np.isnan(item[place]):
+        return f"{name} has {MISSING} at {where}"
+    return f"{name} has an infinite value (inf) at {where}; all values must be finite"
+
+
+def require_finite(array: Array, name: str, item_axes: int) -> None:
+    """Refuse NaN and inf in an array whose last `item_axes` axes make one item."""
+    finite = np.isfinite(array)
+    if not finite.all():
+        batch = array.shape[: max(array.ndim - item_axes, 0)]
+        item = int(np.argmin(finite.reshape(*batch, -1).all(-1)))
+        fault = describe_nonfinite(array[np.unravel_index(item, batch)], name)
+        raise ItemError(str(fault), item, batch)
+
+
+def positive_number(value: Any, name: str) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, (float, int, np.integer, np.floating)):
+        raise TypeError(f"{name} must be one number, got {value!r}")
+    if not 0 < value < np.inf:
+        raise ValueError(f"{name} must be positive and finite, got {value}")
+    return float(value)
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
+        raise TypeError(f"{name} must be a whole number, got {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+    return int(value)
+
+
+def one_of(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
+    return value.lower()

@@ -1,0 +1,26 @@
+"""Check the rows that are scored against a fit, and label the scores like them."""
+
+from typing import Any
+
+from shrinkage._kernels.jit import Array
+from shrinkage._support.inputs import as_numbers, require_finite
+from shrinkage._support.labels import aligned, is_labelled, labelled, unlabelled
+
+
+def as_new_rows(values: Any, labels: Any, p: int, name: str, finite: bool = True) -> Array:
+    """Check rows that are to be scored against an estimate with these `labels` and width."""
+    rows = as_numbers(unlabelled(aligned(values, labels, -1, name), name), name)
+    if rows.shape[-1:] != (p,):
+        raise ValueError(
+            f"{name} must have {p} features (columns), as in the fit; got shape {rows.shape}"
+        )
+    if finite:
+        require_finite(rows, name, min(rows.ndim, 2))
+    return rows
+
+
+def per_row(results: Array, X: Any, columns: Any = None) -> Any:
+    """Label results like the rows of `X`, if it is a DataFrame and they are one a row."""
+    if is_labelled(X) and X.ndim == 2 and (results.ndim == 1 or columns is not None):
+        return labelled(results, X.index, columns)
+    return results if results.ndim else results.item()

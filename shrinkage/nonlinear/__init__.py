@@ -1,1 +1,0 @@
-"""Shrinkers that assume nothing about the shape of the spectrum."""
