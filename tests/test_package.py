@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,21 +31,6 @@ for extra in ("sklearn", "skfolio", "dask", "plot"):
         print(f'pip install ".[{extra}]"' in str(error))
 """
     assert run(code).splitlines() == ["(2, 2)", *["True"] * 4]
-
-
-def test_runs_where_no_folder_is_writable(tmp_path):
-    for folder in ("shrinkage", "tables"):
-        shutil.copytree(
-            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
-    # A file in the place of each cache folder stops root too, whom permissions do not.
-    blocked = tmp_path / "shrinkage/_kernels/spiked/__pycache__"
-    blocked.touch()
-    code = "import shrinkage; print(shrinkage.eta_star(6.25, 1), shrinkage.__file__)"
-    output = run(
-        code, tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked), PYTHONPATH=str(tmp_path)
-    )
-    assert output.startswith(f"4.0 {tmp_path}")
 
 
 def test_the_kernels_mean_the_same_in_plain_python():

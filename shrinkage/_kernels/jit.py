@@ -7,16 +7,16 @@ from numba import njit
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from shrinkage._kernels.cache import KernelCache
+
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    try:
-        return cast(Function, njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return cast(Function, njit(**options)(function))
+    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
