@@ -13,7 +13,7 @@ from shrinkage._spiked.elementwise import Kernel, Values, apply
 from shrinkage._spiked.losses import Loss, find_loss
 from shrinkage._spiked.tables import shipped
 
-LARGEST = 1e280  # The losses of larger spikes overflow.
+LARGEST = 1e120  # The slopes of larger spikes' losses underflow.
 
 
 def _golden(code: int, lam: Array, gamma: Array, out: Array) -> None:
@@ -21,7 +21,7 @@ def _golden(code: int, lam: Array, gamma: Array, out: Array) -> None:
     closed_form(codes.ELL, lam, gamma, spikes)
     minimise(code, np.minimum(spikes, LARGEST), np.broadcast_to(gamma, lam.shape).copy(), out)
     # Past that cap the shrinker is either constant or proportional to the spike.
-    grows = (spikes > LARGEST) & (out > 1e200)
+    grows = (spikes > LARGEST) & (out > 1e60)
     out[grows] *= spikes[grows] / LARGEST
 
 

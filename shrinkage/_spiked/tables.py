@@ -13,7 +13,7 @@ from shrinkage._support.atomic import replacing
 from shrinkage._support.parallel import Progress, run_chunks
 
 AXES = np.array([grid.STEP, grid.FIRST_ROW, grid.FIRST_COLUMN])
-AGREEMENT = 1e-5  # Golden section ends a little differently on each processor.
+AGREEMENT = 1e-6  # between processors, beyond the rounding of the stored single precision
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the tables inside the package; a checkout has them beside it.
@@ -77,7 +77,7 @@ def differences(tables: dict[str, Array], folder: Path) -> list[str]:
     faults = []
     for name, table in tables.items():
         try:
-            gap = np.abs(read(name, folder) - table).max()
+            gap = (np.abs(read(name, folder) - table) - 2.0**-24 * np.abs(table)).max()
         except ValueError as error:
             faults.append(str(error))
         else:

@@ -37,7 +37,7 @@ def test_reference_values(loss):
     assert len(rows) > 50
     assert (np.abs(sh.eta_star(lam, gamma, loss) / eta - 1) <= tolerance).all()
     assert_allclose(sh.eta_star(lam, gamma, loss, via="table"), eta, rtol=1e-4)
-    assert_allclose(sh.eta_star(lam, gamma, loss, via="golden"), eta, rtol=1e-5)
+    assert_allclose(sh.eta_star(lam, gamma, loss, via="golden"), eta, rtol=1e-7)
     assert_allclose(
         sh.asymptotic_loss(eta, sh.ell(lam, gamma), gamma, loss), rows["min_loss"], rtol=1e-10
     )
@@ -51,8 +51,18 @@ def test_all_routes_agree_inside_and_outside_the_tables(loss, rng):
     )
     eta = sh.eta_star(lam, gamma, loss)
     assert ((eta >= 1) & (eta <= sh.ell(lam, gamma) * (1 + 1e-15))).all()
-    for via in ("table", "golden"):
-        assert_allclose(sh.eta_star(lam, gamma, loss, via=via), eta, rtol=1e-4)
+    assert_allclose(sh.eta_star(lam, gamma, loss, via="table"), eta, rtol=1e-4)
+    assert_allclose(sh.eta_star(lam, gamma, loss, via="golden"), eta, rtol=1e-6)
+
+
+@every_loss
+def test_the_minimiser_ends_at_the_exact_shrinker(loss, rng):
+    # The losses are flattest just past the edge of very wide data.
+    gamma = 10 ** rng.uniform(0, 4.2, 500)
+    lam = sh.bulk_edges(gamma)[1] * (1 + 10 ** rng.uniform(-15.5, -10, 500))
+    assert_allclose(
+        sh.eta_star(lam, gamma, loss, via="golden"), sh.eta_star(lam, gamma, loss), rtol=5e-7
+    )
 
 
 @pytest.mark.parametrize("loss", ["F1", "F5", "N5", "F7"])

@@ -1,71 +1,56 @@
-"""Golden-section search for the η that minimises a 2×2 loss."""
+"""Find the η that minimises a 2×2 loss: Donoho, Gavish and Johnstone (2013), eq. (6.2).
+
+Golden section compares values, and near a flat minimum only their rounding differs, which is not
+the same on every processor. The slope still has a clear sign there, so bisection on it finishes.
+"""
 
 import math
 
 from shrinkage._kernels.jit import Array, inline, kernel
 from shrinkage._kernels.spiked import codes
-from shrinkage._kernels.spiked.losses import overlap, pair_loss, singular_values
+from shrinkage._kernels.spiked.losses import overlap, pair_loss
 
-SHRINK = (math.sqrt(5) - 1) / 2
-TOLERANCE = 1e-11  # on log η
+GOLDEN = (3 - math.sqrt(5)) / 2
+CLEAR = 1e-8  # Losses that differ by this share are far from tied by rounding.
+TOLERANCE = 1e-10  # on log η
+STEP = 1e-30  # imaginary, so nothing is subtracted and it can be this small
+# At c = 0 an operator norm is constant over a whole range of η, and just above that even its slope
+# is mostly rounding. Raising c² to this moves η* by no more than the same share.
+LEAST_OVERLAP = 1e-7  # test_the_minimiser_ends_at_the_exact_shrinker
 
 
 @inline
-def _objective(code: int, log_eta: float, m: float, c2: float, q: float) -> float:
-    """An increasing function of the loss.
-
-    For four pivots the loss of a large spike is a constant plus a part smaller than its rounding
-    error. There this is a multiple of the norm or its square, with the constant left out.
-    """
-    x, ell, pivot = math.expm1(log_eta), 1 + m, code % 7 + 1
-    eta = 1 + x
-    if code >= codes.STEIN or pivot == 1 or pivot == 5 or pivot == 7:
-        return pair_loss(code, x, m, c2, q)
-    if code == codes.O2:
-        trace, steady = abs(x - m) / eta / 2, math.sqrt(q) * math.sqrt(ell)
-        radius = math.hypot(trace, steady * math.sqrt(x / eta))
-        return (
-            trace + trace * (trace / (radius + steady)) - steady / (radius + steady) * steady / eta
-        )
-    if pivot == 2:
-        varying, det = (q - (m - x) / eta) ** 2, -q * (ell / eta)
-    elif pivot == 3:
-        varying, det = x * (x * (c2 / ell + q + q / m) - 2 * c2 * (m / ell)), q * x
-    elif pivot == 4:
-        varying, det = ((m * c2 - x) / eta) ** 2 + m * c2 / eta * (q / eta), q * (x / eta)
-    else:
-        varying, det = x * (1 + q) * (x / ell * (1 + q) - 2 * (m / ell)) + 2 * q * x, q * x
-    if code // 7 == codes.FROBENIUS:
-        return varying
-    if code // 7 == codes.NUCLEAR:
-        return varying + 2 * det
-    both, gap = singular_values(pivot, x, m, c2, q)
-    smaller = det / (both / 2 + gap / 2)
-    return varying - smaller * (smaller if pivot == 4 else smaller / ell)
+def _golden_section(code: int, m: float, c2: float, q: float) -> tuple[float, float]:
+    """Narrow the range of log η for as long as the values tell which way to go."""
+    low, high = 0.0, math.log1p(m)
+    best = GOLDEN * high
+    least = pair_loss(code, math.expm1(best), m, c2, q)
+    while high - low > TOLERANCE:
+        probe = best + GOLDEN * ((low if best - low > high - best else high) - best)
+        value = pair_loss(code, math.expm1(probe), m, c2, q)
+        if not abs(value - least) > CLEAR * least:
+            break
+        if value < least:
+            best, least, probe = probe, value, best
+        low, high = (probe, high) if probe < best else (low, probe)
+    return low, high
 
 
 @kernel
 def minimise(code: int, spikes: Array, gamma: Array, out: Array) -> None:
     """Write the best η for each population spike into `out`."""
-    # Far from the minimum two values can round or overflow to a tie. That happens to the right
-    # of it for the third pivot, whose shrinkers are bounded, and to the left for the others.
-    ties_go_left = code < codes.STEIN and code % 7 == 2
     for i in range(out.size):
         m = spikes[i] - 1
         if not 0 < m < math.inf:
             out[i] = spikes[i]
             continue
         c2, q = overlap(m, gamma[i])
-        low, high = 0.0, math.log1p(m)
-        best, least = 0.0, math.inf
-        probe = SHRINK * high
-        first = True
-        while first or high - low > TOLERANCE:
-            value = _objective(code, probe, m, c2, q)
-            if first or value < least or (not value > least and (probe < best) == ties_go_left):
-                best, least, probe = probe, value, best
-            if not first:
-                low, high = (probe, high) if probe < best else (low, probe)
-            far = low if best - low > high - best else high
-            probe, first = best + (1 - SHRINK) * (far - best), False
-        out[i] = 1.0 if low == 0 else min(math.exp(best), spikes[i])
+        if codes.O1 <= code <= codes.O7 and c2 < LEAST_OVERLAP:
+            c2, q = LEAST_OVERLAP, m * (1 - LEAST_OVERLAP)
+        low, high = _golden_section(code, m, c2, q)
+        while high - low > TOLERANCE:
+            middle = (low + high) / 2
+            x = math.expm1(middle)
+            rising = pair_loss(code, complex(x, STEP * x), m, c2, q).imag > 0
+            low, high = (low, middle) if rising else (middle, high)
+        out[i] = 1.0 if low == 0 else min(math.exp(high), spikes[i])
