@@ -7,18 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._spiked.losses import find_loss
+from shrinkage._spiked.losses import LossLike, find_loss
 from shrinkage._spiked.maps import bulk_edges
 from shrinkage._spiked.shrinkers import eta_star
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import as_rows
+from shrinkage._support.inputs import as_rows, require_finite, working_dtype
 from shrinkage._support.labels import unlabelled
 from shrinkage.detection import Detector
-from shrinkage.estimation import estimate, shrink_eigenvalues
+from shrinkage.estimation import shrink_eigenvalues
 
 with needs("plot"):
     from matplotlib import pyplot
     from matplotlib.axes import Axes
+
+Losses = LossLike | Iterable[LossLike]
 
 DASHES = ("-", "--", "-.", ":", (0, (5, 4)), (0, (1, 3)), (0, (3, 5, 1, 5)))
 REFERENCE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
@@ -33,20 +35,36 @@ def _sample_spectrum(X: ArrayLike) -> tuple[Array, int, int]:
     data = as_rows(unlabelled(X, "X"))
     if data.ndim > 2:
         raise ValueError(f"a plot takes one 2-D data set, not a batch; got shape {data.shape}")
-    sample, lam = estimate(X, method="sample"), np.zeros(data.shape[1])
-    singular = np.linalg.svd(data - np.asarray(sample.mean), compute_uv=False)
-    lam[: sample.rank] = singular[: sample.rank] ** 2 / sample.n
-    return lam, sample.rank, len(data) - 1
+    require_finite(data, "X", 2)
+    if len(data) < 2 or (data == data[0]).all():
+        raise ValueError("X has no spectrum: it needs at least 2 rows that differ")
+    lam, n = np.zeros(data.shape[1]), len(data) - 1
+    singular = np.linalg.svdvals(data - data.mean(0, working_dtype(data)))[:n]
+    rank = int((singular > singular[0] * max(data.shape) * 2.0**-52).sum())
+    lam[:rank] = singular[:rank] ** 2 / n
+    return lam, rank, n
 
 
 def spectrum(X: ArrayLike, *, noise: float | None = None, ax: Axes | None = None) -> Axes:
     """The sample eigenvalues against the Marchenko–Pastur law, on a logarithmic axis.
 
     The spiked model fits if the bars follow the curve, but for a few spikes to its right.
+
+    Parameters
+    ----------
+    X : array_like of shape (rows, p)
+    noise : float, optional
+        The noise variance; estimated by default.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
     lam, rank, n = _sample_spectrum(X)
-    fit, gamma = estimate(X, loss="O1", noise=noise), len(lam) / n
-    units, (lower, upper), ax = lam[:rank] / fit.noise, bulk_edges(gamma), _axes(ax)
+    shrunk, gamma = shrink_eigenvalues(lam, n, loss="O1", noise=noise), len(lam) / n
+    level = shrunk[-1] if noise is None else noise
+    units, (lower, upper), ax = lam[:rank] / level, bulk_edges(gamma), _axes(ax)
     left, right = min(units[-1], lower or np.inf), max(units[0], upper)
     start = max(lower, left)
     count = np.sqrt(rank) * np.log(right / left) / np.log(upper / start)
@@ -57,9 +75,9 @@ def spectrum(X: ArrayLike, *, noise: float | None = None, ax: Axes | None = None
     ax.plot(
         x, per_log * np.log(edges[1] / edges[0]), "C1", label=f"Marchenko–Pastur, γ = {gamma:.3g}"
     )
-    spikes = units[: fit.rank]
-    ax.plot(spikes, 0 * spikes, "C3^", clip_on=False, label=f"{fit.rank} spikes")
-    ax.set(xscale="log", xlabel=f"eigenvalue / noise variance ({fit.noise:.3g})", ylabel="count")
+    spikes = units[shrunk[:rank] > level]
+    ax.plot(spikes, 0 * spikes, "C3^", clip_on=False, label=f"spikes: {len(spikes)}")
+    ax.set(xscale="log", xlabel=f"eigenvalue / noise variance ({level:.3g})", ylabel="count")
     ax.margins(y=0.3)  # room for the legend
     ax.legend(loc="upper right", fontsize="small")
     return ax
@@ -68,7 +86,18 @@ def spectrum(X: ArrayLike, *, noise: float | None = None, ax: Axes | None = None
 def eigenvalues(
     X: ArrayLike, methods: Iterable[str] = ("loo", "spiked", "linear"), *, ax: Axes | None = None
 ) -> Axes:
-    """What `shrink_eigenvalues` makes of the non-zero sample eigenvalues of `X`, by each method."""
+    """What `shrink_eigenvalues` makes of the non-zero sample eigenvalues of `X`, by each method.
+
+    Parameters
+    ----------
+    X : array_like of shape (rows, p)
+    methods : str or iterable of str
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     (lam, rank, n), ax = _sample_spectrum(X), _axes(ax)
     ax.loglog(lam[:rank], lam[:rank], label="no shrinkage", **REFERENCE)
     for method in [methods] if isinstance(methods, str) else methods:
@@ -79,13 +108,14 @@ def eigenvalues(
     return ax
 
 
-def by_loss(x: Array, curve: Callable[[str], Array], losses: Iterable[str], ax: Axes) -> None:
+def by_loss(x: Array, curve: Callable[[LossLike], Array], losses: Losses, ax: Axes) -> None:
     """Draw a curve for each loss, dashed so that those that coincide all show."""
-    for loss in map(find_loss, [losses] if isinstance(losses, str) else losses):
-        style = len(ax.get_legend_handles_labels()[0])
+    several = losses if isinstance(losses, Iterable) and not isinstance(losses, str) else [losses]
+    for loss in map(find_loss, several):
+        style = sum(line.get_color() != REFERENCE["color"] for line in ax.lines)
         ax.plot(
             x,
-            curve(loss.name),
+            curve(loss),
             color=f"C{style}",
             linestyle=DASHES[style % len(DASHES)],
             label=loss.name,
@@ -95,27 +125,55 @@ def by_loss(x: Array, curve: Callable[[str], Array], losses: Iterable[str], ax: 
 
 def shrinkers(
     gamma: float = 1.0,
-    losses: Iterable[str] = ("F1", "O1", "N1", "stein"),
+    losses: Losses = ("F1", "O1", "N1", "stein"),
     *,
     lam: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """η* against the sample eigenvalue, by default from just below the bulk edge."""
+    """η* against the sample eigenvalue, by default from just below the bulk edge.
+
+    Parameters
+    ----------
+    gamma : float
+        Aspect ratio, features over degrees of freedom.
+    losses : str, callable or iterable of these
+        As for `eta_star`. A function is labelled by its name.
+    lam : array_like, optional
+        The sample eigenvalues at which to draw, over the noise variance.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     edge, ax = bulk_edges(gamma)[1], _axes(ax)
     x = np.linspace(0.9 * edge, 2.5 * edge, 1000) if lam is None else np.asarray(lam, float)
-    ax.plot(x, x, **REFERENCE)
+    ax.plot(x, x, label="no shrinkage", **REFERENCE)
     by_loss(x, lambda loss: eta_star(x, gamma, loss), losses, ax)
     ax.set(xlabel="sample eigenvalue λ", ylabel=f"η*(λ) at γ = {gamma:.3g}")
     return ax
 
 
 def roc(detector: Detector, *, label: str | None = None, ax: Axes | None = None) -> Axes:
-    """The predicted detection rate against the false-alarm rate, for each signature and problem."""
+    """The predicted detection rate against the false-alarm rate, for each signature.
+
+    Parameters
+    ----------
+    detector : Detector
+    label : str, optional
+        Its name in the legend. The curves of a batch are numbered after it.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     (rates, detection), ax = detector.roc(), _axes(ax)
-    ax.semilogx(rates, rates, **REFERENCE)
+    ax.semilogx(rates, rates, label="chance", **REFERENCE)
     for index in np.ndindex(detection.shape[:-1]):
-        ax.semilogx(rates, detection[index], label=" ".join(map(str, [label, *index][not label :])))
+        ax.semilogx(
+            rates, detection[index], label=" ".join(map(str, [label or "detector", *index]))
+        )
     ax.set(xlabel="false-alarm rate", ylabel="detection rate", xlim=(1e-4, 1), ylim=(0, 1.02))
-    if label or detection.ndim > 1:
-        ax.legend()
+    ax.legend()
     return ax

@@ -6,16 +6,34 @@ All broadcast like ufuncs, give a float for scalars and assume unit noise.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage._kernels.spiked.losses import pair_losses
 from shrinkage._spiked.elementwise import Values, checked_gamma, checked_spikes, flat, unwrap
-from shrinkage._spiked.losses import find_loss
+from shrinkage._spiked.losses import LossLike, find_loss
 from shrinkage._spiked.maps import sample_eigenvalue
-from shrinkage._spiked.shrinkers import eta_star
+from shrinkage._spiked.record import Loss
 from shrinkage._support.inputs import as_real
 
 
-def asymptotic_loss(eta: ArrayLike, ell: ArrayLike, gamma: ArrayLike, loss: str) -> Values:
-    """The limiting loss of estimating one population spike `ell` by `eta`.
+def asymptotic_loss(eta: ArrayLike, ell: ArrayLike, gamma: ArrayLike, loss: LossLike) -> Values:
+    """The limiting loss of giving the sample eigenvector of one spike the variance `eta`.
+
+    Parameters
+    ----------
+    eta : array_like
+        The estimate; positive.
+    ell : array_like
+        The population spike, over the noise variance; at least 1.
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom. All three broadcast.
+    loss : str or callable
+        As for `eta_star`.
+
+    Returns
+    -------
+    float or ndarray
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), eqs. (6.3) and (6.4).
 
     Examples
     --------
@@ -25,59 +43,139 @@ def asymptotic_loss(eta: ArrayLike, ell: ArrayLike, gamma: ArrayLike, loss: str)
     arguments = as_real(eta, "eta"), checked_spikes(ell, "ell"), checked_gamma(gamma)
     if (arguments[0] <= 0).any():
         raise ValueError(f"eta must be positive, got {np.nanmin(arguments[0])}")
-    out = np.empty(np.broadcast(*arguments).shape)
-    estimates, spikes, ratios = (flat(values, out.shape) for values in arguments)
-    pair_losses(find_loss(loss).code, estimates, spikes, ratios, out.reshape(-1))
-    return unwrap(out)
+    shape = np.broadcast(*arguments).shape
+    losses = find_loss(loss).of_spikes(*(flat(values, shape) for values in arguments))
+    return unwrap(losses.reshape(shape))
 
 
-def _least_loss(ell: ArrayLike, gamma: ArrayLike, loss: str) -> Values:
-    return asymptotic_loss(_where_visible(ell, gamma, loss), ell, gamma, loss)
-
-
-def _where_visible(ell: ArrayLike, gamma: ArrayLike, loss: str | None) -> Values:
-    """The shrunk (or, for no loss, the raw) sample eigenvalue of a spike; 1 if it is hidden."""
+def _incurred(ell: ArrayLike, gamma: ArrayLike, loss: Loss, shrink: bool = True) -> Values:
+    """The loss of η*, or else of the sample eigenvalue. A spike lost in the bulk gets 1."""
     lam = sample_eigenvalue(ell, gamma)
-    hidden = np.asarray(ell) <= 1 + np.sqrt(gamma)
-    return np.where(hidden, 1.0, lam if loss is None else eta_star(lam, gamma, loss))
+    in_bulk = np.asarray(ell) <= 1 + np.sqrt(gamma)
+    eta = np.where(in_bulk, 1.0, loss.shrink(lam, gamma) if shrink else lam)
+    return asymptotic_loss(eta, ell, gamma, loss)
 
 
-def optimal_loss(spikes: ArrayLike, gamma: ArrayLike, loss: str) -> Values:
-    """The limiting loss of η* over the population `spikes` on the last axis.
+def optimal_loss(spikes: ArrayLike, gamma: ArrayLike, loss: LossLike) -> Values:
+    """The limiting loss of η* on a population with several spikes.
 
-    The operator-norm losses take the maximum over the spikes and the others add. `gamma`
-    broadcasts against the leading axes.
+    Parameters
+    ----------
+    spikes : array_like of shape (..., r)
+        The population spikes, over the noise variance; at least 1.
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom; broadcasts against the leading axes.
+    loss : str or callable
+        As for `eta_star`. The operator norms take the maximum over the spikes, and the other
+        named losses add. A function is tried on diagonal matrices to see which it does.
+
+    Returns
+    -------
+    float or ndarray of shape (...)
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), Lemma 8.1.
+
+    Examples
+    --------
+    >>> round(optimal_loss([5.0, 1.5], 1.0, "F1"), 12)
+    7.25
     """
-    spikes = np.atleast_1d(checked_spikes(spikes, "spikes"))
-    each = _least_loss(spikes, checked_gamma(gamma)[..., None], loss)
-    return unwrap(each.max(-1, initial=0) if find_loss(loss).is_operator_norm else each.sum(-1))
+    spikes, found = np.atleast_1d(checked_spikes(spikes, "spikes")), find_loss(loss)
+    if found.combines == "neither" and spikes.shape[-1] > 1:
+        raise ValueError(
+            f"the loss {found.name} neither adds over blocks nor takes their maximum, so the "
+            "losses of single spikes do not give the total; if it is a distance, pass its square"
+        )
+    each = _incurred(spikes, checked_gamma(gamma)[..., None], found)
+    return unwrap(each.max(-1, initial=0) if found.combines == "maximum" else each.sum(-1))
 
 
-def asymptotic_slope(gamma: ArrayLike, loss: str) -> Values:
-    """The limit of η*(λ)/λ.
+def asymptotic_slope(gamma: ArrayLike, loss: LossLike) -> Values:
+    """The limit of η*(λ)/λ: the share of a very large sample eigenvalue that is kept.
+
+    Parameters
+    ----------
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom.
+    loss : str or callable
+        As for `eta_star`.
+
+    Returns
+    -------
+    float or ndarray
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), Definition 7.1 and Table 3.
 
     Examples
     --------
     >>> asymptotic_slope(1.0, "stein")
     0.5
     """
-    far = 2.0**900  # The distance from the limit is then far below rounding.
-    slope = np.asarray(eta_star(far, gamma, loss)) / far
-    return unwrap(np.where(slope < 1e-200, 0.0, slope))
+    return unwrap(find_loss(loss).slope(checked_gamma(gamma)))
 
 
-def asymptotic_shift(gamma: ArrayLike, loss: str) -> Values:
-    """The limit of η*(λ) − λ, which is minus infinity where the slope is below 1."""
-    return unwrap(-checked_gamma(gamma) * (find_loss(loss).shift or np.inf))
+def asymptotic_shift(gamma: ArrayLike, loss: LossLike) -> Values:
+    """The limit of η*(λ) − λ.
+
+    Parameters
+    ----------
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom.
+    loss : str or callable
+        As for `eta_star`. The shift of a function is extrapolated, to about 1e-4·(1 + γ).
+
+    Returns
+    -------
+    float or ndarray
+        Minus infinity where the slope is below 1.
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), Definition 7.2 and Table 5.
+
+    Examples
+    --------
+    >>> asymptotic_shift(0.5, "F1")
+    -1.0
+    """
+    return unwrap(find_loss(loss).shift(checked_gamma(gamma)))
 
 
-def percent_improvement(ell: ArrayLike, gamma: ArrayLike, loss: str) -> Values:
-    """The percentage of hard thresholding's loss that η* saves; `ell` may be infinite.
+def percent_improvement(ell: ArrayLike, gamma: ArrayLike, loss: LossLike) -> Values:
+    """The percentage of hard thresholding's loss that η* saves.
 
     Hard thresholding keeps the sample eigenvalues past the bulk edge as they are.
+
+    Parameters
+    ----------
+    ell : array_like
+        The population spike, over the noise variance; at least 1, and possibly infinite.
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom; broadcasts against `ell`.
+    loss : str or callable
+        As for `eta_star`.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 100.
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), Definition 7.3 and Table 7.
+
+    Examples
+    --------
+    >>> round(percent_improvement(np.inf, 1.0, "F6"), 2)
+    75.0
     """
     # By this size the limit is reached to 1e-4 points, and λ − ℓ has not yet rounded away.
     spikes = np.minimum(checked_spikes(ell, "ell"), 1e14 * checked_gamma(gamma) + 1e12)
-    naive = np.asarray(asymptotic_loss(_where_visible(spikes, gamma, None), spikes, gamma, loss))
-    saved = np.maximum(naive - _least_loss(spikes, gamma, loss), 0)
+    found = find_loss(loss)
+    naive = np.asarray(_incurred(spikes, gamma, found, shrink=False))
+    saved = np.maximum(naive - _incurred(spikes, gamma, found), 0)
     return unwrap(100 * saved / np.where(naive == 0, 1, naive))

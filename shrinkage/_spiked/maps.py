@@ -1,7 +1,6 @@
 """Maps between sample and population eigenvalues in the spiked model with unit noise.
 
-All broadcast like ufuncs, give a float for scalars and let NaN eigenvalues through. `gamma` is the
-aspect ratio, features over degrees of freedom, and may be any positive number.
+All broadcast like ufuncs, and give a float for scalars.
 """
 
 import numpy as np
@@ -13,7 +12,23 @@ from shrinkage._spiked.elementwise import Values, apply, checked_gamma, checked_
 
 
 def ell(lam: ArrayLike, gamma: ArrayLike) -> Values:
-    """Undo the upward bias of sample eigenvalues; 1 up to the bulk edge.
+    """Undo the upward bias of sample eigenvalues.
+
+    Parameters
+    ----------
+    lam : array_like
+        Sample eigenvalues, divided by the noise variance. NaN propagates.
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom; any positive number.
+
+    Returns
+    -------
+    float or ndarray
+        The population spikes ℓ; 1 up to the bulk edge.
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), eq. (4.4).
 
     Examples
     --------
@@ -24,17 +39,77 @@ def ell(lam: ArrayLike, gamma: ArrayLike) -> Values:
 
 
 def cosine(lam: ArrayLike, gamma: ArrayLike) -> Values:
-    """Cosine of the angle between a sample eigenvector and its spike; 0 in the bulk."""
+    """Cosine of the angle between a sample eigenvector and its spike.
+
+    Parameters
+    ----------
+    lam : array_like
+        Sample eigenvalues, divided by the noise variance. NaN propagates.
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom; any positive number.
+
+    Returns
+    -------
+    float or ndarray
+        0 up to the bulk edge.
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), eq. (1.2).
+
+    Examples
+    --------
+    >>> cosine([2.0, 6.25], 1.0) ** 2
+    array([0.  , 0.75])
+    """
     return apply(closed_form, codes.COSINE, lam, gamma)
 
 
 def sine(lam: ArrayLike, gamma: ArrayLike) -> Values:
-    """Sine of the angle between a sample eigenvector and its spike; 1 in the bulk."""
+    """Sine of the angle between a sample eigenvector and its spike.
+
+    Parameters
+    ----------
+    lam : array_like
+        Sample eigenvalues, divided by the noise variance. NaN propagates.
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom; any positive number.
+
+    Returns
+    -------
+    float or ndarray
+        1 up to the bulk edge. Unlike ``1 - cosine**2``, it keeps its digits for large spikes.
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), eq. (1.2).
+
+    Examples
+    --------
+    >>> sine([2.0, 6.25], 1.0)
+    array([1. , 0.5])
+    """
     return apply(closed_form, codes.SINE, lam, gamma)
 
 
 def sample_eigenvalue(ell: ArrayLike, gamma: ArrayLike) -> Values:
-    """Where a population spike shows in the sample; the bulk edge if it is too weak to show.
+    """Where a population spike shows in the sample.
+
+    Parameters
+    ----------
+    ell : array_like
+        Population spikes, divided by the noise variance; at least 1.
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom; any positive number.
+
+    Returns
+    -------
+    float or ndarray
+        The bulk edge for spikes up to ``1 + sqrt(gamma)``, which are too weak to show.
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), eqs. (1.1) and (4.2).
 
     Examples
     --------
@@ -50,6 +125,20 @@ def sample_eigenvalue(ell: ArrayLike, gamma: ArrayLike) -> Values:
 
 def bulk_edges(gamma: ArrayLike) -> tuple[Values, Values]:
     """The lower and upper end of the non-zero sample eigenvalues of white noise.
+
+    Parameters
+    ----------
+    gamma : array_like
+        Aspect ratio, features over degrees of freedom; any positive number.
+
+    Returns
+    -------
+    lower, upper : float or ndarray
+        ``(1 ∓ sqrt(gamma))**2``, the ends of the Marchenko–Pastur law.
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), section 4.
 
     Examples
     --------

@@ -7,8 +7,8 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.spiked import interpolation as grid
+from shrinkage._kernels.spiked.codes import NAMES
 from shrinkage._kernels.spiked.golden import minimise
-from shrinkage._spiked.losses import LOSSES, Loss, find_loss
 from shrinkage._support.atomic import replacing
 from shrinkage._support.parallel import Progress, run_chunks
 
@@ -20,14 +20,14 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 FOLDER = _PACKAGE / "tables" if (_PACKAGE / "tables").is_dir() else _PACKAGE.parent / "tables"
 
 
-def compute(loss: Loss) -> Array:
-    """Minimise `loss` at every node and return log(η*/ℓ)."""
+def compute(code: int) -> Array:
+    """Minimise a loss at every node and return log(η*/ℓ)."""
     odds = np.exp(grid.FIRST_ROW + grid.STEP * np.arange(grid.ROWS))
-    gamma = odds / (1 + odds) if grid.needs_tall_data(loss.code) else odds
+    gamma = odds / (1 + odds) if grid.needs_tall_data(code) else odds
     beyond = np.exp(grid.FIRST_COLUMN + grid.STEP * np.arange(grid.COLUMNS))
-    spikes = 1 + np.outer(grid.departure(loss.code, gamma), 1 + beyond)
+    spikes = 1 + np.outer(grid.departure(code, gamma), 1 + beyond)
     eta = np.empty_like(spikes)
-    minimise(loss.code, spikes.ravel(), gamma.repeat(grid.COLUMNS), eta.ravel())
+    minimise(code, spikes.ravel(), gamma.repeat(grid.COLUMNS), eta.ravel())
     return np.log(eta / spikes)
 
 
@@ -51,18 +51,18 @@ def read(name: str, folder: Path) -> Array:
 
 @cache
 def shipped(code: int) -> Array:
-    return read(LOSSES[code], FOLDER)
+    return read(NAMES[code], FOLDER)
 
 
 def compute_all(progress: Progress = False) -> dict[str, Array]:
     tables = {}
 
     def run(chunk: slice) -> None:
-        for name in LOSSES[chunk]:
-            tables[name] = compute(find_loss(name))
+        for name in NAMES[chunk]:
+            tables[name] = compute(NAMES.index(name))
 
-    run_chunks(run, len(LOSSES), 1, progress=progress)
-    return {name: tables[name] for name in LOSSES}
+    run_chunks(run, len(NAMES), 1, progress=progress)
+    return {name: tables[name] for name in NAMES}
 
 
 def write(tables: dict[str, Array], folder: Path) -> None:

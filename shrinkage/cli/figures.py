@@ -15,6 +15,7 @@ from shrinkage import (
     plot,
 )
 from shrinkage._spiked.losses import find_loss
+from shrinkage._spiked.named import NAMED
 from shrinkage._support.atomic import replacing
 from shrinkage._support.extras import needs
 from shrinkage.cli.writing import write_rows
@@ -22,7 +23,12 @@ from shrinkage.cli.writing import write_rows
 with needs("plot"):
     from matplotlib.figure import Figure
 
-FAMILIES = ("Frobenius norm", "Operator norm", "Nuclear norm", "Statistical discrepancies")
+FAMILIES = {
+    "Frobenius": "Frobenius norm",
+    "operator": "Operator norm",
+    "nuclear": "Nuclear norm",
+    None: "Statistical discrepancies",
+}
 GAMMAS = (0.1, 0.25, 0.5, 1, 2)
 
 
@@ -53,8 +59,8 @@ FIGURES = {
 def _figure(title: str, losses: list[str]) -> Figure:
     families = {
         name: own
-        for i, name in enumerate(FAMILIES)
-        if (own := [x for x in losses if LOSSES.index(x) // 7 == i])
+        for norm, name in FAMILIES.items()
+        if (own := [x for x in losses if NAMED[x].norm == norm])
     }
     columns, rows = min(len(families), 2), (len(families) + 1) // 2
     figure = Figure((6 * columns, 4.2 * rows), layout="constrained")
@@ -67,7 +73,7 @@ def _figure(title: str, losses: list[str]) -> Figure:
 
 
 def _tables(losses: list[str]) -> Iterator[tuple[list[str], list[list[Any]]]]:
-    shifted = {name: shift for name in losses if (shift := find_loss(name).shift)}
+    shifted = {x: shift for x in losses if np.isfinite(shift := asymptotic_shift(1, x))}
     yield (
         [f"slope at gamma = {g}" for g in GAMMAS],
         [[x, *asymptotic_slope(GAMMAS, x)] for x in losses],
@@ -78,7 +84,7 @@ def _tables(losses: list[str]) -> Iterator[tuple[list[str], list[list[Any]]]]:
     )
     yield (
         ["shift / gamma", "bias / gamma"],
-        [[x, -shift, 1 - shift] for x, shift in shifted.items()],
+        [[x, shift, 1 + shift] for x, shift in shifted.items()],
     )
     yield (
         ["shift at gamma = 1", "eta - lambda at lambda = 100"],
@@ -94,10 +100,11 @@ def figures(arguments: Namespace) -> None:
     names = [name for word in arguments.losses or LOSSES for name in word.split(",")]
     losses = list(dict.fromkeys(find_loss(name).name for name in names))
     arguments.out.mkdir(parents=True, exist_ok=True)
+    kind = getattr(arguments, "format", "png")
     for number, title in enumerate(FIGURES, 1):
-        with replacing(arguments.out / f"figure{number}.png") as stream:
-            _figure(title, losses).savefig(stream, format="png", dpi=110)
+        with replacing(arguments.out / f"figure{number}.{kind}") as stream:
+            _figure(title, losses).savefig(stream, format=kind, dpi=110)
     for number, (header, rows) in enumerate(_tables(losses), 3):
         body = [[name, *(f"{value:.6g}" for value in values)] for name, *values in rows]
         write_rows([["loss", *header], *body], arguments.out / f"table{number}.csv")
-    print(f"wrote figure1.png to figure4.png and table3.csv to table7.csv in {arguments.out}")
+    print(f"wrote figure1.{kind} to figure4.{kind} and table3.csv to table7.csv in {arguments.out}")

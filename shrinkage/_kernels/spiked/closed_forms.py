@@ -1,6 +1,7 @@
 """The spike maps and the 23 closed-form shrinkers, arranged not to cancel or overflow.
 
-Notation follows Donoho, Gavish and Johnstone (2013), with m = ℓ − 1 and q = m·s².
+Notation follows Donoho, Gavish and Johnstone (2013), with m = ℓ − 1 and q = m·s². The
+formulas without a number are not in the paper.
 """
 
 import numpy as np
@@ -42,46 +43,46 @@ def invert_spike(lam: Lanes, gamma: Lanes, root: Lanes) -> tuple[Lanes, Lanes, L
 def _formula(code: int, m: Lanes, c2: Lanes, q: Lanes, gamma: Lanes) -> Lanes:
     ell, a, b = 1.0 + m, 1.0 + q, 1.0 + m * c2
     match code:
-        case codes.F1 | codes.ENTROPY:
+        case codes.F1 | codes.ENTROPY:  # eqs. (6.6) and (6.17)
             return b
-        case codes.F2 | codes.STEIN:
+        case codes.F2 | codes.STEIN:  # eqs. (6.7) and (6.16)
             return ell / a
-        case codes.F3:
+        case codes.F3:  # eq. (6.8)
             return a / (c2 / ell + q + q / m)
-        case codes.F4:
+        case codes.F4:  # eq. (6.9)
             return 1.0 + m * c2 * (ell / b)
-        case codes.F6:
+        case codes.F6:  # eq. (6.10), which lacks the 1
             return 1.0 + m * c2 / a / a
         case codes.O3:
             return 1.0 + m / ell / (c2 / ell + q + q / m)
-        case codes.O6:
+        case codes.O6:  # Table 2, which lacks the 1
             return 1.0 + m / a
-        case codes.N1:
+        case codes.N1:  # eq. (6.11)
             return b - q
-        case codes.N2:
+        case codes.N2:  # eq. (6.12)
             return ell / (a + q)
-        case codes.N3:
+        case codes.N3:  # eq. (6.13)
             return where(gamma < 1.0, 1.0 / (c2 / ell + q + q / m), 1.0)
-        case codes.N4:
+        case codes.N4:  # eq. (6.14)
             return ell * c2 + q / m / ell
-        case codes.N6:
+        case codes.N6:  # eq. (6.15)
             u = gamma / m
             spread = 1.0 + gamma + 2.0 * u
             eta = ell * (((1.0 - gamma) + 2.0 * u * (1.0 + u)) / (spread * spread))
             return where(gamma < 1.0, eta, 1.0)
         case codes.N7:
             return b / a
-        case codes.DIVERGENCE:
+        case codes.DIVERGENCE:  # eq. (6.18)
             return sqrt(ell) * sqrt(b / a)
         case codes.AFFINITY:
             return (0.5 * ell + 0.5 * b) / (0.5 + 0.5 * a)
-        case codes.FRECHET:
+        case codes.FRECHET:  # eq. (6.19)
             return c2 * c2 * ell + (2.0 * sqrt(ell) * c2 + q / m) * (q / m)
         case codes.COSINE:
             return sqrt(c2)
         case codes.SINE:
             return sqrt(q) / sqrt(m)
-        case _:  # ELL itself, and O1, O2, O4, O5 and O7
+        case _:  # ELL itself; O1 and O2, eq. (6.5); and O4, O5 and O7
             return ell
 
 

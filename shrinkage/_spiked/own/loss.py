@@ -1,0 +1,94 @@
+"""The record of a loss that a user gives as a function of (truth, estimate)."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkage._kernels.jit import Array
+from shrinkage._spiked import maps
+from shrinkage._spiked.elementwise import Values, checked_gamma, unwrap
+from shrinkage._spiked.own.asymptote import shift
+from shrinkage._spiked.own.pairs import overlaps, pairs
+from shrinkage._spiked.own.shrinker import Shrinker
+from shrinkage._spiked.record import Loss
+from shrinkage._support.inputs import as_real
+
+CONTRACT = "a loss takes (truth, estimate), both of shape (k, p, p), and returns k real numbers"
+
+
+class OwnLoss(Loss):
+    def __init__(self, function: Callable[[Array, Array], ArrayLike]) -> None:
+        self.function = function
+        named = function.func if isinstance(function, partial) else function
+        self.name = getattr(named, "__name__", type(named).__name__)
+        self._require_invariance()
+        self.combines = self._way_of_combining()
+
+    def _call(self, A: Array, B: Array) -> Array:
+        """The checked losses of two arrays of one shape, which the function may overwrite."""
+        batch, A, B = A.shape[:-2], A.reshape(-1, *A.shape[-2:]), B.reshape(-1, *B.shape[-2:])
+        try:
+            result = self.function(A, B) if len(A) else np.empty(0)
+        except Exception as error:
+            error.add_note(f"{self.name} was given stacks of shape {A.shape}: {CONTRACT}")
+            raise
+        values = np.asarray(result)
+        if values.shape != (len(A),):
+            found = "None" if result is None else f"shape {values.shape}"
+            raise ValueError(
+                f"the loss {self.name} returned {found} for stacks of shape {A.shape}; {CONTRACT}"
+            )
+        if values.dtype.kind == "c" and not (abs(values.imag) > 1e-8 * abs(values) + 1e-12).any():
+            values = values.real
+        values = as_real(values, f"what the loss {self.name} returns")
+        if (undefined := np.isnan(values)).any():
+            truth, estimate = (np.linalg.eigvalsh(M[undefined.argmax()]) for M in (A, B))
+            raise ValueError(
+                f"the loss {self.name} returned NaN for a truth with eigenvalues {truth} and an "
+                f"estimate with eigenvalues {estimate}"
+            )
+        return values.reshape(batch).copy()  # The function may reuse its buffer.
+
+    def _require_invariance(self) -> None:
+        """Definition 3.1, on a few pairs turned by unrelated angles, and reflected."""
+        spikes = np.array([1.7, 3.0, 5.0, 11.0, 40.0])
+        tried = pairs(np.array([1.5, 0.8, 6.0, 7.0, 25.0]), spikes, *overlaps(spikes, 0.4))
+        cosines, sines = np.cos(spikes), np.sin(spikes)
+        turn = np.array([[cosines, sines], [sines, -cosines]]).T
+        after = self._call(*(turn @ M @ turn for M in tried))
+        before = self._call(*tried)
+        if (changed := ~np.isclose(after, before, rtol=1e-5, atol=0)).any():
+            raise ValueError(
+                f"the loss {self.name} is not orthogonally invariant: rotating both matrices "
+                f"alike changed it from {before[changed][0]:.6g} to {after[changed][0]:.6g}, so "
+                "no shrinker of eigenvalues is optimal for it"
+            )
+
+    def _way_of_combining(self) -> str:
+        """Definitions 3.2 and 3.3, on errors in the first coordinate, in the second, and both."""
+        spikes, excess = np.array([[3.0, 1.5], [1, 1], [3, 1.5]]), [[0, 0], [0.7, 4], [0.7, 4]]
+        first, second, both = self._call(*pairs(np.array(excess), spikes, 0.0, 1.0))
+        for way, expected in ("add", first + second), ("maximum", np.maximum(first, second)):
+            if np.allclose(both, expected, rtol=1e-5, atol=0):
+                return way
+        return "neither"
+
+    def shrink(self, lam: ArrayLike, gamma: ArrayLike, via: str = "auto") -> Values:
+        eta = np.asarray(maps.ell(lam, gamma))  # Right already in the bulk, and for NaN.
+        past, ratios = eta > 1, np.broadcast_to(checked_gamma(gamma), eta.shape)
+        eta[past] = Shrinker(self._call, self.name, via != "golden")(eta[past], ratios[past])
+        return unwrap(eta)
+
+    def of_spikes(self, eta: Array, ell: Array, gamma: Array) -> Array:
+        losses, known = np.full(eta.shape, np.nan), np.isfinite(eta + ell)
+        eta, ell, gamma = eta[known], ell[known], gamma[known]
+        losses[known] = self._call(*pairs(eta - 1, ell, *overlaps(ell, gamma)))
+        return losses
+
+    def of_matrices(self, truth: Array, estimate: Array) -> Array:
+        return self._call(*(M.copy() for M in np.broadcast_arrays(truth, estimate)))
+
+    def shift(self, gamma: Array) -> Array:
+        return shift(Shrinker(self._call, self.name), gamma.ravel()).reshape(gamma.shape)

@@ -1,0 +1,86 @@
+"""Minimise many functions of one variable at once, from their values alone."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._kernels.spiked.golden import GOLDEN
+
+Objective = Callable[[Array, Array], Array]  # (points (..., k), which k problems) -> values
+
+PRECISION = 1e-7
+REACH = 14.0  # how far outside the first range a minimum may lie: a factor of a million in η
+SPACINGS = 0.7 / 3.0 ** np.arange(12, -1, -1)[:, None]
+
+
+class NoMinimumError(ValueError):
+    """Its arguments are the problem, and the point at which its values were still falling."""
+
+
+def _bracket(objective: Objective, top: Array) -> tuple[Array, Array]:
+    """Return three points around each minimum, and the value at the middle one."""
+    every = np.arange(top.size)
+    grid = np.arange(-1, 6)[:, None] / 4 * top  # Kinks lie at exactly 0 and `top`.
+    grid = np.clip(grid, -0.5, top + 0.5)  # Far outside, a loss may be all rounding.
+    values = objective(grid[1:-1], every)
+    place = values.argmin(0)
+    points, least = grid[place + np.arange(3)[:, None], every], values[place, every]
+    for end, inner in (0, 2), (2, 0):
+        moving = np.flatnonzero(place == 2 * end)
+        while moving.size:
+            value = objective(points[end, moving], moving)
+            falls = value < least[moving]
+            moving, value = moving[falls], value[falls]
+            best, outer = points[1, moving], points[end, moving]
+            if (lost := np.maximum(-outer, outer - top[moving]) > REACH).any():
+                raise NoMinimumError(moving[lost][0], outer[lost][0])
+            points[inner, moving], points[1, moving], least[moving] = best, outer, value
+            points[end, moving] = outer + np.clip(2 * (outer - best), -2, 2)
+    return points, least
+
+
+def _golden_section(objective: Objective, points: Array, least: Array) -> tuple[Array, Array]:
+    (low, best, high), every = points, np.arange(least.size)
+    while (high - low).max() > PRECISION:
+        probe = best + GOLDEN * (np.where(best - low > high - best, low, high) - best)
+        value = objective(probe, every)
+        better, least = value < least, np.minimum(value, least)
+        best, worse = np.where(better, probe, best), np.where(better, best, probe)
+        low, high = np.where(worse < best, worse, low), np.where(worse < best, high, worse)
+    return best, least
+
+
+def _vertex(objective: Objective, centre: Array, noise: Array, which: Array) -> tuple[Array, Array]:
+    """Locate flat minima by parabolas, wide enough to rise clear of the rounding `noise`.
+
+    Richardson's extrapolation removes the bias of a wide one, and the spacing with the least
+    estimated error wins. Returns the step to the minimum, and that error.
+    """
+    left, right = objective(centre + np.stack([-SPACINGS, SPACINGS]), which)
+    middle = objective(centre, which)
+    with np.errstate(all="ignore"):
+        rise = left + right - 2 * middle
+        steps = np.where(rise > 10 * noise, SPACINGS * (left - right) / (2 * rise), np.nan)
+        steps = steps[:-1] - np.diff(steps, axis=0) / 8
+        errors = np.abs(np.diff(steps, axis=0)) / 20 + (SPACINGS * noise / rise)[:-2]
+    chosen = np.nan_to_num(errors, nan=np.inf).argmin(0), np.arange(which.size)
+    return np.nan_to_num(steps[chosen]), np.nan_to_num(errors[chosen], nan=SPACINGS.max())
+
+
+def minimise(objective: Objective, top: Array) -> tuple[Array, Array]:
+    """Return where each problem is least, looking first in [0, top], and how uncertain that is."""
+    best, least = _golden_section(objective, *_bracket(objective, top))
+    # The first two offsets should raise the value. The others can change only its rounding.
+    offsets = np.array([-5 * PRECISION, 5 * PRECISION, -1e-11, 1e-11, -3e-12, 3e-12])
+    with np.errstate(invalid="ignore"):
+        rises = objective(best + offsets[:, None], np.arange(top.size)) - least
+    noise = np.maximum(np.abs(rises[2:]).max(0), 2.0**-52 * np.abs(least))
+    flat = np.flatnonzero(rises[:2].min(0) <= 2 * noise)
+    error = np.zeros_like(best)
+    for _ in range(2):  # A parabola that is centred far from the minimum misses it a little.
+        if flat.size:
+            step, error[flat] = _vertex(objective, best[flat], noise[flat], flat)
+            best[flat] += step
+            flat = flat[step**2 > PRECISION]
+    return best, error

@@ -1,0 +1,98 @@
+"""η* of a loss known only by its values: minimised, tabulated or extrapolated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._spiked.own.asymptote import extrapolate
+from shrinkage._spiked.own.pairs import overlaps, pairs
+from shrinkage._spiked.own.search import PRECISION, NoMinimumError, minimise
+from shrinkage._spiked.own.table import tabulated
+
+BLOCK = 1 << 13  # spikes minimised at a time, which bounds the stacks that the loss gets
+NEAREST = 1e-9  # (ℓ − 1)/√γ − 1 is above this for the first float past the bulk edge.
+# Beyond the first reach, norms of B⁻¹A − I vary by little more than their rounding. Other losses
+# are followed further, since they may have a scale of their own.
+FIRST_REACH, LAST_REACH = 1e4, 1e8  # test_a_loss_with_a_scale_of_its_own
+
+
+@dataclass(frozen=True)
+class Shrinker:
+    """A function of flat arrays of population spikes past the edge, and of their γ."""
+
+    loss: Callable[[Array, Array], Array]
+    name: str
+    by_table: bool = True
+    reach: float = FIRST_REACH
+
+    def __call__(self, spikes: Array, gamma: Array) -> Array:
+        eta, near = np.full_like(spikes, np.nan), spikes <= self._top(gamma)
+        if near.any():
+            eta[near] = self._near(spikes[near], gamma[near])
+        further, far = replace(self, reach=100 * self.reach), ~near
+        if far.any() and self.reach < LAST_REACH:
+            far[far] = ~further._shows_minimum(gamma[far])
+        if far.any():
+            eta[far] = extrapolate(self._near, spikes[far], gamma[far], self._top(gamma[far]))
+        if (left := np.isnan(eta)).any():
+            eta[left] = further(spikes[left], gamma[left])
+        return eta
+
+    def _top(self, gamma: Array) -> Array:
+        """The largest spike within reach. Shrinkers straighten out only past both γ and 1/γ."""
+        return self.reach * (1 + gamma + 1 / gamma)
+
+    def _shows_minimum(self, gamma: Array) -> Array:
+        """Whether the largest spikes within reach still have a sharp minimum, near each γ."""
+        octaves, item = np.unique(np.log2(gamma).round(), return_inverse=True)
+        ratios = np.repeat(2**octaves, 3)
+        spikes = self._top(ratios) * np.tile([0.7, 1, 1.3], len(octaves))
+        try:
+            with np.errstate(all="ignore"):
+                uncertainties = self._minimise(spikes, ratios)[1]
+        except ValueError:  # Rounding has made the matrices singular, or the loss NaN.
+            return np.zeros(gamma.shape, bool)
+        return (uncertainties.reshape(-1, 3).max(1) < PRECISION)[item]
+
+    def _near(self, spikes: Array, gamma: Array) -> Array:
+        if self.by_table:
+            beyond = np.maximum((spikes - 1) / np.sqrt(gamma) - 1, NEAREST)
+            places = np.stack([np.log(beyond / NEAREST) / self._span(gamma), np.log(gamma)])
+            logs = tabulated(self._at_places, places)
+        else:
+            logs = self._minimise(spikes, gamma)[0]
+        return np.exp(logs * (np.abs(logs) > PRECISION))  # Rounding must not count as a spike.
+
+    def _span(self, gamma: Array) -> Array:
+        """The table's log distance from the edge is over this, so no corner is out of reach."""
+        return np.log(self._top(gamma) / (NEAREST * np.sqrt(gamma)))
+
+    def _at_places(self, places: Array) -> Array:
+        gamma = np.exp(places[1])
+        beyond = NEAREST * np.exp(places[0] * self._span(gamma))
+        return self._minimise(1 + np.sqrt(gamma) * (1 + beyond), gamma)
+
+    def _minimise(self, spikes: Array, gamma: Array) -> Array:
+        """log η* and its uncertainty, as two rows."""
+        c2, s2 = overlaps(spikes, gamma)
+
+        def objective(start: int, log_eta: Array, which: Array) -> Array:
+            which = start + which
+            return self.loss(*pairs(np.expm1(log_eta), spikes[which], c2[which], s2[which]))
+
+        found = np.empty((2, spikes.size))
+        for start in range(0, spikes.size, BLOCK):
+            block = slice(start, start + BLOCK)
+            try:
+                found[:, block] = minimise(partial(objective, start), np.log(spikes[block]))
+            except NoMinimumError as error:
+                problem, log_eta = error.args
+                raise ValueError(
+                    f"the loss {self.name} has no minimum: for a spike of "
+                    f"{spikes[start + problem]:.4g} it still falls at an estimate of "
+                    f"{np.exp(log_eta):.2g}; a loss must be lower for a better estimate"
+                ) from None
+        return found
