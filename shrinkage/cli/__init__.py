@@ -1,6 +1,8 @@
 """The ``shrinkage`` command: parse the arguments, run one command, report errors plainly."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -13,30 +15,41 @@ from typing import Any
 from shrinkage import METHODS, __version__
 
 
+def _delimiter(text: str) -> str:
+    text = {"tab": "\t", r"\t": "\t", "space": " "}.get(text.lower(), text)
+    if len(text) != 1:
+        raise argparse.ArgumentTypeError("give one character, tab or space")
+    return text
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of rows")
+    return int(text)
+
+
 def _input_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
-    add("file", type=Path, help="CSV, TSV, .npy, .npz or Parquet, with one observation a row")
+    parser.add_argument("file", type=Path, help="text, Excel, Parquet, .npy or .npz; - is stdin")
+    add = parser.add_argument_group("reading the file").add_argument
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME", "default": []}
     add("--columns", **names, help="use these columns, in this order")
     add("--exclude", **names, help="leave these columns out")
+    add("--prices", action="store_true", help="the columns are prices: use their returns")
+    add("--transpose", action="store_true", help="the file has one observation a column")
+    add("--na", action="append", default=[], metavar="VALUE", help="a code for a missing value")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="pass over the first N rows")
+    add("--last-row", type=_count, metavar="N", help="read no further than row N of the file")
+    add("--header", action=argparse.BooleanOptionalAction, help="a first row of numbers is names")
+    add("--delimiter", type=_delimiter, metavar="D", help="one character, tab or space")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if ambiguous")
+    add("--encoding", default="utf-8-sig", help="of a text file (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="the sheet to read from a workbook")
+    add("--key", help="the array to read from an .npz file")
+    parser.set_defaults(groups=None)
+    add = parser.add_argument
     add("--missing", choices=["error", "drop"], default="error", help="drop: skip incomplete rows")
     add("--assume-centered", action="store_true", help="take the mean to be zero")
-    add(
-        "--rows",
-        choices=["auto", "independent", "serial"],
-        default="auto",
-        help="serial: autocorrelated",
-    )
-    add(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether a first row of numbers is names",
-    )
-    add(
-        "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if it is ambiguous"
-    )
-    add("--encoding", default="utf-8-sig", help="of a text file (default: UTF-8)")
-    add("--key", help="the array to read from an .npz file")
+    add("--rows", choices=["auto", "independent", "serial"], default="auto")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -83,6 +96,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # The process is ours. Searching its imports for cycles is a fifth of a run.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     arguments = _parser().parse_args(argv)
@@ -96,7 +112,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader has gone; keep Python's last flush from complaining.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
+    except MemoryError as error:
+        print(f"shrinkage: error: out of memory. {error}".strip(), file=sys.stderr)
+        return 1
+    except (ValueError, TypeError, OSError, ImportError) as error:
         message = str(error).replace('missing="drop"', "--missing drop")
         print(f"shrinkage: error: {message}", file=sys.stderr)
         return 1

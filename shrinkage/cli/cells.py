@@ -1,94 +1,116 @@
-"""Numbers as people and spreadsheets write them."""
+"""Type and parse cells. They go to polars as one long column, so that width costs nothing extra."""
 
-import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from shrinkage._kernels.jit import Array
 
-MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", "."}
-TRUTH = {"true": 1.0, "false": 0.0}
+Chunk = tuple[Array, pl.Series]  # each row's number in the file, and the list of its cells
+Parser = Callable[[pl.Series], tuple[Array, Array]]
+THREADS = 2  # One thread splits about as fast as two parse.
+EMPTY, MISSING, NUMBER, TEXT, FAULT = range(5)
+GAP = r"(?i)^(n/?a|#n/a.*|<na>|nan|null|none|--?|[–—?]|\.\.?)$"
+# Such as "1.5 kg", Excel's #REF!, or a number with the other decimal mark.
+MEANT_AS_NUMBER = r"^([-+<>~]?(\d*[.,]\d+\s?[^\d\s]{0,4}|\d+\s[^\d\s]{1,4})|#[A-Z/0]+[!?])$"
 
 
-def _pattern(mark: str, group: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{group}'’ \xa0\u202f]\d{{3}})+"
-    return re.compile(
-        rf"[-+]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|[-+]?inf(?:inity)?",
-        re.I,
+def spelling(mark: str) -> str:
+    """A pattern for the numbers that people write with this decimal mark."""
+    whole = rf"([1-9][0-9]?[0-9]?([{',.'.replace(mark, '')}'’\s][0-9]{{3}})+|[0-9]+)"
+    digits = rf"({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
+    amount = rf"[-+−]?([$€£¥]\s*[-−]?)?{digits}\s?[%$€£¥]?"
+    return rf"^\s*({amount}|[$€£¥]?\s*\({amount}\)%?)\s*$"
+
+
+def parse(cells: pl.Series, mark: str, gaps: list[str], dash: bool) -> tuple[Array, Array]:
+    """The values and kinds of `cells`. With `dash`, a lone "-" is an accountant's zero."""
+    plain = cells if mark == "." else cells.str.replace_many([".", ","], ["!", "."])
+    padded = plain.tail(1000).str.contains(r"^ | $").any()  # Only a shortcut: see `dressed`.
+    plain = plain.str.strip_chars() if padded else plain
+    values = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    rest = cells[odd := np.flatnonzero(np.isnan(values))].str.strip_chars()
+    dressed = rest.filter(fits := rest.str.contains(spelling(mark)))
+    bare = dressed.str.replace("[(−]", "-").str.replace_all(f"[^-+0-9eE{mark}]", "")
+    values[odd[fits]] = bare.str.replace(",", ".").cast(pl.Float64, strict=False)
+    values[odd[fits][dressed.str.contains("%")]] /= 100
+    values[odd[rest.str.contains(r"(?i)^(false|[$€£¥]\s*-|-\s*[$€£¥]" + "|-" * dash + ")$")]] = 0
+    values[odd[rest.str.contains("(?i)^true$")]] = 1
+    kinds = np.full(len(cells), NUMBER, np.uint8)
+    kinds[odd[np.isnan(values[odd])]] = TEXT
+    kinds[odd[rest.str.contains(MEANT_AS_NUMBER) & ~fits]] = FAULT
+    kinds[odd[np.isnan(values[odd]) & rest.str.contains(GAP).to_numpy()]] = MISSING
+    kinds[odd[rest.is_in(gaps)]], kinds[odd[rest == ""]] = MISSING, EMPTY
+    values[odd[kinds[odd] != NUMBER]] = np.nan
+    return values, kinds
+
+
+class Cells(NamedTuple):
+    lines: Array  # each row's number in the file
+    values: Array  # (rows, columns), NaN where there is no number
+    kinds: Array
+    words: pl.DataFrame  # the line, column and word of each cell of text
+    names: Sequence[str] = ()  # none without a header
+    indexes: int = 0  # how many leading columns the file itself declares to be labels
+    preamble: Sequence[str] = ()
+
+    def take(self, rows: Array) -> "Cells":
+        at = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows  # no copy
+        return Cells(self.lines[at], self.values[at], self.kinds[at], self.words)
+
+    def text(self, j: int, numbers: bool = True) -> pl.Series:
+        """Column `j` as text, with or without its numbers."""
+        text = pl.repeat("", len(self.lines), eager=True)
+        if numbers and (self.kinds[:, j] == NUMBER).any():
+            text = pl.Series(self.values[:, j], nan_to_null=True).cast(pl.String)
+            text = text.str.strip_suffix(".0").fill_null("")
+        own = np.isin(self.words["line"], self.lines) & (self.words["column"] == j).to_numpy()
+        words = self.words.filter(own)
+        if len(words) == len(text):
+            return words["word"]
+        return text.scatter(np.searchsorted(self.lines, words["line"]), words["word"])
+
+
+def _lay_out(chunk: Chunk, width: int, parser: Parser) -> tuple[Cells, Array]:
+    """A chunk's cells, cut or padded to `width`, and the length of each row."""
+    lines, cells, counts = chunk[0], chunk[1].explode(), chunk[1].list.len().to_numpy().astype(int)
+    (values, kinds), starts = parser(cells), counts.cumsum() - counts
+    kept = kinds >= TEXT  # and labels such as NA or 0050, which only look like gaps or numbers
+    kept[starts] |= cells[starts].str.contains(r"^(NA|0\d+)$").to_numpy()
+    row = np.searchsorted(starts, at := np.flatnonzero(kept), "right") - 1
+    word = cells[at].str.strip_chars() + ""  # The copy lets the chunk go.
+    words = pl.DataFrame({"line": lines[row], "column": at - starts[row], "word": word})
+    if (counts != width).any():
+        column = np.arange(len(cells)) - np.repeat(starts, counts)
+        ends = np.maximum.reduceat((column + 1) * (kinds != EMPTY), starts)
+        at = np.where(np.arange(width) < counts[:, None], starts[:, None] + np.arange(width), -1)
+        values, kinds = np.append(values, np.nan)[at], np.append(kinds, np.uint8(EMPTY))[at]
+        counts = np.maximum(counts.clip(max=width), ends)  # Empty cells past the end are none.
+    return Cells(lines, values, kinds, words), counts.astype(np.int32)
+
+
+def gather(top: Chunk, rest: Iterable[Chunk], parser: Parser) -> tuple[Cells, Array]:
+    """A file's cells, at the width of the rows that hold most numbers; and each row's length."""
+    counts = top[1].list.len().to_numpy().astype(int)
+    numbers = np.add.reduceat(
+        parser(top[1].explode())[1] == NUMBER, counts.cumsum() - counts, dtype=int
     )
-
-
-_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_GROUPS = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
-_DRESSED = re.compile(r"(\()?([-+]?)[$€£¥]?\s?(.*?)\s?(%|[$€£¥])?(?(1)\))", re.S)
-_WITH_UNIT = re.compile(r"[-+<>~]?\d*[.,]\d+\s?[^\d\s]{1,4}|[-+<>~]?\d+\s[^\d\s]{1,4}")
-
-
-def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING
-
-
-def number(cell: str, mark: str) -> float | None:
-    """The value of a cell, with NaN for a missing one; None if it is not a number."""
-    if is_missing(cell) or cell.lower() in TRUTH:
-        return TRUTH.get(cell.lower(), np.nan)
-    dressed = _DRESSED.fullmatch(cell.replace("−", "-"))
-    if not dressed or not _NUMBER[mark].fullmatch(digits := dressed[2] + dressed[3]):
-        return None
-    value = float(_GROUPS[mark].sub("", digits).replace(",", "."))
-    return (-value if dressed[1] else value) / (100 if dressed[4] == "%" else 1)
-
-
-def is_number(cell: str) -> bool:
-    return not is_missing(cell) and (number(cell, ".") is not None or number(cell, ",") is not None)
-
-
-def is_measurement(cell: str) -> bool:
-    """Whether a cell is a number or, like "1.5 kg", was meant as one."""
-    return is_number(cell) or bool(_WITH_UNIT.fullmatch(cell))
-
-
-def _evidence(column: Sequence[str]) -> tuple[str | None, str | None]:
-    """The decimal mark that the first telling cells need, and a cell that could have either."""
-    votes, doubtful = {".": 0, ",": 0}, None
-    for cell in column:
-        if ("." in cell or "," in cell) and not is_missing(cell):
-            fits = [mark for mark in votes if number(cell, mark) is not None]
-            if len(fits) == 2:
-                doubtful = cell
-            elif fits:
-                votes[fits[0]] += 1
-                if votes[fits[0]] > 2:
-                    break
-    return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), doubtful
-
-
-def decimal_marks(columns: Sequence[Sequence[str]], delimiter: str) -> list[str]:
-    """The decimal mark of each column. One that has only the likes of 1,234 follows the others."""
-    evidence = [_evidence(column) for column in columns]
-    known = {mark for mark, _ in evidence if mark}
-    marks = []
-    for column, (mark, doubtful) in zip(columns, evidence, strict=True):
-        if not mark and doubtful:
-            # Fixed decimals never stand beside whole numbers, but thousands do.
-            plain = "." in doubtful and delimiter != ";" and not any(map(str.isdigit, column))
-            if len(known) != 1 and not plain:
-                raise ValueError(
-                    f"{doubtful!r} may have decimals or thousands; give the mark with --decimal"
-                )
-            mark = next(iter(known)) if len(known) == 1 else "."
-        marks.append(mark or ".")
-    return marks
-
-
-def numbers(cells: Sequence[str], mark: str) -> tuple[Array, int | None]:
-    """The values of a column, and the position of its first cell that is not a number."""
-    joined = "\0".join(cells)
-    if "_" not in joined and (mark == "." or "." not in joined):
-        try:
-            return np.array(joined.replace(mark, ".").split("\0"), float), None
-        except ValueError:
-            pass
-    values = [number(cell, mark) for cell in cells]
-    return np.array(values, float), values.index(None) if None in values else None
+    width = max(1, int(np.bincount(counts, numbers**2).argmax()))  # Short settings weigh little.
+    buffers, words, chunks = [bytearray() for _ in range(4)], [], chain([top], rest)
+    with ThreadPoolExecutor(THREADS) as pool:
+        jobs = (pool.submit(_lay_out, chunk, width, parser) for chunk in chunks)
+        ahead = deque(islice(jobs, THREADS))
+        while ahead:
+            ahead.extend(islice(jobs, 1))
+            cells, lengths = ahead.popleft().result()
+            words.append(cells.words)
+            for buffer, part in zip(buffers, (*cells[:3], lengths), strict=True):
+                buffer += part.data  # It grows in place; joining arrays needs twice the room.
+    lines, values, kinds, lengths = map(np.frombuffer, buffers, (int, float, np.uint8, np.int32))
+    grid = values.reshape(-1, width), kinds.reshape(-1, width)
+    return Cells(lines, *grid, pl.concat(words)), lengths

@@ -1,129 +1,102 @@
-"""Read the numeric columns of delimited text."""
+"""Split text into cells. Its separator and decimal mark are settled on the first chunk."""
 
 import csv
+import io
 import re
+import sys
 from argparse import Namespace
-from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TextIO
 
 import numpy as np
+import polars as pl
 
-from shrinkage._support.extras import needs
-from shrinkage.cli.cells import decimal_marks, is_measurement, is_missing, is_number, numbers
-from shrinkage.cli.layout import Row, split
-from shrinkage.cli.table import UNNAMED, Table, choose_columns, is_row_label
+from shrinkage.cli.cells import Chunk, spelling
 
-with needs("files"):
-    import clevercsv
-
-DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?")
-SAMPLE_LINES = 30
-SAMPLE_CHARACTERS = 20_000
+CHUNK = 1 << 20  # characters; parsing takes some twenty times as many bytes
+JOINT = "\x1f"  # ASCII's own separator of cells
+ASK = "give the mark with --decimal"
 
 
-def _delimiter(lines: list[str]) -> str:
-    """Ask the sniffer about lines from the middle, clear of any title or footer."""
-    lines = [line.strip("\r\n") for line in lines if line.strip()]
-    middle = lines[len(lines) // 2 :][:SAMPLE_LINES]
-    middle = middle[: max(1, min(len(middle) - 1, SAMPLE_CHARACTERS // len(middle[0])))]
-    sample = "\n".join(line[:SAMPLE_CHARACTERS] for line in middle)
-    # A comma or a space is often inside a cell, so the others have the first turn.
-    for candidates in ([";", "\t", "|"], [","], [" "]):
-        present = [mark for mark in candidates if mark in middle[0].strip(" ")]
-        dialect = clevercsv.Detector().detect(sample, delimiters=present) if present else None
-        if dialect and dialect.delimiter:
-            return dialect.delimiter
-    return ","
+def _delimiter(text: str, arguments: Namespace) -> str:
+    """The separator that leaves most characters in numbers, in lines clear of any title."""
+    lines = text.split("\n")[: arguments.last_row and arguments.last_row - arguments.skip_rows]
+    lines = [line[:2000].strip(" ") for line in lines[:2000] if line.strip() and line[0] != "#"]
+
+    def covered(delimiter: str) -> float:
+        rows = csv.reader(lines[len(lines) // 2 :][:30], delimiter=delimiter, skipinitialspace=True)
+        cells = pl.Series([cell for row in rows if row[1:] for cell in row], dtype=pl.String)
+        fits = cells.str.contains(spelling(".")) | cells.str.contains(spelling(","))
+        return sum(len(cell.strip()) for cell in cells.filter(fits))
+
+    best, below = max(",\t;| ", key=covered), pl.Series(lines[1:], dtype=pl.String)
+    if covered(",") and best not in lines[0] and below.str.contains(r"^-?\d+(,\d+)?$").all():
+        if not arguments.decimal:  # It may be one named column.
+            raise ValueError(f"its commas may be separators or decimals; {ASK}")
+        return "," if arguments.decimal == "." else ";"
+    return best
 
 
-def _rows(arguments: Namespace) -> tuple[list[Row], str]:
-    try:
-        with arguments.file.open(encoding=arguments.encoding, newline="") as stream:
-            lines = list(stream)
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"cannot read it as text ({error}); name its encoding with --encoding"
-        ) from None
-    if not any(map(str.strip, lines)):
-        raise ValueError("the file is empty")
-    delimiter = _delimiter(lines)
-    reader = csv.reader(
-        map(str.strip, lines) if delimiter == " " else lines,
-        delimiter=delimiter,
-        skipinitialspace=True,
+def decimal_mark(rows: pl.Series, delimiter: str) -> str:
+    cells = pl.DataFrame({"cell": rows, "at": pl.int_ranges(rows.list.len(), eager=True)})
+    cells, cell = cells.explode("cell", "at").tail(20_000), pl.col("cell")
+    point, comma = cell.str.contains(spelling(".")), cell.str.contains(spelling(","))
+    # A time stamp in the first column may keep its point among decimal commas.
+    counts = (pl.col("at") > 0) | (delimiter != ";") | ~cell.str.contains(",").any()
+    points, commas = cells.select(a=point & ~comma & counts, b=comma & ~point).sum().row(0)
+    # Fixed decimals seldom stand beside whole numbers, but thousands do.
+    whole = cell.str.contains(r"^-?\d+$")
+    index = (cell.filter(whole).cast(pl.Float64, strict=False).diff() >= 0).all().over("at") & (
+        pl.col("at") == 0
     )
-    try:
-        rows = [Row(reader.line_num, list(map(str.strip, cells))) for cells in reader]
-    except csv.Error as error:
-        raise ValueError(
-            f"row {reader.line_num}: {error}; is a quotation mark left open?"
-        ) from None
-    return [row for row in rows if any(row.cells)], delimiter
+    mixed = (whole & ~index).any() | whole.any().over("at") | (delimiter == ";")
+    dotted = mixed & cell.str.contains(r"\.") & (delimiter != ",")
+    doubtful = cells.filter(point, comma, cell.str.contains(",") | dotted)
+    if len(doubtful) and not points + commas:
+        raise ValueError(f"{doubtful['cell'][0]!r} may have decimals or thousands; {ASK}")
+    return "," if commas > points else "."
 
 
-def _columns(body: list[Row], width: int) -> list[tuple[str, ...]]:
-    """Transpose the rows. Only empty cells may lie past `width` or be left off a row's end."""
-    widest = max(len(row.cells) if row.cells[-1] else 0 for row in body)
-    for line, cells in body:
-        if len(cells) != width:
-            if any(cells[width:]) or len(cells) < min(widest, width):
-                raise ValueError(
-                    f"row {line} has {len(cells)} cells, but the table has {width} columns"
-                )
-            cells[:] = (cells + [""] * width)[:width]
-    return list(zip(*(row.cells for row in body), strict=True))
+def _split_quoted(source: Iterator[str], count: int, delimiter: str, done: int) -> Chunk:
+    """Split `count` lines, or more if a quoted cell runs on past the last."""
+    if delimiter == " ":
+        source = (line.expandtabs(1).strip() + "\n" for line in source)
+    reader, rows = csv.reader(source, delimiter=delimiter, skipinitialspace=True), {}
+    swallowed = re.compile(rf"\n[^{JOINT}]*\d{re.escape(delimiter)}\s*-?\d")
+    csv.field_size_limit(2**31 - 1)
+    while (line := reader.line_num) < count:
+        rows[reader.line_num] = row = JOINT.join(next(reader))
+        if reader.line_num > line + 1 and swallowed.search(row):
+            raise ValueError(f"row {done + line + 1} leaves a quotation mark open")
+    return np.array(list(rows)), pl.Series(list(rows.values())).str.split(JOINT)
 
 
-def _is_text(column: tuple[str, ...]) -> bool:
-    cells = [cell for cell in column[:: 1 + len(column) // 20] if not is_missing(cell)]
-    return 2 * sum(map(is_measurement, cells)) < len(cells)
-
-
-def _may_be_one_column(rows: list[Row]) -> bool:
-    """Whether comma-separated rows could be one named column with decimal commas."""
-    pairs = (",".join(row.cells) for row in rows[1:])
-    return len(rows) > 1 and len(rows[0].cells) == 1 and all(map(DECIMAL_COMMA.fullmatch, pairs))
-
-
-def read_delimited(arguments: Namespace) -> Table:
-    rows, delimiter = _rows(arguments)
-    if delimiter == "," and arguments.decimal != "." and _may_be_one_column(rows):
-        if not arguments.decimal and any(len(row.cells) > 1 for row in rows):
-            raise ValueError(
-                "its commas may be separators or decimals; give the mark with --decimal"
-            )
-        rows = [Row(line, [",".join(cells)]) for line, cells in rows]
-    header, body, skipped = split(rows, arguments.header)
-    if not body:
-        raise ValueError("found no rows of numbers")
-    notes = [f"skipped row {row.line}: {' '.join(row.filled)[:60]!r}" for row in skipped]
-    width = len(header) if header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    columns, names = _columns(body, width), header or list(map(str, range(width)))
-
-    def why_not(position: int, leading: bool) -> str | None:
-        column, name = columns[position], header[position] if header else None
-        if _is_text(column) and (leading or not any(map(is_number, column))):
-            return "it holds text or dates"
-        if not any(column) and UNNAMED.fullmatch(name or ""):
-            return "it is empty"
+def split(stream: TextIO, arguments: Namespace) -> Iterator[Chunk]:
+    done, last = len(list(islice(stream, arguments.skip_rows))), arguments.last_row or sys.maxsize
+    # A header alone may fill a chunk, so two more lines come with it.
+    while done < last and (text := stream.read(CHUNK) + "".join(islice(stream, 3))):
+        if "\0" in text:
+            raise UnicodeError("it holds null bytes")
+        mark = arguments.delimiter = arguments.delimiter or _delimiter(text, arguments)
+        parts = text.split('"') if '"' in text else [text]
         if (
-            leading
-            and width > 1
-            and is_row_label(name, numbers(column, "," if "," in column[-1] else ".")[0])
+            mark == " "
+            or re.search(f"[\n{re.escape(mark)}]", "".join(parts[1::2]))
+            or "" in parts[2:-1:2]
         ):
-            return "it labels the rows"
-        return None
-
-    chosen = choose_columns(names, arguments, why_not, notes)
-    columns, names = [columns[j] for j in chosen], [names[j] for j in chosen]
-    marks = (
-        [arguments.decimal] * len(chosen)
-        if arguments.decimal
-        else decimal_marks(columns, delimiter)
-    )
-    values, faults = zip(*map(numbers, columns, marks), strict=True)
-    if bad := [(row, j) for j, row in enumerate(faults) if row is not None]:
-        row, j = min(bad)
-        raise ValueError(
-            f"row {body[row].line}, column {names[j]!r}: {columns[j][row][:40]!r} is not a number"
-        )
-    return Table(np.array(values).T, names, notes, np.array([row.line for row in body]))
+            lines = io.StringIO(text).readlines()
+            ends, rows = _split_quoted(
+                chain(lines, stream), min(len(lines), last - done), mark, done
+            )
+        else:  # No quotation mark protects anything.
+            rows = (
+                pl.Series(["".join(parts)])
+                .str.strip_suffix("\n")
+                .str.split("\n")[0]
+                .str.split(mark)
+            )
+            rows = rows[: min(len(rows), last - done)]
+            ends = np.arange(1, len(rows) + 1)
+        yield done + ends, rows
+        done += int(ends[-1])

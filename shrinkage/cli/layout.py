@@ -1,138 +1,68 @@
-"""Tell the title, the header, the data and the footer apart among rows of cells."""
-
-import re
-from collections import Counter
-from typing import NamedTuple
+"""Tell observations from titles, headers, comments and summaries. Masks here run over the rows."""
 
 import numpy as np
+import polars as pl
 
-from shrinkage.cli.cells import is_missing, is_number, numbers
+from shrinkage._kernels.jit import Array
+from shrinkage.cli.cells import NUMBER, TEXT, Cells
+from shrinkage.cli.dates import DATE
+from shrinkage.cli.signals import counts_rows
 
-SAMPLE_ROWS = 30
-SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.I)
-LABEL_NAME = re.compile(r"name|id|index|sample|subject|label|date|time", re.I)
-WHOLE = re.compile(r"-?\d+")
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+# DATA may have gaps or faults. A BREAK is text without numbers, which cannot stand inside a table.
+# NOTED_NAMES is a comment that would do as a header, as numpy writes one.
+BLANK, COMMENT, NOTED_NAMES, NAMES, BREAK, REMARK, DATA = np.arange(7, dtype=np.uint8)
+SUMMARY = r"(?i)^(sum|mean|average|avg|median|variance|std|st\w*[ .]*dev\w*|transform|t?codes?)\W*$"
+STATISTIC = r"(?i)^(sd|sem?|var|min(imum)?|max(imum)?|n|count|cv)\W*$"  # or a state, or a gene
 
 
-class Shape(NamedTuple):
-    """What the rows in the middle of the file look like."""
-
-    width: int
-    numeric: list[int]  # the columns that hold numbers
-    ends_empty: bool
-
-    def values(self, row: Row) -> list[str]:
-        """The cells of `row` where numbers belong, less the missing ones."""
-        cells = (row.cells[j] for j in self.numeric if j < len(row.cells))
-        return [cell for cell in cells if not is_missing(cell)]
-
-    def is_data(self, row: Row) -> bool:
-        """Whether `row` is an observation, even if a damaged one."""
-        values = self.values(row)
-        found = list(filter(is_number, values))
-        if not found or row.cells[0].startswith(("# ", "##")):
-            return False
-        if len(row.filled) == 2 < len(self.numeric) and not is_number(row.cells[0]):
-            return False  # a setting, such as "Sampling rate, 256"
-        has_fraction = not all(map(WHOLE.fullmatch, found))
-        return 2 * len(found) > len(values) or (has_fraction and len(row.cells) == self.width)
-
-    def could_be_header(self, row: Row) -> bool:
-        named = len(row.filled) >= max(len(self.numeric) - 1, min(len(self.numeric), 2))
-        return named and len(row.cells) >= self.width - 1 and bool(self.values(row))
-
-    def is_footer(self, row: Row) -> bool:
-        remark = len(row.filled) == 1 < len(self.numeric) and not is_number(row.filled[0])
-        if remark and (len(row.cells) == 1 or re.search(r"[^\W\d]\W* ", row.cells[0])):
-            return True
-        return bool(SUMMARY.fullmatch(row.cells[0]))
+def _has(text: pl.Series, pattern: str) -> Array:
+    return text.str.contains(pattern).to_numpy(writable=True)
 
 
-def _shape(rows: list[Row]) -> Shape:
-    sample = rows[len(rows) // 2 :][:SAMPLE_ROWS]
-    width = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
-    sample = [row for row in sample if len(row.cells) == width]
-    numeric = [j for j in range(width) if any(is_number(row.cells[j]) for row in sample)]
-    return Shape(width, numeric, not any(row.cells[-1] for row in sample))
+def _summaries(labels: pl.Series, fillers: Array) -> Array:
+    """Rows of totals or statistics. `fillers` may stand among those that close a table."""
+    summary = _has(labels, SUMMARY)
+    summary[summary] = labels.filter(summary).is_unique()  # A category would repeat.
+    summary |= _has(labels, r"(?i)^(grand |sub-? ?)?totals?\W*$")
+    closing = summary | _has(labels, STATISTIC)
+    closing &= np.logical_and.accumulate((closing | fillers)[::-1])[::-1]
+    # A lone "Max" or "SD" may be a name.
+    return summary | (np.logical_or.accumulate(closing) & (closing.sum() > 1))
 
 
-def _numbers_are_names(first: Row, below: list[Row], shape: Shape) -> bool:
-    """Whether a first row of numbers is a header, as pandas writes or as wavelengths are."""
-
-    def rises(row: Row) -> bool:
-        return bool((np.diff(numbers(shape.values(row), ".")[0]) > 0).all())
-
-    is_label = WHOLE.fullmatch if 0 in shape.numeric else bool
-    if not first.cells[0] and all(is_label(row.cells[0]) for row in below):  # above an index
-        return True
-    if 0 not in shape.numeric:  # "Date" above dates, or "sample" above s1, s2, ...
-        digits = [bool(re.search(r"\d", row.cells[0])) for row in (first, *below)]
-        if LABEL_NAME.fullmatch(first.cells[0]) or (all(digits[1:]) and not digits[0]):
-            return True
-    names = shape.values(first)
-    if len(set(names)) < max(len(names), 2):
-        return False
-    whole_below = (
-        np.mean([bool(WHOLE.fullmatch(x)) for row in below for x in shape.values(row)] or 0) > 0.7
-    )
-    counts = names in ([str(start + j) for j in range(len(names))] for start in (0, 1))
-    stands_out = all(map(WHOLE.fullmatch, names)) and not whole_below
-    if counts and stands_out:
-        return True
-    if (
-        counts
-        or (stands_out and (len(names) > 2 or rises(first)))
-        or (len(names) >= 8 and rises(first) and not any(map(rises, below)))
-    ):
-        raise ValueError(
-            f"row {first.line} may be names or data; say which with --header or --no-header"
-        )
-    return False
-
-
-def split(rows: list[Row], header: bool | None) -> tuple[list[str] | None, list[Row], list[Row]]:
-    """Return the names, if there are any, the rows of data, and the rows that are neither."""
-    shape = _shape(rows) if rows else Shape(0, [], False)
-    start = next((i for i, row in enumerate(rows) if shape.is_data(row)), None)
-    if start is None:
+def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
+    """The role of each row, judged beside those in the middle; and the columns of numbers."""
+    kinds, width, first = cells.kinds, cells.kinds.shape[1], cells.text(0, numbers=False)
+    filled, counted = (kinds > 0).sum(1, np.int32), (kinds == NUMBER).any(1)
+    comment = _has(first, "^(#|%|//|!)") & (kinds[:, 0] == TEXT)
+    comment &= counted[~comment].any()  # Otherwise the rows are labelled #1, #2, ...
+    if not len(sample := np.flatnonzero(counted & ~comment & (lengths == width))):
         raise ValueError("found no rows of numbers")
-    above = [i for i in range(start) if shape.could_be_header(rows[i])]
-    distinct = [i for i in above if len(set(rows[i].filled)) == len(rows[i].filled)]
-    at = (distinct or above)[-1] if above else None
-    if (
-        at is None
-        and header is None
-        and len(rows[start].cells) == shape.width
-        and rows[start + 1 :]
-    ):
-        header = _numbers_are_names(rows[start], rows[start + 1 :][:SAMPLE_ROWS], shape)
-    if at is None and header:
-        at = start
-    stop = len(rows)
-    while stop > start + 1 and shape.is_footer(rows[stop - 1]):
-        stop -= 1
-    if at is None:
-        # Rows with nothing but gaps are data too.
-        while (
-            start
-            and len(rows[start - 1].cells) == shape.width
-            and all(map(is_missing, rows[start - 1].cells))
-        ):
-            start -= 1
-        return None, rows[start:stop], rows[:start] + rows[stop:]
-    names = [rows[at].cells[0].removeprefix("# "), *rows[at].cells[1:]]
-    if names[0] == "#" and len(names) > shape.width:  # numpy's savetxt, with spaces
-        del names[0]
-    if len(names) == shape.width - 1:
-        # A trailing separator on the data, or R's way of leaving the row names without a heading.
-        names = [*names, ""] if shape.ends_empty else ["", *names]
-    return names, rows[at + 1 : stop], rows[:at] + rows[stop:]
+    sample = sample[len(sample) // 2 :][:30]
+    numeric = (kinds[sample] == NUMBER).sum(0) > (kinds[sample] == TEXT).sum(0)
+    lead = int(kinds[sample].any(0).argmax())
+    labels, keys = cells.text(lead, numbers=False) if lead else first, cells.values[:, lead]
+    dated, uneven, texts = _has(labels, DATE), lengths != width, (kinds == TEXT).sum(1, np.int32)
+    indexed = dated[sample].mean() > 0.5 or (numeric.sum() > 1 and counts_rows(keys[sample]))
+    numeric[lead] &= not indexed
+    numbers, words = ((kinds[:, numeric] == kind).sum(1, np.int32) for kind in (NUMBER, TEXT))
+
+    # Among dates or counts, a label without a digit marks a row that is no observation.
+    stray = indexed & (kinds[:, lead] == TEXT) & ~_has(labels, r"\d")
+    stray |= _summaries(labels, (numbers == 0) | np.isin(keys, [0.25, 0.5, 0.75]))
+    solid = (numbers > words) & (lengths >= width) & (filled >= min(3, filled[sample].min()))
+    early = ~np.logical_or.accumulate(solid & ~stray & ~comment) & ~dated
+    broad = early & (lengths >= width - 1) & (filled >= min(2, numeric.sum()))
+    names = broad & ((((words > 0) | (texts > 1)) & (numbers == 0)) | (stray & solid))
+    if not (2 * filled[names] > numeric.sum()).any():
+        names = broad & uneven & ~numeric[lead]  # R's header over row names, if it is all numbers
+    prose = ((words > 0) | uneven | stray) & (texts > 0) & ~dated
+    tests = {
+        BLANK: filled == 0,
+        NOTED_NAMES: comment & names & (~uneven | (_has(first, "^#$") & (lengths == width + 1))),
+        COMMENT: comment,
+        NAMES: names,
+        BREAK: prose & (numbers == 0),
+        REMARK: stray | (uneven & ((prose & (numbers <= words)) | (early & ~names.any()))),
+    }
+    return np.select(list(tests.values()), list(tests), DATA), np.flatnonzero(numeric)

@@ -1,8 +1,7 @@
-"""A file's numbers, and the choice of its columns."""
+"""A file's numbers, and the choice of its columns by name."""
 
-import re
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,79 +9,51 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 from shrinkage._support.labels import listed
 
-UNNAMED = re.compile(r"|unnamed: \d+|__index_level_\d+__", re.I)
-DATE_NAME = re.compile(r"dates?|datetime|datum|fecha|timestamps?", re.I)
-COUNTER_NAME = re.compile(
-    r"(time|t|index|idx|id|row|no|nr|#|sample|obs|year|month|day|period)"
-    r"([ _]?(id|no|\(.*\)|\[.*\]|s|ms))?\.?",
-    re.I,
-)
+
+def columns_at(values: Array, at: list[int]) -> Array:
+    """Some columns, without a copy if they are neighbours."""
+    return values[..., slice(at[0], at[-1] + 1) if (np.diff(at) == 1).all() else at]
 
 
 class Table(NamedTuple):
     values: Array  # (..., rows, columns)
     names: list[str]
-    notes: list[str]  # what was passed over
-    lines: Array | None = None  # each row's number in a text file
+    rows: Array  # each row's number in the file or, after transposing, its name
+    times: Sequence[Array] = ()  # the readings of the rows' dates
+    groups: Array | None = None
+
+    def transposed(self, names: list[str], arguments: Namespace, others: list[str]) -> "Table":
+        names = names or list(map(str, range(len(self.rows))))
+        at = choose(names, arguments, {}, [], others)
+        return Table(columns_at(self.values.mT, at), [names[j] for j in at], np.array(self.names))
 
 
-def is_row_label(name: str | None, values: Array) -> bool:
-    """Whether a leading column of numbers, which may have no `name`, counts or dates the rows."""
-    whole, steps = (values == np.round(values)).all(), np.diff(values)
-    if name is not None and (DATE_NAME.fullmatch(name) or (whole and UNNAMED.fullmatch(name))):
-        return True
-    ordered = (steps > 0).all() or (steps < 0).all()
-    if name is not None and (UNNAMED.fullmatch(name) or COUNTER_NAME.fullmatch(name)):
-        return bool(ordered or (whole and name.lower().endswith(("id", "index"))))
-    if not whole or len(values) < 5:
-        return False
-    month, day = values // 100 % 100, values % 100
-    dated = (
-        (values > 1.8e7)
-        & (values < 2.2e7)
-        & (month >= 1)
-        & (month <= 12)
-        & (day >= 1)
-        & (day <= 31)
-    )
-    return bool((steps == 1).all() or (ordered and dated.all()))
+def positions(words: list[str], names: list[str], others: Sequence[str] = ()) -> list[int]:
+    """Where `words`, or their parts between commas, are among `names`, if not among `others`."""
+    exact, folded, found = dict[str, list[int]](), dict[str, list[int]](), []
+    for j, name in enumerate([*names, *others] if words else []):
+        exact.setdefault(name, []).append(j)
+        folded.setdefault(name.casefold(), []).append(j)
+    for word in words:
+        for name in [word] if word in exact else filter(None, map(str.strip, word.split(","))):
+            if name.casefold() not in folded:
+                raise ValueError(f"there is no column {name!r}; there are {listed(names, 30)}")
+            found += exact.get(name) or folded[name.casefold()]
+    return [j for j in dict.fromkeys(found) if j < len(names)]
 
 
-def _positions(wanted: list[str], names: list[str]) -> list[int]:
-    positions = []
-    for word in wanted:
-        for name in [word] if word in names else filter(None, map(str.strip, word.split(","))):
-            found = [i for i, own in enumerate(names) if own == name]
-            found = found or [i for i, own in enumerate(names) if own.casefold() == name.casefold()]
-            if not found:
-                raise ValueError(
-                    f"there is no column {name!r}; the columns are {listed(names, 30)}"
-                )
-            positions += found
-    return list(dict.fromkeys(positions))
-
-
-def choose_columns(
+def choose(
     names: list[str],
     arguments: Namespace,
-    why_not: Callable[[int, bool], str | None],
+    skipped: dict[int, str],
     notes: list[str],
+    others: Sequence[str] = (),
 ) -> list[int]:
-    """The positions of the columns to use.
-
-    Unless the user names them, ``why_not(position, is_leading)`` gives any reason to pass one over.
-    """
-    excluded = set(_positions(arguments.exclude or [], names))
-    chosen: list[int] = []
-    for position in (
-        _positions(arguments.columns, names) if arguments.columns else range(len(names))
-    ):
-        if position in excluded:
-            continue
-        if not arguments.columns and (reason := why_not(position, not chosen)):
-            notes.append(f"skipped column {names[position]!r}: {reason}")
-        else:
-            chosen.append(position)
-    if not chosen:
+    """The columns that the user names, or else all that there is no reason to skip."""
+    if not (chosen := positions(arguments.columns, names, others)):
+        chosen = [j for j in range(len(names)) if j not in skipped]
+        notes += [f"skipped column {names[j]!r}: {reason}" for j, reason in skipped.items()]
+    excluded = set(positions(arguments.exclude, names, others))
+    if not (chosen := [j for j in chosen if j not in excluded]):
         raise ValueError("; ".join(["no numeric columns are left to use", *notes[:4]]))
     return chosen

@@ -1,12 +1,10 @@
 import csv
-import io
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import shrinkage as sh
-from shrinkage.cli import main
 from tests.naive import assert_close
 
 NAMES = ["a", "Nestlé", "Right AUX"]
@@ -55,26 +53,18 @@ NUMBERED = {
 }
 
 
-@pytest.fixture
-def run(tmp_path, capsys):
-    def estimate(content, *arguments):
-        path = content
-        if isinstance(content, str):
-            path = tmp_path / "data.csv"
-            path.write_bytes(content.encode())
-        code = main(["estimate", str(path), *arguments])
-        out, err = capsys.readouterr()
-        return (None if code else pd.read_csv(io.StringIO(out), index_col=0)), err
-
-    return estimate
-
-
 @pytest.mark.parametrize("form", [*NAMED, *NUMBERED])
 def test_ordinary_ways_of_saving_give_the_clean_result(run, form):
     result, err = run({**NAMED, **NUMBERED}[form])
     assert "using 14 rows and 3 columns" in err
     assert list(result.columns) == (NAMES if form in NAMED else ["0", "1", "2"])
     assert_close(result, sh.estimate(FRAME).matrix)
+
+
+def test_three_decimals_beside_an_index_are_decimals(run):
+    frame = (FRAME.abs() % 900 + 1.001).round(3)
+    text = frame.to_csv(sep="\t", float_format="%.3f")
+    assert_close(run(text)[0], sh.estimate(frame).matrix)
 
 
 def test_one_column(run):
@@ -121,15 +111,49 @@ def with_row(text, line, row):
     ("text", "message"),
     [
         (with_row(CLEAN, 6, "1.5,oops,2"), "row 6, column 'Nestlé': 'oops' is not a number"),
-        (with_row(CLEAN, 2, "x,x,x"), "row 2, column 'a': 'x' is not a number"),
+        (with_row(CLEAN, 5, "x,x,x"), "row 5 has no numbers"),
+        (with_row(DATED.to_csv(), 2, "2021-01-25,x,x,x"), "row 2, column 'a': 'x' is not a number"),
+        (with_row(DATED.to_csv(), 15, "2021-02-07,1.5"), "row 15 has 2 cells"),
+        (with_row(DATED.to_csv(), 15, "2021-02-07,,,"), "row 15, column 'a': the value is missing"),
+        (with_row(CLEAN, 2, "1.5,2"), "row 2 has 2 cells"),
+        (with_row(CLEAN, 15, "1.5,2"), "row 15 has 2 cells"),
+        (with_row(CLEAN, 2, "1,5,2,3"), "row 2 has 4 cells"),
+        (with_row(CLEAN, 2, "x,y,2.5"), "row 2, column 'a': 'x' is not a number"),
+        (with_row(CLEAN, 7, "#DIV/0!,1,2"), "row 7, column 'a': '#DIV/0!' is not a number"),
+        (with_row(CLEAN, 1, "a,b,c,d"), "row 1 has 4 cells"),
+        (with_row(CLEAN, 5, '"1.5,2,3'), "row 5"),
+        (CLEAN + ",".join(map(str, FRAME.sum())), "row 16 is the total"),
+        (DATED.stack().to_csv(), "long table"),
+        (
+            DATED.set_axis([10107, 14593, 93436], axis=1)
+            .stack()
+            .rename_axis(["date", "permno"])
+            .to_csv(),
+            "long table",
+        ),
+        (DATED.to_csv() + "\nBy year\n" + DATED[:6].to_csv(), "second table"),
+        (DATED[:7].to_csv() + "\n" + DATED.assign(d=1.5).to_csv(), "another table"),
+        (DATED.to_csv() + "\n" + DATED[["a"]].to_csv(), "second table"),
+        (
+            pd.concat([DATED.reset_index(), DATED.shift(1, "D").reset_index()], axis=1).to_csv(
+                index=False
+            ),
+            "second table",
+        ),
+        (
+            "Missing data are indicated by -99.99 or -999.\n" + with_row(CLEAN, 5, "1,-99.99,2"),
+            "--na -99.99",
+        ),
         (with_row(CLEAN, 15, "1.5,2,inf"), "row 15, column 'Right AUX': the value is infinite"),
-        (with_row(CLEAN, 2, "NA,NA,NA"), "row 2, column 'a': the value is missing"),
+        (with_row(CLEAN, 3, "NA,NA,NA"), "row 3, column 'a': the value is missing"),
         (with_row(CLEAN, 4, "1.5,2"), "row 4 has 2 cells"),
         (with_row(CLEAN, 4, "1,5,2,3"), "row 4 has 4 cells"),
         (with_row(NUMBERED["no header"], 1, "#DIV/0!,x,2.5"), "row 1, column '0'"),
         (FRAME.assign(a=FRAME["a"].astype(str) + " kg").to_csv(index=False), "row 2, column 'a'"),
         (with_row(NUMBERED["no header"], 1, "400,410,420"), "--header or --no-header"),
         ("x\ty\n1.234\t12\n770\t2.500\n5.120\t3\n", "--decimal"),
+        ("x\ty\n12\t1.234\n770\t2.500\n3\t5.120\n", "--decimal"),
+        ("x;y;z\n1,5;1.5;2,5\n0,7;2.5;1,5\n3,1;0.2;0,5\n", "column 'y': '1.5' is not a number"),
         ("a,b\n", "no rows of numbers"),
         ("\n", "empty"),
     ],

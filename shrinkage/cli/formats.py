@@ -1,0 +1,89 @@
+"""Get cells from text, a workbook or Parquet."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import sys
+import zipfile
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+
+from shrinkage._support.extras import needs
+from shrinkage.cli.cells import MISSING, NUMBER, TEXT, Cells, Chunk, gather, parse
+from shrinkage.cli.delimited import decimal_mark, split
+from shrinkage.cli.header import cut_table
+
+ACCOUNTING = r"^\s*([$€£¥]?\s*\([$€£¥]?[\d.,]+\)\s*|[$€£¥]\s*-\s*|-\s\s+)$"
+
+
+def _unzip(path: Any, mode: str) -> Any:
+    archive = zipfile.ZipFile(path)
+    names = [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
+    if len(names) != 1:
+        raise ValueError(f"it holds {len(names)} files; unpack the one to read")
+    return archive.open(names[0])
+
+
+def _table(chunks: Iterator[Chunk], arguments: Namespace, notes: list[str]) -> Cells:
+    if (top := next(chunks, None)) is None or not top[1].explode().str.contains(r"\S").any():
+        raise ValueError("the file is empty")
+    mark = arguments.decimal or decimal_mark(top[1], arguments.delimiter)
+    dash = top[1].explode().str.contains(ACCOUNTING).any()
+    cells, lengths = gather(top, chunks, partial(parse, mark=mark, gaps=arguments.na, dash=dash))
+    return cut_table(cells, lengths, top[1], arguments.header, notes)
+
+
+def read_text(arguments: Namespace, notes: list[str]) -> Cells:
+    openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _unzip}
+    opener = openers.get(arguments.file.suffix.lower(), open)
+    raw = sys.stdin.buffer if str(arguments.file) == "-" else opener(arguments.file, "rb")
+    with raw, io.TextIOWrapper(raw, arguments.encoding) as stream:
+        return _table(split(stream, arguments), arguments, notes)
+
+
+def _holds_numbers(rows: list[list[Any]]) -> bool:
+    return sum(any(type(x) in (int, float) for x in row) for row in rows) > 1
+
+
+def read_workbook(arguments: Namespace, notes: list[str]) -> Cells:
+    with needs("files"):
+        from python_calamine import CalamineWorkbook
+    with arguments.file.open("rb") as stream:
+        book = CalamineWorkbook.from_filelike(stream)
+    names = [name for name in book.sheet_names if name.lower() == (arguments.sheet or name).lower()]
+    every = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
+    sheets = [rows for rows in every if not names[1:] or _holds_numbers(rows)]
+    if len(sheets) != 1:
+        raise ValueError(f"choose a sheet with --sheet: {', '.join(book.sheet_names)}")
+    rows = sheets[0][arguments.skip_rows : arguments.last_row]
+    text = pl.Series([[str(x).removesuffix(".0") for x in row] for row in rows], dtype=pl.List(str))
+    arguments.delimiter = ","  # Its numbers, at least, have a decimal point.
+    return _table(iter([(np.arange(len(rows)) + arguments.skip_rows + 1, text)]), arguments, notes)
+
+
+def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
+    with arguments.file.open("rb") as stream:
+        frame, about = pl.read_parquet(stream), pl.read_parquet_metadata(stream).get("pandas", "{}")
+    index = [name for name in json.loads(about).get("index_columns", []) if isinstance(name, str)]
+    opaque = cs.expand_selector(frame, cs.nested() | cs.binary() | cs.duration())
+    frame = frame.with_columns(pl.lit("?").alias(name) for name in opaque)
+    frame = frame.select(cs.by_name(index), ~cs.by_name(index)).cast(
+        {~cs.numeric() - cs.boolean(): str}
+    )
+    values = frame.cast({~cs.float(): pl.Float64}, strict=False).to_numpy()
+    kinds = np.where(np.isnan(values), np.uint8(MISSING), np.uint8(NUMBER))
+    words = [pl.DataFrame(schema={"line": pl.Int64, "column": pl.Int64, "word": pl.String})]
+    for j in (j for j, kind in enumerate(frame.dtypes) if kind == pl.String):
+        at = np.flatnonzero(frame[:, j].is_not_null().to_numpy() & np.isnan(values[:, j]))
+        kinds[at, j] = TEXT
+        words.append(pl.DataFrame({"line": at + 1, "column": 0 * at + j, "word": frame[:, j][at]}))
+    lines = np.arange(len(frame)) + 1
+    return Cells(lines, values, kinds, pl.concat(words), frame.columns, len(index))

@@ -1,0 +1,116 @@
+import io
+import zipfile
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import shrinkage as sh
+from tests.naive import assert_close
+
+X = np.random.default_rng(3).normal(size=(20, 3))
+FRAME = pd.DataFrame(X, pd.date_range("2021-01-25", periods=20, name="Date"), ["a", "b", "c"])
+WANTED = sh.estimate(X).matrix
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_compressed_text(run, tmp_path, suffix):
+    FRAME.to_csv(path := tmp_path / f"a.csv.{suffix}")
+    assert_close(run(path)[0], WANTED)
+    path.write_bytes(path.read_bytes()[:200])
+    assert "damaged" in run(path)[1]
+
+
+def test_an_archive_of_several_files(run, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.csv", FRAME.to_csv())
+        archive.writestr("b.csv", FRAME.to_csv())
+    assert "holds 2 files" in run(tmp_path / "a.zip")[1]
+
+
+def test_standard_input(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(FRAME.to_csv().encode())))
+    assert_close(run(type(tmp_path)("-"))[0], WANTED)
+
+
+def test_a_workbook(run, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
+        FRAME[::-1].to_excel(book, sheet_name="Returns", startrow=2, startcol=1)
+        FRAME.assign(b=[*X[1:, 1], "oops"]).to_excel(book, sheet_name="Draft", startrow=1)
+    assert "--sheet: Returns, Draft" in run(path)[1]
+    result, err = run(path, "--sheet", "returns")
+    assert_close(result, WANTED)
+    assert "backwards" in err and list(result.columns) == ["a", "b", "c"]
+    assert "row 22, column 'b': 'oops'" in run(path, "--sheet", "Draft")[1]
+
+
+def test_a_workbook_of_merged_headers_and_three_decimals(run, tmp_path):
+    frame = (FRAME.abs() + 1).round(3)
+    frame.columns = pd.MultiIndex.from_tuples([("p", "x"), ("p", "y"), ("q", "x")])
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.Series(["Our own data"]).to_excel(book, sheet_name="Read me", index=False)
+        frame.to_excel(book)
+    result = run(tmp_path / "a.xlsx")[0]
+    assert list(result.columns) == ["p x", "p y", "q x"]
+    assert_close(result, sh.estimate(frame.to_numpy()).matrix)
+
+
+def test_parquet_of_decimals_and_nullable_columns(run, tmp_path):
+    values = (100 * X).round() / [100, 1, 1]
+    columns = {
+        "a": [Decimal(f"{x:.2f}") for x in values[:, 0]] + [Decimal(1)],
+        "note": ["fine"] * 21,
+        "b": [*map(int, values[:, 1]), None],
+        "list": [[1, 2]] * 21,
+        "c": [*map(str, values[:, 2]), "3"],
+    }
+    pl.DataFrame(columns).write_parquet(path := tmp_path / "a.parquet")
+    assert "row 21, column 'b': the value is missing" in run(path)[1]
+    result, err = run(path, "--missing", "drop")
+    assert_close(result, sh.estimate(values).matrix)
+    assert "skipped column 'list'" in err
+
+
+def test_an_index_in_parquet_labels_the_rows(run, tmp_path):
+    FRAME[::-1].to_parquet(path := tmp_path / "a.parquet")
+    assert "backwards" in run(path)[1]
+    FRAME.set_axis(pd.Index(X[:, 0] ** 2, name="depth")).to_parquet(path)
+    assert_close(run(path)[0], WANTED)
+
+
+def test_other_members_of_an_npz_stay_unread(run, tmp_path):
+    np.savez(path := tmp_path / "a.npz", X=X.T, more=np.array([[{}]]), names=["a", "b", "c"])
+    result = run(path, "--transpose")[0]
+    assert list(result.columns) == ["a", "b", "c"]
+    assert_close(result, WANTED)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.mat", b"MATLAB 5.0\0\0\xff", "format is unknown"),
+        ("a.json", b"[[1, 2], [3, 4]]", "format is unknown"),
+        ("a.xlsx", b"a,b\n1,2\n", "damaged"),
+        ("a.npy", b"a,b\n1,2\n", "NUMPY"),
+        ("a.csv", "é,b\n1,2\n".encode("cp1252"), "--encoding"),
+        ("a.csv", "a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+    ],
+)
+def test_unreadable_files(run, tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    assert message in run(tmp_path / name)[1]
+
+
+def test_encoding_and_delimiter_flags(run, tmp_path):
+    FRAME.to_csv(path := tmp_path / "a.csv", sep="~", encoding="utf-16")
+    assert_close(run(path, "--encoding", "utf-16", "--delimiter", "~")[0], WANTED)
+    assert "unknown encoding" in run(path, "--encoding", "nope")[1]
+
+
+def test_running_out_of_memory(run, tmp_path):
+    with (tmp_path / "a.npy").open("wb") as stream:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**8)}
+        np.lib.format.write_array_header_1_0(stream, header)
+    assert "out of memory" in run(tmp_path / "a.npy")[1]
