@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from shrinkage import _migration
+from shrinkage._methods.table import METHODS
 from shrinkage._spiked.asymptotics import (
     asymptotic_loss,
     asymptotic_shift,
@@ -15,13 +16,13 @@ from shrinkage._spiked.losses import LOSSES
 from shrinkage._spiked.maps import bulk_edges, cosine, ell, sample_eigenvalue, sine
 from shrinkage._spiked.matrix_losses import matrix_loss
 from shrinkage._spiked.shrinkers import eta_star
-from shrinkage._support.options import METHODS
+from shrinkage._support.inputs import ShrinkageWarning
 from shrinkage._support.weights import exponential_weights
 from shrinkage.comparison import Comparison, compare
 from shrinkage.covariance import Covariance
 from shrinkage.detection import Detector, fit_detector
 from shrinkage.discriminant import Discriminant, fit_lda
-from shrinkage.estimation import ShrinkageWarning, estimate, shrink, shrink_eigenvalues
+from shrinkage.estimation import estimate, shrink, shrink_eigenvalues
 from shrinkage.streaming import Accumulator
 
 __all__ = [

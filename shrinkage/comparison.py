@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage._held_out.folds import split, survey
-from shrinkage._support.inputs import as_rows, one_of, whole_number
-from shrinkage._support.labels import unlabelled
-from shrinkage._support.options import METHODS
-from shrinkage.estimation import ShrinkageWarning, estimate
+from shrinkage._held_out.folds import dependence, first_of_groups, split
+from shrinkage._methods.table import METHODS, TABLE
+from shrinkage._prepare.arrangement import group_numbers
+from shrinkage._prepare.dropping import incomplete_rows
+from shrinkage._support.inputs import ShrinkageWarning, as_rows, whole_number
+from shrinkage._support.labels import is_labelled, unlabelled
+from shrinkage.estimation import estimate
 
 FEWEST_ROWS = 4
 
@@ -69,7 +71,7 @@ def _score(X: np.ndarray, splits: list[tuple[Any, Any]], method: str, centred: b
             warnings.simplefilter("always", ShrinkageWarning)
             covariance = estimate(rows, method=method, assume_centered=centred)
         seconds = min(seconds, time.perf_counter() - start)  # The first fit may have compiled.
-        if any(warning.category is ShrinkageWarning for warning in caught):
+        if TABLE[covariance.method].doubt and caught:
             note = "unreliable: p is near n"
         if covariance.noise == 0:
             total, note = -np.inf, "singular"
@@ -84,6 +86,7 @@ def compare(
     methods: Iterable[str] = METHODS,
     folds: int = 5,
     rows: str = "auto",
+    groups: ArrayLike | None = None,
     assume_centered: bool = False,
     missing: str = "error",
 ) -> Comparison:
@@ -97,7 +100,7 @@ def compare(
     folds : int
     rows : {"auto", "independent", "serial"}
         Autocorrelated rows are held out in contiguous stretches, with a gap on either side.
-    assume_centered, missing
+    groups, assume_centered, missing
         As in `estimate`.
 
     Examples
@@ -112,19 +115,20 @@ def compare(
     data = as_rows(unlabelled(X, "X"))
     if data.ndim > 2:
         raise ValueError(f"compare takes one 2-D data set, not a batch; got shape {data.shape}")
-    dropped = estimate(X, missing=missing, assume_centered=assume_centered).dropped
-    data = data[~np.isnan(data).any(1)]
-    serial, first = survey(data)
-    if one_of(rows, "rows", ("auto", "independent", "serial")) != "auto":
-        serial = rows.lower() == "serial"
-    distinct = len(np.unique(first))
+    checked = estimate(X, missing=missing, assume_centered=assume_centered, rows=rows)
+    used = ~incomplete_rows(data)
+    found = dependence(data[used][None], rows=rows.lower())
+    serial, first = bool(found[0][0]), found[1][0]
+    if groups is not None:
+        index = X.index if is_labelled(X) else None  # type: ignore[union-attr]
+        serial, first = False, group_numbers(groups, index, len(data))[used]
+    data, dropped, distinct = data[used], checked.dropped, len(np.unique(first))
     if distinct < FEWEST_ROWS:
         raise ValueError(f"too few rows to hold any out: X has {distinct}, and needs {FEWEST_ROWS}")
     folds = min(whole_number(folds, "folds", 2), distinct)
-    if not serial:
-        data = data[np.random.default_rng(0).permutation(len(data))]
-        first = survey(data)[1]
-    splits = list(split(first, np.ones(len(data)), folds, gap=serial))
+    order = np.arange(len(data)) if serial else np.random.default_rng(0).permutation(len(data))
+    masks = split(first_of_groups(first[order]), np.ones(len(data)), folds, gap=serial)
+    splits = [(np.sort(order[train]), order[test]) for train, test in masks]
     scores = {method: _score(data, splits, method, assume_centered) for method in names}
     ranked = sorted(scores.items(), key=lambda pair: -pair[1].log_likelihood)
     return Comparison(dict(ranked), folds, serial, dropped)

@@ -1,6 +1,5 @@
 """The result of an estimate."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,8 +10,10 @@ from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.dense import expand
-from shrinkage._linalg.factors import Factors, blank
-from shrinkage._result.report import notes, remarked
+from shrinkage._linalg.factors import Deferred, Factors, gather
+from shrinkage._methods.table import TABLE
+from shrinkage._migration import upgrade_estimate
+from shrinkage._result.report import gross_rows, notes
 from shrinkage._support.inputs import as_numbers, read_only, refuse_first, require_finite
 from shrinkage._support.labels import aligned, is_labelled, labelled, unlabelled
 from shrinkage._support.new_rows import as_new_rows, per_row
@@ -38,15 +39,19 @@ class Covariance:
     batch.
     """
 
-    _factors: Factors
+    _fit: Factors | Deferred
     _options: Options
     labels: Any = None
     _workers: int | None = None
 
+    @cached_property
+    def _factors(self) -> Factors:
+        return self._fit.factors() if isinstance(self._fit, Deferred) else self._fit
+
     @property
     def shape(self) -> tuple[int, ...]:
         """``(..., p, p)``."""
-        return (*self._factors.scales.shape, self._factors.scales.shape[-1])
+        return (*self._fit.mean.shape, self._fit.mean.shape[-1])
 
     @property
     def method(self) -> str:
@@ -60,7 +65,7 @@ class Covariance:
     @property
     def mean(self) -> Any:
         """The mean of the rows; zero if they were taken as centred, or only a matrix was given."""
-        return labelled(read_only(self._factors.mean), self.labels)
+        return labelled(read_only(self._fit.mean), self.labels)
 
     @property
     def n(self) -> Any:
@@ -87,22 +92,32 @@ class Covariance:
     @property
     def serial(self) -> Any:
         """Whether the rows were treated as autocorrelated."""
-        return _plain(self._factors.serial)
+        return _plain(self._factors.found("serial").astype(bool))
 
     @property
     def repeats(self) -> Any:
-        """How many rows were merged with an earlier identical one."""
-        return _plain(remarked(self._factors, "repeats", int))
+        """How many rows were taken as replicates of an earlier one."""
+        return _plain(self._factors.found("repeats"))
 
     @property
     def outliers(self) -> Any:
-        """The positions of the rows that were left out as gross outliers."""
-        return _plain(remarked(self._factors, "outliers", object))
+        """The positions of the rows that ``outliers="drop"`` left out.
+
+        For a batch, an array with them on its last axis, padded with −1.
+        """
+        rows = gross_rows(self._factors)
+        rows = rows if self._options.outliers == "drop" else rows[..., :0]
+        return read_only(rows) if rows.ndim > 1 else tuple(rows.tolist())
 
     @property
     def dropped(self) -> Any:
         """How many rows ``missing="drop"`` left out."""
-        return _plain(remarked(self._factors, "incomplete", int))
+        return _plain(self._factors.found("dropped"))
+
+    @property
+    def imputed(self) -> Any:
+        """How many cells ``missing="impute"`` found missing."""
+        return _plain(self._factors.found("imputed"))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -121,12 +136,15 @@ class Covariance:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a Covariance is factored, so making an array of it always copies")
-        matrix = self._dense(self._factors.values, self._factors.floor, self._factors.scales)
+        fit = self._fit
+        if isinstance(fit, Deferred):
+            return np.array(fit.matrix, dtype)
+        matrix = self._dense(fit.values, fit.floor, fit.scales)
         return matrix if dtype is None else matrix.astype(dtype, copy=False)
 
     @cached_property
     def _matrix(self) -> Array:
-        return self.__array__()
+        return self._fit.matrix if isinstance(self._fit, Deferred) else self.__array__()
 
     @cached_property
     def _precision(self) -> Array:
@@ -271,7 +289,7 @@ class Covariance:
     def __getitem__(self, key: Any) -> "Covariance":
         if len(self.shape) == 2:
             raise TypeError("indexing selects from a batch; for an entry, index .matrix")
-        return replace(self, _factors=self._factors.take(key if isinstance(key, tuple) else (key,)))
+        return replace(self, _fit=self._factors.take(key if isinstance(key, tuple) else (key,)))
 
     def __iter__(self) -> Iterator["Covariance"]:
         return (self[item] for item in range(len(self)))
@@ -287,13 +305,14 @@ class Covariance:
         facts = [f"method={self.method!r}", f"shape={self.shape}"]
         if self._factors.n.size:
             facts += [f"n={span(self.n)}", f"rank={span(self.rank)}"]
-            if self.method == "spiked":
+            if TABLE[self.method].counts_spikes:
                 facts += [f"loss={self.loss!r}", f"noise={span(self.noise)}"]
         return f"Covariance({'; '.join([', '.join(facts), *self.notes])})"
 
 
-def _restore(factors: dict[str, Array], options: dict[str, Any], labels: Any) -> Covariance:
+def _restore(factors: dict[str, Any], options: dict[str, Any], labels: Any) -> Covariance:
     """Unpickle by field name, so that fields can be added later."""
+    factors, options = upgrade_estimate(factors, options)
     return Covariance(Factors(**factors), Options(**options), labels)
 
 
@@ -301,8 +320,4 @@ def gathered(
     parts: Sequence[Covariance], places: Sequence[tuple[slice, ...]], batch: tuple[int, ...]
 ) -> Covariance:
     """Put estimates of blocks of a batch together."""
-    k, first = max(part._factors.values.shape[-1] for part in parts), parts[0]._factors
-    whole = blank(math.prod(batch), k, parts[0].shape[-1], first.vectors.dtype.type).reshaped(batch)
-    for part, place in zip(parts, places, strict=True):
-        whole.put(place, part._factors)
-    return Covariance(whole, parts[0]._options)
+    return Covariance(gather([part._factors for part in parts], places, batch), parts[0]._options)

@@ -9,8 +9,11 @@ import numpy as np
 
 from shrinkage import estimation
 from shrinkage._kernels.jit import Array
+from shrinkage._methods.table import resolve_options
+from shrinkage._result.doubts import warn_of_doubts
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import ItemError, working_dtype
+from shrinkage._support.inputs import ItemError, ShrinkageWarning, working_dtype
+from shrinkage._support.options import Source
 from shrinkage._support.parallel import single_blas_thread
 from shrinkage.covariance import Covariance, gathered
 from shrinkage.streaming import Accumulator
@@ -80,7 +83,7 @@ def estimate(X: Any, **options: Any) -> Covariance:
     """
     if np.ndim(X) < 3:
         missing = options.pop("missing", "error")
-        estimation.resolve_options(**{"method": "auto", **options})  # before the long part
+        resolve_options(Source.MOMENTS, **options)  # before the long part
         return accumulate(X, missing=missing).estimate(**options)
     X = _whole_items(X)
     places = [place[:-2] for place in dask.array.core.slices_from_chunks(X.chunks)]
@@ -90,11 +93,11 @@ def estimate(X: Any, **options: Any) -> Covariance:
     ]
     # A worker's warnings do not reach the user, so they are raised here, once.
     with (
-        warnings.catch_warnings(action="ignore", category=estimation.ShrinkageWarning),
+        warnings.catch_warnings(action="ignore", category=ShrinkageWarning),
         single_blas_thread(),
     ):
         whole = gathered(dask.compute(*tasks), places, X.shape[:-2])
-    estimation.warn_if_unstable(whole.method, np.asarray(whole.rank), X.shape[-1], whole.n)
+    warn_of_doubts(whole._factors, whole._options)
     return whole
 
 

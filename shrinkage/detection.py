@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from shrinkage._held_out.calibration import held_out_spread, project
 from shrinkage._kernels.jit import Array
+from shrinkage._prepare.arrangement import arrange
+from shrinkage._prepare.dropping import incomplete_rows
 from shrinkage._support.inputs import (
     as_hermitian,
     as_real,
@@ -19,7 +21,7 @@ from shrinkage._support.inputs import (
 from shrinkage._support.labels import is_labelled, unlabelled
 from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage.covariance import Covariance
-from shrinkage.estimation import estimate, row_weights
+from shrinkage.estimation import estimate
 
 GAUSSIAN = 1e12  # degrees of freedom at which Student's t is the normal law, to ten digits
 
@@ -219,7 +221,8 @@ def fit_detector(
     filters, deflection = _filters(covariance, signatures)
     spread, freedom = np.ones_like(deflection), np.full_like(deflection, GAUSSIAN)
     if calibrate and deflection.size:
-        raw = row_weights(X, data, options.get("weights"), options.get("missing", "error"))[0]
+        raw = arrange(X, options.get("weights"), None, covariance._options).weights
+        raw = ~incomplete_rows(data) * (1.0 if raw is None else raw)
         spread, freedom = held_out_spread(
             data,
             raw,

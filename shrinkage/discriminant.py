@@ -1,7 +1,7 @@
 """Linear discriminant analysis on a shrunk covariance of the pooled residuals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from shrinkage._support.labels import aligned, is_labelled, labelled, listed, un
 from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
+
+# Of the spread between classes: small enough to outweigh any feature that only nearly separates.
+SEPARATOR_SPREAD = 1e-4  # test_a_feature_constant_within_classes_separates_them_in_any_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +89,17 @@ def _priors(priors: Any, classes: Array, counts: Array) -> Array:
     return weights / weights.sum()
 
 
+def _with_separators(covariance: Covariance, residuals: Array, means: Array) -> Covariance:
+    """Give a feature that is constant within classes a spread in its own unit."""
+    between, fit = means.std(-2), covariance._factors
+    separates = ~residuals.any(-2) & (between > 0)
+    if not separates.any():
+        return covariance
+    floor = np.sqrt(np.where(fit.floor > 0, fit.floor, 1))[..., None]
+    scales = np.where(separates, SEPARATOR_SPREAD * between / floor, fit.scales)
+    return replace(covariance, _fit=fit._replace(scales=scales))
+
+
 def fit_lda(
     X: ArrayLike, y: ArrayLike, *, priors: Any = None, method: str = "auto", **options: Any
 ) -> Discriminant:
@@ -134,6 +148,8 @@ def fit_lda(
         residuals = residuals.astype(np.result_type(data, np.float32), copy=False)
     pooled = labelled(residuals, row_labels, labels)
     covariance = estimate(pooled, method=method, assume_centered=True, weights=spare, **options)
+
+    covariance = _with_separators(covariance, residuals, means)
 
     centre = (shares @ means)[..., None, :]
     gain = 2 if means.dtype.kind == "c" else 1

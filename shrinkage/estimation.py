@@ -1,6 +1,5 @@
 """The entry points: from data, from a covariance matrix, or from its eigenvalues."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,56 +7,24 @@ from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks, items_of
-from shrinkage._linalg.factors import Factors, Remarks
-from shrinkage._linalg.scatter import from_matrices
+from shrinkage._linalg.factors import Factors
+from shrinkage._linalg.sample import from_matrices
 from shrinkage._linalg.spectrum import from_eigenvalues
-from shrinkage._methods.spiked import chosen_loss
-from shrinkage._methods.stieltjes import UNSTABLE, dimension
-from shrinkage._methods.table import fit_rows, fit_scatter, fit_spectrum
-from shrinkage._support.inputs import (
-    MISSING,
-    ItemError,
-    as_numbers,
-    as_real,
-    as_rows,
-    as_square,
-    one_of,
-)
-from shrinkage._support.labels import (
-    aligned,
-    column_labels,
-    is_labelled,
-    labelled,
-    listed,
-    unlabelled,
-)
-from shrinkage._support.options import KERNEL_METHODS, Options, checked_options
+from shrinkage._methods.fitting import fit_data
+from shrinkage._methods.pipeline import fit_scatter, shrink_spectrum
+from shrinkage._methods.table import refuse_foreign, resolve_options
+from shrinkage._prepare.arrangement import arrange
+from shrinkage._result.doubts import warn_of_doubts, warn_of_lost_rows, with_missing_advice
+from shrinkage._support.inputs import ItemError, as_numbers, as_real, as_square
+from shrinkage._support.labels import aligned, column_labels, is_labelled, labelled, unlabelled
+from shrinkage._support.options import OPTIONS, Options, Source
 from shrinkage._support.parallel import Progress
-from shrinkage._support.weights import checked_weights, equal_weights, weigh
 from shrinkage.covariance import Covariance
 
 
-class ShrinkageWarning(UserWarning):
-    """The chosen method is unreliable on these data."""
-
-
-def resolve_options(method: str, **given: Any) -> Options:
-    options = checked_options(method, **given)
-    if options.method == "spiked":
-        return options._replace(loss=chosen_loss(options).name)
-    return options
-
-
-def warn_if_unstable(method: str, rank: Array, p: int, n: Array | float) -> None:
-    if method in KERNEL_METHODS:
-        gamma = dimension(rank, p, n) / n
-        if (near := (UNSTABLE[0] < gamma) & (gamma < UNSTABLE[1])).any():
-            warnings.warn(
-                f"method={method!r} breaks down when p is near n (here p/n = "
-                f'{gamma[near].flat[0]:.3g}); the default, method="auto" ("loo"), does not',
-                ShrinkageWarning,
-                stacklevel=3,
-            )
+def _options(source: Source, arguments: dict[str, Any]) -> Options:
+    """The options among a function's `arguments`."""
+    return resolve_options(source, **{k: v for k, v in arguments.items() if k in OPTIONS})
 
 
 def _checked_freedom(n: ArrayLike, batch: tuple[int, ...]) -> Array:
@@ -71,43 +38,11 @@ def _checked_freedom(n: ArrayLike, batch: tuple[int, ...]) -> Array:
         raise ValueError(
             f"n must be one number, or one an item of shape {batch}; got {counts.shape}"
         )
-    return counts.reshape(-1) if counts.ndim else counts
+    return counts.flatten()
 
 
-def _freedom_of(counts: Array, chunk: slice) -> float:
-    return float(counts[chunk.start] if counts.ndim else counts)
-
-
-def row_weights(
-    X: Any, data: Array, weights: Any, missing: str
-) -> tuple[Array | None, Array | None]:
-    """The weights of the rows of `data`, the numbers in `X`, and which rows are incomplete.
-
-    Either is None where there is nothing to say. Incomplete rows get no weight.
-    """
-    raw = None
-    if weights is not None:
-        weights = aligned(weights, X.index if is_labelled(X) else None, 0, "weights")
-        raw = checked_weights(unlabelled(weights, "weights"), data.shape[:-1])
-    if one_of(missing, "missing", ("error", "drop")) == "drop":
-        incomplete = np.isnan(data.min(-1))
-        if incomplete.any():
-            return ~incomplete * (1.0 if raw is None else raw), incomplete
-    return raw, None
-
-
-def with_missing_advice(error: ItemError, data: Array, labels: Any) -> ItemError:
-    """If the fault is a missing value, name its columns and the way out."""
-    if MISSING not in error.fault:
-        return error
-    fault = error.fault
-    if labels is not None:
-        fault = (
-            f"X has missing values (NaN) in the columns {listed(labels[np.isnan(data).any(0)], 20)}"
-        )
-    return ItemError(
-        f'{fault}; missing="drop" leaves out the incomplete rows', error.item, error.batch
-    )
+def _freedom_of(counts: Array, chunk: slice) -> Array:
+    return counts[chunk] if len(counts) > 1 else counts
 
 
 def estimate(
@@ -117,6 +52,9 @@ def estimate(
     loss: str | None = None,
     assume_centered: bool = False,
     weights: ArrayLike | None = None,
+    half_life: float | None = None,
+    groups: ArrayLike | None = None,
+    pool: bool = False,
     missing: str = "error",
     null_space: str = "fill",
     rows: str = "auto",
@@ -142,16 +80,25 @@ def estimate(
         Take the mean to be zero instead of estimating it.
     weights : array_like, shape (rows,) or (..., rows), optional
         The relative importance of each row; see `exponential_weights`.
-    missing : {"error", "drop"}
-        "drop" leaves out the rows with a NaN; the result's `dropped` counts them.
+    half_life : float, optional
+        Halve the weight every so many rows before the last. Dated rows are first put in order.
+    groups : array_like, shape (rows,), optional
+        For "loo": rows with one label are replicates, and are left out together.
+    pool : bool
+        Make one estimate from the epochs on the axis before the rows, or from a list of runs of
+        any lengths. Each is taken about its own mean.
+    missing : {"error", "drop", "impute"}
+        "drop" leaves out the rows with a NaN, and "impute" uses the values that they do have.
     null_space : {"fill", "empty"}
         Whether the directions that the data do not span get a positive variance, or none.
     rows : {"auto", "independent", "serial"}
         For "loo": whether the rows are autocorrelated.
     scale : bool, optional
         For "loo": False keeps the columns as given, and so the sample eigenvectors.
-    outliers : {"auto", "keep"}
-        For "loo": "auto" leaves out gross outlier rows; the result's `outliers` lists them.
+    outliers : {"auto", "keep", "drop", "downweight"}
+        For "loo": "auto" keeps every row and warns of probable mistakes, and "keep" is silent.
+        "drop" leaves out gross rows, which the result's `outliers` lists. "downweight" gives every
+        row the same size, for heavy tails and clutter.
     noise, rank : optional
         For "spiked": the noise variance, and the most spikes to keep. Estimated by default.
     floor : float, optional
@@ -164,6 +111,13 @@ def estimate(
     Returns
     -------
     Covariance
+        Factored, with a record of what was detected and done.
+
+    References
+    ----------
+    Donoho, Gavish and Johnstone (2013), "Optimal shrinkage of eigenvalues in the spiked covariance
+    model", for "spiked". Ledoit and Wolf (2004, 2020 and 2022) for "linear", "epanechnikov" and
+    "qis". Robinson and Malinas for "semicircle".
 
     Examples
     --------
@@ -172,44 +126,18 @@ def estimate(
     >>> covariance.matrix.shape, covariance.rank
     ((100, 100), 29)
     """
-    options = resolve_options(
-        method,
-        loss=loss,
-        noise=noise,
-        rank=rank,
-        floor=floor,
-        scale=scale,
-        rows=rows,
-        outliers=outliers,
-        null_space=null_space,
-        assume_centered=assume_centered,
-    )
-    data, labels = as_rows(unlabelled(X, "X")), column_labels(X)
-    count, p = data.shape[-2:]
-    if count < (least := 2 - options.assume_centered):
-        raise ValueError(f"too few rows: X has {count} sample(s), and needs at least {least}")
-    raw, incomplete = row_weights(X, data, weights, missing)
-    own_weights = raw is not None and raw.ndim > 1
-
-    def fit(chunk: slice) -> Factors:
-        if raw is None:
-            return fit_rows(items_of(data, 2, chunk), equal_weights(count), options)
-        weighed = weigh(items_of(raw, 1, chunk)[0] if own_weights else raw)
-        return fit_rows(items_of(data, 2, chunk), weighed, options)
-
-    most = 1 if own_weights else chunk_size((count // 2 + min(count, p)) * p)
+    options = _options(Source.ROWS, locals())
+    if groups is not None:
+        refuse_foreign("groups", options.method)
+    given = arrange(X, weights, groups, options)
     try:
-        factors = fit_batch(fit, data, most, workers, progress)
+        fit = fit_data(given, options, workers, progress)
     except ItemError as error:
-        raise with_missing_advice(error, data, labels) from None
-    if incomplete is not None:
-        for item in map(tuple, np.argwhere(incomplete.any(-1))):
-            dropped = int(incomplete[item].sum())
-            factors.remarks[item] = (factors.remarks[item] or Remarks())._replace(
-                incomplete=dropped
-            )
-    warn_if_unstable(options.method, factors.rank, p, factors.n)
-    return Covariance(factors, options, labels, workers)
+        raise with_missing_advice(error, given.data, given.labels) from None
+    if isinstance(fit, Factors):
+        warn_of_lost_rows(fit, given.data, given.labels)
+        warn_of_doubts(fit, options, given.labels, given.index)
+    return Covariance(fit, options, given.labels, workers)
 
 
 def shrink(
@@ -235,14 +163,17 @@ def shrink(
     n : float or array_like, shape (...)
         Its degrees of freedom: the number of rows less one for ``numpy.cov``.
 
+    Returns
+    -------
+    Covariance
+        With a mean of zero.
+
     Examples
     --------
     >>> shrink(np.diag([6.25, 1.0, 1.0]), 3, loss="F1", noise=1.0).matrix.diagonal()
     array([4., 1., 1.])
     """
-    options = resolve_options(
-        method, loss=loss, noise=noise, rank=rank, floor=floor, scale=scale, null_space=null_space
-    )
+    options = _options(Source.MATRIX, locals())
     table: Any = S
     labels = column_labels(S)
     if labels is not None and set(table.index) == set(labels):
@@ -251,14 +182,11 @@ def shrink(
     p, counts = matrices.shape[-1], _checked_freedom(n, matrices.shape[:-2])
 
     def fit(chunk: slice) -> Factors:
-        return fit_scatter(
-            from_matrices(items_of(matrices, 2, chunk), _freedom_of(counts, chunk)), options
-        )
+        sample = from_matrices(items_of(matrices, 2, chunk), _freedom_of(counts, chunk))
+        return fit_scatter(sample, options)
 
-    factors = fit_batch(
-        fit, matrices, 1 if counts.ndim else chunk_size(3 * p * p), workers, progress
-    )
-    warn_if_unstable(options.method, factors.rank, p, factors.n)
+    factors = fit_batch(fit, matrices, chunk_size(3 * p * p), workers, progress)
+    warn_of_doubts(factors, options, labels)
     return Covariance(factors, options, labels, workers)
 
 
@@ -284,14 +212,16 @@ def shrink_eigenvalues(
     n : float or array_like, shape (...)
         The degrees of freedom of the matrix.
 
+    Returns
+    -------
+    ndarray, shape (..., p)
+
     Examples
     --------
     >>> shrink_eigenvalues([1.0, 6.25, 1.0], 3, loss="F1", noise=1.0)
     array([1., 4., 1.])
     """
-    options = resolve_options(
-        method, loss=loss, noise=noise, rank=rank, floor=floor, null_space=null_space
-    )
+    options = _options(Source.EIGENVALUES, locals())
     given = as_numbers(unlabelled(lam, "lam"), "lam")
     if given.dtype.kind == "c":
         raise TypeError("lam must be real; numpy.linalg.eigvalsh gives real eigenvalues")
@@ -300,22 +230,16 @@ def shrink_eigenvalues(
             f"lam must hold all p eigenvalues on its last axis; got shape {given.shape}"
         )
     p, counts = given.shape[-1], _checked_freedom(n, given.shape[:-1])
-    shrunk = np.empty((given.size // p, p))
-    ranks = np.empty(len(shrunk), int)
+    shrunk, ranks = np.empty((given.size // p, p)), np.empty(given.size // p, int)
 
     def run(chunk: slice) -> None:
         spectrum, order = from_eigenvalues(items_of(given, 1, chunk), _freedom_of(counts, chunk))
-        np.put_along_axis(shrunk[chunk], order, fit_spectrum(spectrum, options), -1)
+        np.put_along_axis(shrunk[chunk], order, shrink_spectrum(spectrum, options).padded(p), -1)
         ranks[chunk] = spectrum.rank
 
-    for_chunks(
-        run,
-        given.shape[:-1],
-        1 if counts.ndim else chunk_size(p * max(8, p // 16)),
-        workers,
-        progress,
-    )
-    warn_if_unstable(options.method, ranks, p, counts)
+    for_chunks(run, given.shape[:-1], chunk_size(p * max(8, p // 16)), workers, progress)
+    nothing = shrunk[:, :0]
+    warn_of_doubts(Factors(nothing, shrunk, nothing, shrunk, nothing, ranks, counts, {}), options)
     table: Any = lam
     shrunk = shrunk.reshape(given.shape)
     return labelled(shrunk, *table.axes) if is_labelled(lam) else shrunk

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
+from shrinkage._migration import upgrade_parameters
 from shrinkage._support.extras import needs
 from shrinkage._support.inputs import as_numbers
 from shrinkage.discriminant import fit_lda
@@ -20,7 +21,12 @@ with needs("sklearn"):
 FLOATS = [np.float64, np.float32]  # Single precision is kept, since it sets the rank threshold.
 
 
-class Parameters(BaseEstimator):
+class Upgradable(BaseEstimator):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgrade_parameters(type(self), state))
+
+
+class Parameters(Upgradable):
     """The options of `shrinkage.estimate`, spelled out so that `clone` and searches see them."""
 
     def __init__(
@@ -93,7 +99,7 @@ class ShrinkageCovariance(Parameters, EmpiricalCovariance):
         return float(self.estimate_.log_likelihood(rows).mean())
 
 
-class ShrinkageLDA(ClassifierMixin, BaseEstimator):
+class ShrinkageLDA(ClassifierMixin, Upgradable):
     """Linear discriminant analysis on the pooled residuals; see `shrinkage.fit_lda`.
 
     Attributes

@@ -1,43 +1,39 @@
 """Estimate from rows that arrive in chunks, without keeping them."""
 
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage._linalg.factors import Remarks
-from shrinkage._linalg.moments import Moments, merged, moments_of, moved
-from shrinkage._linalg.scatter import NO_VARIANCE, Scatter
-from shrinkage._methods.table import fit_scatter
-from shrinkage._prepare.serial import beyond_chance
-from shrinkage._support.inputs import ItemError, as_rows, one_of, require_finite
-from shrinkage._support.labels import column_labels, unlabelled
+from shrinkage._linalg.moments import Moments, faded, merged
+from shrinkage._methods.from_moments import fit_moments, moments_in_strips
+from shrinkage._methods.table import resolve_options
+from shrinkage._migration import upgrade_stream
+from shrinkage._prepare.dropping import incomplete_rows
+from shrinkage._result.doubts import warn_of_doubts, with_missing_advice
+from shrinkage._support.inputs import ItemError, as_rows, require_finite
+from shrinkage._support.labels import column_labels, dates_of, is_labelled, unlabelled
 from shrinkage._support.new_rows import as_new_rows
+from shrinkage._support.options import Source, changed_options
+from shrinkage._support.weights import exponential_weights
 from shrinkage.covariance import Covariance
-from shrinkage.estimation import resolve_options, warn_if_unstable, with_missing_advice
-
-STRIP_VALUES = 1 << 19
-
-
-def _independent_share(moments: Moments, rows: str) -> float:
-    """How many independent rows one row is worth, if the columns are AR(1)."""
-    squares = moments.scatter.diagonal().real
-    correlation = 1 - np.mean(moments.steps[squares > 0] / squares[squares > 0]) / 2
-    if rows == "independent" or (
-        rows == "auto" and not beyond_chance(correlation, moments.rows, len(squares))
-    ):
-        return 1.0
-    return float((1 - correlation**2) / (1 + correlation**2))
 
 
 class Accumulator:
-    """The mean and the scatter matrix of a stream of chunks, in memory for a few p×p matrices.
+    """The mean and the scatter matrix of a stream of rows, in memory for a few p×p matrices.
 
     Parameters
     ----------
     missing : {"error", "drop"}
         As in `estimate`.
+    half_life : float, optional
+        Forget: halve a row's weight every so many rows after it. Dated chunks must come oldest
+        first, though the rows of each may be in any order.
+
+    Attributes
+    ----------
+    rows, dropped : int
+        The number of rows taken in, and of those left out for a missing value.
 
     Examples
     --------
@@ -48,59 +44,82 @@ class Accumulator:
     499.0
     """
 
-    def __init__(self, *, missing: str = "error") -> None:
-        self.missing = one_of(missing, "missing", ("error", "drop"))
+    def __init__(self, *, missing: str = "error", half_life: float | None = None) -> None:
+        changed = changed_options(Source.MOMENTS, {"missing": missing, "half_life": half_life})
+        self.missing, self.half_life = changed.get("missing", "error"), changed.get("half_life")
+        if self.missing == "impute":
+            raise ValueError('missing="impute" needs the rows; use estimate, or missing="drop"')
         self.labels: Any = None
-        self.dropped = 0
+        self.rows = self.dropped = 0
         self._moments: Moments | None = None
+        self._dates: tuple[Any, Any] | None = None  # the first and the last, if it forgets
 
-    @property
-    def rows(self) -> int:
-        """The number of rows taken in."""
-        return self._moments.rows if self._moments else 0
-
-    def _add(self, moments: Moments | None, dropped: int, labels: Any) -> Self:
-        if self._moments is None:
-            self._moments, self.labels = moments, labels
-        elif moments:
-            self._moments = merged(self._moments, moments)
-        self.dropped += dropped
+    def _append(self, later: "Accumulator") -> Self:
+        if self._dates and later._dates and later._dates[0] < self._dates[1]:
+            raise ValueError(
+                f"rows of {later._dates[0]} come after those of {self._dates[1]}; "
+                "with a half-life, chunks must come oldest first"
+            )
+        moments = self._moments
+        if moments is None:
+            self.labels = later.labels
+        elif self.half_life:  # Dropped rows take their time too.
+            moments = faded(moments, 0.5 ** ((later.rows + later.dropped) / self.half_life))
+        if moments and later._moments:
+            self._moments = merged(moments, later._moments)
+        else:
+            self._moments = moments or later._moments
+        if later._dates:
+            self._dates = (self._dates or later._dates)[0], later._dates[1]
+        self.rows, self.dropped = self.rows + later.rows, self.dropped + later.dropped
         return self
 
     def update(self, X: ArrayLike) -> Self:
-        """Take in the next rows, of shape (rows, p). A chunk that is refused changes nothing."""
-        labels = column_labels(X)
+        """Take in the next row, or rows of shape (rows, p). A refused chunk changes nothing."""
+        table: Any = X
+        if np.ndim(table) == 1:
+            table = table.to_frame().T if is_labelled(table) else np.asanyarray(table)[None]
+        chunk = Accumulator(missing=self.missing, half_life=self.half_life)
+        chunk.labels = self.labels if self._moments else column_labels(table)
+        if self.half_life and (dates := dates_of(table)) is not None:
+            table, chunk._dates = table.iloc[dates.argsort(kind="stable")], (min(dates), max(dates))
         if self._moments:
-            X = as_new_rows(X, self.labels, len(self._moments.mean), "X", finite=False)
-            labels = self.labels
-        given = data = as_rows(unlabelled(X, "X"))
+            p = len(self._moments.mean) // self._moments.parts
+            table = as_new_rows(table, self.labels, p, "X", finite=False)
+        data = as_rows(unlabelled(table, "X"))
         if data.ndim > 2:
             raise ValueError(f"a chunk must be 2-D (rows, features), got shape {data.shape}")
-        if self.missing == "drop":
-            data = data[~np.isnan(data).any(1)]
-        step = max(STRIP_VALUES // data.shape[1], 8 * data.shape[1])
-        strips = (moments_of(data[start : start + step]) for start in range(0, len(data), step))
-        try:
-            moments = reduce(merged, strips) if len(data) else None
-        except ItemError:
-            try:  # again, for the row's place in the whole chunk
-                require_finite(data, "X", 2)
+        if len(data):
+            try:
+                chunk._take_in(data)
             except ItemError as error:
-                raise with_missing_advice(error, data, labels) from None
-            raise
-        return self._add(moments, len(given) - len(data), labels)
+                raise with_missing_advice(error, data, chunk.labels, imputes=False) from None
+        return self._append(chunk)
+
+    def _take_in(self, data: np.ndarray) -> None:
+        used = ~incomplete_rows(data) if self.missing == "drop" else np.ones(len(data), bool)
+        self.rows, self.dropped, weights = int(used.sum()), int((~used).sum()), None
+        if self.half_life:
+            weights = exponential_weights(len(data), self.half_life)
+            require_finite(np.where(used[:, None], data, 0), "X", 2)
+            used &= weights > 1e-100
+            weights = weights[used]
+        if used.any():
+            self._moments = moments_in_strips(data if used.all() else data[used], weights)
 
     def merge(self, other: "Accumulator") -> Self:
         """Take in the rows of another accumulator, as if they came next."""
-        if self._moments and other._moments:
+        if self.half_life != other.half_life:
+            raise ValueError("to merge, both accumulators must have the same half_life")
+        if (first := self._moments) and (second := other._moments):
             named = self.labels is not None and other.labels is not None
-            if len(self._moments.mean) != len(other._moments.mean) or (
+            if len(first.mean) * second.parts != len(second.mean) * first.parts or (
                 named and not self.labels.equals(other.labels)
             ):
                 raise ValueError(
                     "to merge, both accumulators must have the same columns in the same order"
                 )
-        return self._add(other._moments, other.dropped, other.labels)
+        return self._append(other)
 
     def estimate(self, *, method: str = "auto", **given: Any) -> Covariance:
         """Estimate from the rows so far.
@@ -108,30 +127,19 @@ class Accumulator:
         The options are those of `shrinkage.shrink`, and `assume_centered` and `rows`. The default
         method leaves out the average row, and allows for autocorrelation by counting fewer rows.
         """
-        options = resolve_options(method, **given)
-        moments, n = self._moments, float(self.rows - (not options.assume_centered))
-        if moments is None or n < 1:
-            raise ValueError(f"too few rows: only {self.rows} have been taken in")
-        share = 1.0
-        if options.method == "loo" and moments.scatter.any():
-            share = _independent_share(moments, options.rows)
-        if options.assume_centered:
-            moments = moved(moments, np.zeros_like(moments.mean))
-        if not moments.scatter.any():
-            raise ValueError(NO_VARIANCE)
-        matrix = moments.scatter[None].copy()
-        scatter = Scatter(
-            None,
-            matrix,
-            moments.scatter.diagonal().real[None].copy(),
-            moments.mean[None].copy(),
-            max(n * share, min(n, 2)),
-            n,
-            moments.rounding,
-            moments.rows,
-            fourth=np.array([moments.fourth * moments.rows]),
-        )
-        factors = fit_scatter(scatter, options)
-        factors.serial[0], factors.remarks[0] = share < 1, Remarks(incomplete=self.dropped)
-        warn_if_unstable(options.method, factors.rank, len(moments.mean), n)
-        return Covariance(factors.reshaped(()), options, self.labels)
+        own = {"missing": self.missing, "half_life": self.half_life}
+        if early := sorted(own.keys() & given.keys()):
+            raise TypeError(f"{early[0]}= acts as the rows come in; pass it to Accumulator()")
+        options = resolve_options(Source.MOMENTS, method=method, **own, **given)
+        if self._moments is None:
+            raise ValueError("too few rows: none has been taken in")
+        factors = fit_moments(self._moments, options).noting(dropped=np.array(self.dropped))
+        warn_of_doubts(factors, options, self.labels)
+        return Covariance(factors, options, self.labels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_moments": self._moments and self._moments._asdict()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgrade_stream(state)
+        vars(self).update(state, _moments=state["_moments"] and Moments(**state["_moments"]))

@@ -2,6 +2,7 @@
 
 import mpmath
 import numpy as np
+from scipy.linalg import eigvalsh
 from scipy.optimize import isotonic_regression
 
 
@@ -144,8 +145,70 @@ def draw(rng, root, *shape, lag_one=0.0, complex_rows=False):
     return sources @ root.T
 
 
+def f1_formula(lam, gamma):
+    """η* for the Frobenius loss, as the paper prints it."""
+    b = lam + 1 - gamma
+    ell = (b + np.sqrt(np.maximum(b * b - 4 * lam, 0))) / 2
+    c2 = (1 - gamma / (ell - 1) ** 2) / (1 + gamma / (ell - 1))
+    return np.where(lam > (1 + np.sqrt(gamma)) ** 2, ell * c2 + 1 - c2, 1.0)
+
+
+def rebuilt(S, rule):
+    values, vectors = np.linalg.eigh(S)
+    return (vectors * rule(values)[..., None, :]) @ vectors.conj().mT
+
+
+def sample_covariance(X):
+    centred = X - X.mean(-2, keepdims=True)
+    return centred.mT @ centred.conj() / (X.shape[-2] - 1)
+
+
+def qis_eigenvalues(lam, n):
+    """Quadratic-inverse shrinkage of ascending eigenvalues, with a dense kernel."""
+    p = len(lam)
+    gamma, w = p / n, 1 / lam[max(p - n, 0) :]
+    h = min(gamma**2, gamma**-2) ** 0.35 / p**0.35
+    x = w - w[:, None]
+    ratio = w / (x * x + (h * w) ** 2)
+    theta, eta = (ratio * x).mean(1), (ratio * (h * w)).mean(1)
+    amplitude = theta**2 + eta**2
+    if p <= n:
+        d = 1 / (w * ((1 - gamma) ** 2 + 2 * gamma * (1 - gamma) * theta + gamma**2 * amplitude))
+    else:
+        d = 1 / np.r_[np.full(p - n, (gamma - 1) * w.mean()), w * amplitude]
+    return d * lam.sum() / d.sum()
+
+
+def qis(X):
+    return rebuilt(sample_covariance(X), lambda lam: qis_eigenvalues(lam, len(X) - 1))
+
+
+def ratios(A, B):
+    """The least and the greatest ratio of the variances that A and B give one direction."""
+    spread = np.outer(*[np.sqrt(np.diagonal(B).real)] * 2)
+    return eigvalsh(np.asarray(A) / spread, np.asarray(B) / spread)[[0, -1]]
+
+
+def assert_same_covariance(actual, expected, tolerance=1e-8):
+    """Agreement in every direction, however small its variance."""
+    np.testing.assert_allclose(ratios(actual, expected), 1, rtol=tolerance)
+
+
+def _definite(matrices):
+    if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2] or not matrices.size:
+        return False
+    variances = matrices.diagonal(0, -2, -1).real
+    if (variances <= 0).any() or not np.allclose(matrices, matrices.conj().mT, 1e-6, 0):
+        return False
+    spread = np.sqrt(variances)
+    return np.linalg.eigvalsh(matrices / spread[..., None] / spread[..., None, :]).min() > 1e-7
+
+
 def assert_close(actual, expected, tolerance=1e-10):
-    """Agreement relative to the largest entry."""
-    expected = np.asarray(expected)
-    assert np.shape(actual) == expected.shape
+    """Agreement beside the largest entry and, for covariance matrices, in every direction."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert actual.shape == expected.shape
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * np.abs(expected).max())
+    if _definite(expected):
+        for item in np.ndindex(expected.shape[:-2]):  # One direction sums a row of such errors.
+            assert_same_covariance(actual[item], expected[item], tolerance * expected.shape[-1])

@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shrinkage as sh
-from benchmarks.peers import rebuilt, sample_covariance
-from tests.naive import assert_close, draw, factor_root
+from tests.naive import assert_close, draw, factor_root, rebuilt, sample_covariance
 
 every_method = pytest.mark.parametrize("method", sh.METHODS)
 

@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage._held_out.folds import split, survey
+from shrinkage._held_out.folds import dependence, first_of_groups, split
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import refuse_first
-from shrinkage._support.options import KERNEL_METHODS
+from shrinkage._methods.table import TABLE
+from shrinkage._prepare.arrangement import group_numbers
+from shrinkage._support.inputs import ShrinkageWarning, refuse_first
 from shrinkage.covariance import Covariance
-from shrinkage.estimation import ShrinkageWarning, estimate
+from shrinkage.estimation import estimate
 
 FOLDS = 5
 FEWEST_ROWS = 10
 # Both keep a nominal 1% above 0.3% on stationary AR(1) rows, and lower it on drifting recordings.
 UNSEEN_DRIFT, STRETCHES = 10.0, 4.0
-
-# How far these are off changes sharply with p/n, so their folds do not speak for the whole fit.
-SENSITIVE = (*KERNEL_METHODS, "sample")
 
 
 def project(covariance: Covariance, filters: Array, rows: Array) -> Array:
@@ -28,16 +26,16 @@ def project(covariance: Covariance, filters: Array, rows: Array) -> Array:
     return rows @ filters - np.asarray(covariance.mean)[..., None, :] @ filters
 
 
-def _layout(X: Array, weights: Array, covariance: Covariance) -> tuple[Array, Array]:
-    """Whether each item is serial, and the first copy of each row."""
-    serial, repeats = np.array(covariance.serial), np.asarray(covariance.repeats)
-    first = np.broadcast_to(np.arange(X.shape[-2]), X.shape[:-1]).copy()
-    # The default method has surveyed its rows already.
-    for item in map(tuple, np.argwhere((repeats > 0) | (covariance.method != "loo"))):
-        kept = np.flatnonzero(weights[item])
-        serial[item], copies = survey(X[item][kept])
-        first[item][kept] = kept[copies]
-    return serial, first
+def _layout(X: Array, weights: Array, covariance: Covariance, groups: Any) -> tuple[Array, Array]:
+    """Whether each item is serial, and the first replicate of each row."""
+    serial: Array = np.array(covariance.serial)
+    first: Array = np.arange(X.shape[-2])
+    if groups is not None:
+        first = first_of_groups(group_numbers(groups, None, len(first)))
+    elif np.any(covariance.repeats) or not TABLE[covariance.method].surveys_rows:
+        found = dependence(X.reshape(-1, *X.shape[-2:]), weights.reshape(-1, len(first)))
+        serial, first = found[0].reshape(X.shape[:-2]), found[1].reshape(weights.shape)
+    return serial, np.broadcast_to(first, weights.shape)
 
 
 def held_out_spread(
@@ -54,10 +52,9 @@ def held_out_spread(
     `raw` holds the weights of the rows, if any. Gross outliers count no more than in the fit.
     """
     weights = np.ones(X.shape[:-1]) * (1.0 if raw is None else raw)
-    outliers = covariance.outliers
-    for item, found in np.ndenumerate(outliers) if X.ndim > 2 else [((), outliers)]:
-        weights[item][list(found)] = 0
-    serial, first = _layout(X, weights, covariance)
+    left_out = np.asarray(covariance.outliers, int)[..., None]
+    weights[(left_out == np.arange(X.shape[-2])).any(-2)] = 0
+    serial, first = _layout(X, weights, covariance, options.get("groups"))
     refuse_first(
         ((first == np.arange(X.shape[-2])) & (weights > 0)).sum(-1) < FEWEST_ROWS,
         f"too few rows to calibrate: X needs {FEWEST_ROWS} different ones; "
@@ -70,7 +67,12 @@ def held_out_spread(
         shared = fold.reshape(-1, fold.shape[-1])
         with warnings.catch_warnings(action="ignore", category=ShrinkageWarning):
             fit = estimate(
-                X, **{**options, "weights": shared[0] if (shared == shared[0]).all() else fold}
+                X,
+                **{
+                    **options,
+                    "half_life": None,
+                    "weights": shared[0] if (shared == shared[0]).all() else fold,
+                },
             )
         if options.get("null_space") != "empty":
             refuse_first(
@@ -90,8 +92,10 @@ def held_out_spread(
     # stretches there were, and how much slower drift has not shown yet.
     slow = np.where(serial[..., None], drift / np.maximum(squares, 1e-300), 0)
     variance = squares / weights.sum(-1, keepdims=True) * (1 + UNSEEN_DRIFT * slow**2)
-    if covariance.method in SENSITIVE:  # The default estimate tells how the two compare.
-        judge = estimate(X, weights=raw, assume_centered=options["assume_centered"])
+    if TABLE[covariance.method].sensitive:  # The default estimate tells how the two compare.
+        judge = estimate(
+            X, weights=raw, outliers="keep", assume_centered=options["assume_centered"]
+        )
         whole, *parts = (np.vecdot(w.mT, judge.dot(w).mT).real for w in [filters, *fold_filters])
         variance *= whole / np.mean(parts, axis=0)
     return np.sqrt(variance), 1 / np.maximum(

@@ -5,21 +5,34 @@ from collections.abc import Iterator
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._methods.default import standardised
-from shrinkage._prepare.serial import detect
-from shrinkage._prepare.unusual_rows import are_copies, first_copies
-from shrinkage._support.weights import equal_weights
+from shrinkage._linalg.spectrum import decompose
+from shrinkage._methods.pipeline import prepare_rows
+from shrinkage._prepare.replicates import find_replicates
+from shrinkage._support.options import Options
+from shrinkage._support.weights import weights_of
 
 GAP = 0.25  # of a fold
 
 
-def survey(X: Array) -> tuple[bool, Array]:
-    """Whether one item's rows are autocorrelated, and for each the first copy of it."""
-    survey = standardised(X[None], equal_weights(len(X)), assume_centered=False)
-    assert survey.scatter.columns is not None
-    serial = detect(survey.scatter.columns, survey.live, len(X), centred=True)[0]
-    first = first_copies(X, survey.marks[0]) if survey.repeated[0] else None
-    return bool(serial), first if first is not None and are_copies(X, first) else np.arange(len(X))
+def dependence(X: Array, raw: Array | None = None, rows: str = "auto") -> tuple[Array, Array]:
+    """Whether each item of (items, rows, p) is autocorrelated, and each row's first replicate."""
+    options, weights = Options("loo", rows=rows), weights_of(raw, X.shape[1])
+    sample = prepare_rows(X, weights, options)
+    serial, first = sample.dependence.serial >= 0.5, np.tile(np.arange(X.shape[1]), (len(X), 1))
+    places = first.copy() if weights.positions is None else weights.positions + 0 * first[:, :1]
+    if not serial.all():
+        spectrum = decompose(sample)
+        found = find_replicates(spectrum._replace(rows=spectrum.projections()))[2]
+        if found is not None:
+            items, rows_used = np.nonzero(weights.values + 0 * found)
+            first[items, places[items, rows_used]] = places[items, found[items, rows_used]]
+    return serial, first
+
+
+def first_of_groups(numbers: Array) -> Array:
+    """For each row, the first one with the same number."""
+    _, first, kind = np.unique(numbers, return_index=True, return_inverse=True)
+    return first[kind]
 
 
 def split(
@@ -27,7 +40,7 @@ def split(
 ) -> Iterator[tuple[Array, Array]]:
     """Yield masks of the training rows and of a held-out stretch; the stretches are of like weight.
 
-    `first`, of shape (..., rows), gives the first copy of each row; copies stay together. With
+    `first`, of shape (..., rows), gives the first replicate of each row; those stay together. With
     `gap`, the rows next to a stretch, which would give it away, are not used for training either.
     """
     own = weights * (first == np.arange(first.shape[-1]))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.factors import Factors, blank
+from shrinkage._linalg.factors import Factors, Gatherer
 from shrinkage._support.inputs import ItemError, working_dtype
 from shrinkage._support.parallel import Progress, run_chunks
 
@@ -59,13 +59,6 @@ def fit_batch(
         parts = []
         for_chunks(lambda chunk: parts.append(fit(chunk)), batch, most, workers, progress)
         return parts[0].reshaped(batch)
-    whole, widths = blank(total, min(rows, p), p, working_dtype(array)), {0}
-
-    def run(chunk: slice) -> None:
-        part = fit(chunk)
-        whole.put(chunk, part)
-        widths.add(part.values.shape[1])
-
-    for_chunks(run, batch, most, workers, progress)
-    k = max(widths)
-    return whole._replace(vectors=whole.vectors[:, :k], values=whole.values[:, :k]).reshaped(batch)
+    whole = Gatherer((total,), min(rows, p), p, working_dtype(array))
+    for_chunks(lambda chunk: whole.add((chunk,), fit(chunk)), batch, most, workers, progress)
+    return whole.result().reshaped(batch)

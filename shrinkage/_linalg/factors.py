@@ -1,25 +1,21 @@
 """Estimates as D(V′·diag(values − floor)·V + floor·I)D, where V has orthonormal rows."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.null_space import settle_null_space
-from shrinkage._linalg.spectrum import Shrunk, Spectrum
-from shrinkage._support.options import Options
-
-
-class Remarks(NamedTuple):
-    """What was done about unusual rows of one item."""
-
-    repeats: int = 0  # rows merged with an earlier identical one
-    outliers: tuple[int, ...] = ()  # rows left out as gross outliers
-    incomplete: int = 0  # rows left out for a missing value
+from shrinkage._linalg.sample import Findings
 
 
 class Factors(NamedTuple):
-    """Arrays whose leading axes run over the items."""
+    """Arrays whose leading axes run over the items.
+
+    The `findings` may hold, by item: `serial`; the numbers of `repeats`, of rows `dropped` and of
+    cells `imputed`; the `gross` rows, counted from 1 and padded with zeros; each column's `faults`;
+    and a `fill` value.
+    """
 
     vectors: Array  # (..., k, p); a row is arbitrary where its value equals the floor
     values: Array  # (..., k)
@@ -28,70 +24,88 @@ class Factors(NamedTuple):
     mean: Array  # (..., p)
     rank: Array
     n: Array  # degrees of freedom
-    serial: Array  # whether the rows were treated as autocorrelated
-    remarks: Array  # of Remarks or None
+    findings: Findings
 
-    def put(self, items: slice | tuple[slice, ...], part: "Factors") -> None:
-        """Write `part`, which may have fewer vectors, over some items."""
-        k = part.values.shape[-1]
-        self.vectors[items][..., :k, :], self.values[items][..., :k] = part.vectors, part.values
-        self.values[items][..., k:] = part.floor[..., None]
-        for field, source in zip(self[2:], part[2:], strict=True):
-            field[items] = source
+    def mapped(self, change: Callable[[Array], Array]) -> "Factors":
+        findings = {name: change(found) for name, found in self.findings.items()}
+        return Factors._make([*map(change, self[:-1]), findings])
 
     def take(self, key: tuple[Any, ...]) -> "Factors":
         """Index the batch axes."""
-        inner = [(slice(None),) * (field.ndim - self.floor.ndim) for field in self]
-        return Factors(*(_array(f[key + i], f) for f, i in zip(self, inner, strict=True)))
+        axes = self.floor.ndim
+        return self.mapped(lambda a: np.asarray(a[key + (slice(None),) * (a.ndim - axes)]))
 
     def reshaped(self, batch: tuple[int, ...]) -> "Factors":
         """Give a flat batch this shape."""
-        if len(batch) == 1:
-            return self
-        return Factors(*[field.reshape(batch + field.shape[1:]) for field in self])
+        return self if len(batch) == 1 else self.mapped(lambda a: a.reshape(batch + a.shape[1:]))
+
+    def noting(self, **found: Array) -> "Factors":
+        return self._replace(findings={**self.findings, **found})
+
+    def found(self, name: str) -> Array:
+        """A finding that is one number an item."""
+        return self.findings[name] if name in self.findings else np.zeros(self.n.shape, int)
 
 
-def _array(value: Any, source: Array) -> Array:
-    if isinstance(value, np.ndarray):
-        return value
-    cell = np.empty((), source.dtype)
-    cell[()] = value
-    return cell
+class Deferred(NamedTuple):
+    """A single estimate that is known as a matrix, and is only decomposed if that is needed."""
+
+    matrix: Array
+    mean: Array
+    factors: Callable[[], Factors]
 
 
-def blank(items: int, k: int, p: int, dtype: type) -> Factors:
-    return Factors(
-        np.zeros((items, k, p), dtype),
-        np.empty((items, k)),
-        np.empty(items),
-        np.empty((items, p)),
-        np.empty((items, p), dtype),
-        np.empty(items, np.int64),
-        np.empty(items),
-        np.empty(items, bool),
-        np.empty(items, object),
-    )
+class Gatherer:
+    """Puts the factors of parts of a batch together. Threads may add different parts at once."""
+
+    def __init__(self, batch: tuple[int, ...], k: int, p: int, dtype: type) -> None:
+        self._whole = Factors(
+            np.zeros((*batch, k, p), dtype),
+            np.empty((*batch, k)),
+            np.empty(batch),
+            np.empty((*batch, p)),
+            np.empty((*batch, p), dtype),
+            np.empty(batch, np.int64),
+            np.empty(batch),
+            {},
+        )
+        self._parts: list[tuple[tuple[Any, ...], int, Findings]] = []
+
+    def add(self, place: tuple[Any, ...], part: Factors) -> None:
+        """`place` indexes every batch axis, with slices or with one array."""
+        whole, k = self._whole, part.values.shape[-1]
+        whole.vectors[(*place, slice(k))] = part.vectors
+        whole.values[(*place, slice(k))] = part.values
+        whole.values[(*place, slice(k, None))] = part.floor[..., None]
+        for field, source in zip(whole[2:-1], part[2:-1], strict=True):
+            field[place] = source
+        self._parts.append((place, k, part.findings))
+
+    def _finding(self, name: str) -> Array:
+        batch = self._whole.floor.shape
+        parts = [(place, found[name]) for place, _, found in self._parts if name in found]
+        inner = max(part.shape[len(batch) :] for _, part in parts)
+        whole = np.zeros(batch + inner, parts[0][1].dtype)
+        for place, part in parts:
+            whole[(*place, *map(slice, part.shape[len(batch) :]))] = part
+        return whole
+
+    def result(self) -> Factors:
+        whole, k = self._whole, max((k for _, k, _ in self._parts), default=0)
+        names = sorted({name for _, _, findings in self._parts for name in findings})
+        return whole._replace(
+            vectors=whole.vectors[..., :k, :],
+            values=whole.values[..., :k],
+            findings={name: self._finding(name) for name in names},
+        )
 
 
-def assemble(
-    shrunk: Shrunk,
-    spectrum: Spectrum,
-    vectors: Array,
-    options: Options,
-    serial: Array | None = None,
+def gather(
+    parts: Sequence[Factors], places: Sequence[tuple[Any, ...]], batch: tuple[int, ...]
 ) -> Factors:
-    source = spectrum.source
-    assert source is not None
-    shrunk = settle_null_space(shrunk, spectrum, options)
-    items, k = shrunk.values.shape
-    return Factors(
-        vectors[:, :k],
-        shrunk.values,
-        shrunk.floor,
-        np.ones((items, spectrum.p)) if source.scales is None else source.scales,
-        source.mean,
-        shrunk.rank,
-        np.full(items, float(spectrum.n)),
-        np.zeros(items, bool) if serial is None else serial,
-        np.empty(items, object),
-    )
+    """Put parts of a batch together. Where they overlap, the later one's factors stand."""
+    k, first = max(part.values.shape[-1] for part in parts), parts[0]
+    gatherer = Gatherer(batch, k, first.scales.shape[-1], first.vectors.dtype.type)
+    for part, place in zip(parts, places, strict=True):
+        gatherer.add(place, part)
+    return gatherer.result()

@@ -1,4 +1,4 @@
-"""Eigendecompositions of a chunk of scatter matrices."""
+"""Eigendecompositions of a chunk of samples."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,7 +10,8 @@ from shrinkage._kernels.linalg.eigen import eigh_in_lanes
 from shrinkage._kernels.linalg.eigen_complex import complex_eigh_in_lanes
 from shrinkage._kernels.linalg.rank import count_rank, storage_errors
 from shrinkage._linalg.lanczos import leading_eigenpairs
-from shrinkage._linalg.scatter import Scatter
+from shrinkage._linalg.products import inner_products, project, strips
+from shrinkage._linalg.sample import UNSET, Findings, Sample
 from shrinkage._support.inputs import ItemError, describe_nonfinite, resolution
 
 LANES_ITEMS, LANES_SIZE = 6, 128  # the fewest and the largest matrices that gain from SIMD lanes
@@ -26,16 +27,30 @@ class Spectrum(NamedTuple):
     rank: Array  # (items,): how many are more than rounding error
     rest: Array  # (items,): the sum of those left out of `values`
     p: int
-    n: float
-    source: Scatter | None = None
+    n: Array  # (items,), or one for all: the degrees of freedom
+    source: Sample = UNSET  # unset if only eigenvalues were given
+    vectors: Array = UNSET  # (items, k, p)
+    row_vectors: Array = UNSET  # (items, k, rows), for wide data
+    rows: Array = UNSET  # the `projections`, once a stage has made them
+
+    def projections(self, items: Array | slice = slice(None), along: slice = slice(None)) -> Array:
+        """The rows along the eigenvectors, as (items, rows, parts·k); squares add to `values`."""
+        sample = self.source
+        if sample.wide:
+            rows = self.row_vectors[items, along].mT * np.sqrt(self.values[items, None, along])
+            return np.ascontiguousarray(rows).view(float)
+        units = np.sqrt(sample.divisor + 0 * self.rest)[:, None]
+        units = units if sample.scales is None else units * sample.scales
+        return project(sample.columns[items], self.vectors[items, along] * (1 / units[items, None]))
 
 
 class Shrunk(NamedTuple):
     """A shrinker's answer."""
 
     values: Array  # (items, k), in the order of the spectrum; it may stop early
-    floor: Array  # (items,): the value in every other direction
+    floor: Array  # (items,): the value in every other direction; zero if it cannot tell
     rank: Array  # (items,)
+    findings: Findings | None = None
 
     def padded(self, k: int) -> Array:
         values = np.repeat(self.floor[:, None], k, axis=1)
@@ -72,74 +87,79 @@ def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
         ratio = values[item, -1] / np.abs(values[item]).max()
         raise ItemError(
             f"{name} is not positive semidefinite: it has a negative eigenvalue, "
-            f"{ratio:.2g} times the largest in size",
+            f"{ratio:.2g} times the largest in size. If it was made pair by pair from data with "
+            'gaps, pass those to estimate(X, missing="impute") instead',
             item,
         )
     return rank
 
 
-def _rank_of_data(values: Array, vectors: Array, scatter: Scatter) -> Array:
-    grain = np.empty_like(scatter.diagonal)
-    storage_errors(scatter.diagonal, scatter.mean, scatter.divisor, scatter.rounding, grain)
-    if scatter.scales is not None:
-        grain /= scatter.scales
+def _rank_of_data(values: Array, vectors: Array, sample: Sample) -> Array:
+    errors = np.empty_like(sample.diagonal)
+    storage_errors(sample.diagonal, sample.mean, sample.divisor, sample.rounding, errors)
+    if sample.scales is not None:
+        errors /= sample.scales
     # Whatever made the columns dependent also mixed them, in at least single precision.
-    tolerance = max(EIGH_ERROR, min(vectors.shape[-1], 100) * min(scatter.rounding, SINGLE) ** 2)
+    tolerance = max(EIGH_ERROR, min(vectors.shape[-1], 100) * min(sample.rounding, SINGLE) ** 2)
     rank = np.empty(len(values), np.int64)
-    count_rank(values, vectors, grain, tolerance, np.inf, rank)
+    count_rank(values, vectors, errors, tolerance, np.inf, rank)
     return rank
 
 
-def _top_of_spectrum(values: Array, scatter: Scatter) -> Spectrum:
-    p = scatter.diagonal.shape[1]
-    rest = np.maximum(scatter.diagonal.sum(-1) / scatter.divisor - values.sum(-1), 0)
-    return Spectrum(values, np.array([p]), rest, p, scatter.n, scatter)
+def _top_of_spectrum(values: Array, matrix: Array, sample: Sample) -> Spectrum:
+    p = sample.diagonal.shape[1]
+    rest = np.maximum(matrix.trace().real - values.sum(), 0) / sample.divisor
+    return Spectrum(values[None] / sample.divisor, np.array([p]), rest, p, sample.n, sample)
 
 
-def _leading(scatter: Scatter, cutoff: Cutoff) -> tuple[Array, Array] | None:
+def _leading(matrix: Array, sample: Sample, cutoff: Cutoff) -> tuple[Array, Array] | None:
     """The eigenpairs of a single matrix down to `cutoff`, if they are few."""
-    matrix, divisor = scatter.inner_products()[0], scatter.divisor
     found = leading_eigenpairs(
-        matrix, lambda values: divisor * cutoff(_top_of_spectrum(values[None] / divisor, scatter))
+        matrix, lambda values: sample.divisor[0] * cutoff(_top_of_spectrum(values, matrix, sample))
     )
     if found is None:
         return None
-    if not scatter.rows:  # Lanczos has not seen whether the small eigenvalues are negative.
+    if sample.effective is None:  # Lanczos has not seen whether the small eigenvalues are negative.
+        leeway = _leeway(sample.rounding) * found[0][0]
         try:
-            np.linalg.cholesky(
-                matrix + _leeway(scatter.rounding) * found[0][0] * np.eye(len(matrix))
-            )
+            np.linalg.cholesky(matrix + leeway * np.eye(len(matrix)))
         except np.linalg.LinAlgError:
             return None
     return found[0][None], found[1][None]
 
 
-def decompose(scatter: Scatter, cutoff: Cutoff | None = None) -> tuple[Spectrum, Array]:
-    """Return the spectrum and the eigenvectors, as rows of shape (items, k, p).
+def _from_row_vectors(values: Array, row_vectors: Array, sample: Sample) -> Array:
+    mixes = row_vectors.conj() / np.sqrt(np.maximum(values, EIGH_ERROR * values[:, :1]))[..., None]
+    vectors = np.empty((*values.shape, sample.diagonal.shape[1]), mixes.dtype)
+    for run, strip in strips(sample, sample.scales):
+        np.matmul(mixes, strip.mT, out=vectors[..., run])
+    return vectors
+
+
+def decompose(sample: Sample, cutoff: Cutoff | None = None) -> Spectrum:
+    """The eigenpairs of the covariance of the scaled columns.
 
     Given a `cutoff`, which maps the top of a spectrum to the level below which eigenvalues are not
     needed, the rest may be left out.
     """
-    gram, (items, p) = scatter.inner_products(), scatter.diagonal.shape
+    gram, (items, p) = inner_products(sample, sample.scales), sample.diagonal.shape
     found = None
     if cutoff and items == 1 and gram.shape[-1] >= LANCZOS_SIZE:
-        found = _leading(scatter, cutoff)
-    values, vectors = found or eigh(gram)
-    if scatter.wide:
-        assert scatter.columns is not None
-        lengths = np.sqrt(np.maximum(values, EIGH_ERROR * values[:, :1]))
-        vectors = (vectors.conj() / lengths[..., None]) @ scatter.columns.mT
-    values /= scatter.divisor
+        found = _leading(gram[0], sample, cutoff)
+    (values, vectors), row_vectors = found or eigh(gram), UNSET
+    if sample.wide:
+        row_vectors, vectors = vectors, _from_row_vectors(values, vectors, sample)
     if found:
-        return _top_of_spectrum(values, scatter), vectors
-    if scatter.rows:
-        rank = _rank_of_data(values, vectors, scatter)
+        return _top_of_spectrum(values[0], gram[0], sample)._replace(vectors=vectors)
+    if sample.effective is None:
+        rank = _rank_of_given(values, sample.rounding, "S")
     else:
-        rank = _rank_of_given(values, scatter.rounding, "S")
-    return Spectrum(values, rank, np.zeros(items), p, scatter.n, scatter), vectors
+        values /= sample.divisor[:, None]
+        rank = _rank_of_data(values, vectors, sample)
+    return Spectrum(values, rank, np.zeros(items), p, sample.n, sample, vectors, row_vectors)
 
 
-def from_eigenvalues(lam: Array, n: float) -> tuple[Spectrum, Array]:
+def from_eigenvalues(lam: Array, n: Array) -> tuple[Spectrum, Array]:
     """Return the spectrum of eigenvalues of shape (items, p), and the order that sorts them."""
     values = lam.astype(float)
     order = np.argsort(-values, axis=-1)

@@ -1,146 +1,67 @@
 """Leave-one-out shrinkage: the variance that a left-out row shows along each sample eigenvector."""
 
-from functools import lru_cache
-from typing import NamedTuple
-
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.methods.held_out import average_groups, combine, leverages
+from shrinkage._kernels.methods.groups import average_groups, bound_influence, held_out_sizes
 from shrinkage._kernels.methods.secular import held_out_residues
+from shrinkage._kernels.methods.smoothing import smooth_variances, sum_residues
+from shrinkage._linalg.products import pair_sums
+from shrinkage._linalg.sample import Findings
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
+from shrinkage._prepare.heavy_rows import GROSS, gross_beyond
+from shrinkage._prepare.mistakes import with_gross
+from shrinkage._prepare.views import ALL, View, views
 from shrinkage._support.options import Options
 from shrinkage._support.parallel import run_pairwise
 
-GROUPS = 16  # One group a row scores the same to 0.01 nats on real data
-MOST_INFLATION = 0.3  # of the other directions by one row, as a mean log
-OUTLIER_RATIO = 20.0  # the least number of ordinary rows that would inflate them as much
-LARGE, PROJECTED_ROWS, SKETCH_STEP = 700, 400, 24  # see `_condensed`
+
+def _groups(view: View, spectrum: Spectrum, findings: Findings) -> tuple[Array, Array, Findings]:
+    """The mean squared projections of groups of rows, their numbers, and any gross rows."""
+    sample, values = spectrum.source, spectrum.values[view.items]
+    if view.rows is None:
+        totals = view.independent[:, None]
+        return (values / totals)[:, None], totals, findings
+    sizes = held_out_sizes(view.rows, values, spectrum.rank[view.items], view.shares)
+    effective = sample.effective[view.items if len(sample.effective) > 1 else ALL]
+    counted, ratios = bound_influence(sizes, view.weights, effective, view.kind == "frequencies")
+    averages, totals = average_groups(view.rows, sizes, sizes.argsort(), view.shares, counted)
+    if view.kind == "rows" and ratios.max() > GROSS:
+        gross = np.zeros((len(spectrum.rank), ratios.shape[1]), bool)
+        gross[view.items] = ratios > gross_beyond(sample)[view.items]
+        findings = with_gross(findings, gross, sample.weights)
+    return pair_sums(averages, sample.parts), totals, findings
 
 
-class Rows(NamedTuple):
-    """Rows that can be left out one at a time."""
-
-    columns: Array  # (items, p, rows)
-    serial: Array  # (items,): whether they are frequencies
-    gains: Array  # (2, rows), by `serial`: a row's part of the covariance over its outer product
-    shares: Array  # (items or 1, rows): how many times each row counts
-    weights: Array | None  # (rows,), if outliers are to be passed over
-    live: Array  # (items,): the number of columns that are not constant
-    spanned: int  # the rank that the rows would have in general position
-    caution: Array  # (items,): the share by which to raise the values below the mean
-
-
-@lru_cache(maxsize=32)
-def _groups(rows: int) -> tuple[Array, int]:
-    """Where groups of like leverage end, and how many of the first rows can be outliers."""
-    ends = np.geomspace(1, rows, GROUPS).round() if rows > GROUPS else np.arange(1, rows + 1)
-    ends = np.unique(ends).astype(np.int64)
-    return ends, min(int((ends == np.arange(1, len(ends) + 1)).sum()), (rows + 2) // 8)
-
-
-def _distrust(n: float) -> float:
-    """With very few rows the differences between the values are mostly noise."""
-    return min(1.0, 25 / n**2) * max(0.0, 1 - n / 20)
-
-
-def _hidden(rank: Array, live: Array | int, spanned: float) -> Array:
-    """If each row takes a dimension with it, the last residue is also that of this many others."""
-    return (live - rank) * ((rank > spanned - 0.5) & (live > rank))
-
-
-def _variances(
-    spectrum: Spectrum, averages: Array, totals: Array, hidden: Array, caution: Array, limits: Array
-) -> tuple[Shrunk, Array]:
-    values, rank, n = spectrum.values, spectrum.rank, spectrum.n
-    residues = np.empty_like(averages)
+def _variances(view: View, spectrum: Spectrum, averages: Array, totals: Array) -> Array:
+    """The variance along each eigenvector, and then in the null space."""
+    source, values, rank = spectrum.source, spectrum.values[view.items], spectrum.rank[view.items]
+    residues = np.zeros(averages.shape)
     run_pairwise(
         lambda part: held_out_residues(values, rank, averages, part.start, part.stop, residues),
         values.shape[1],
         cost=3 * averages.shape[1],
     )
-    shrunk, ignored = np.empty_like(values), np.empty(len(rank), np.int64)
-    combine(
-        residues,
-        totals,
-        values,
-        rank,
-        hidden,
-        float(n),
-        _distrust(n),
-        caution,
-        limits,
-        shrunk,
-        ignored,
-    )
-    return Shrunk(shrunk, shrunk[:, -1].copy(), rank), ignored
+    sums = sum_residues(residues, averages, totals, values)
+    live = spectrum.p if source is None else (source.diagonal[view.items] > 0).sum(-1)
+    # Where each row takes a dimension with it, the last residue is also that of the null space.
+    null = np.maximum(live - rank, 0)
+    unseen = null * (rank > view.spanned - 0.5)
+    n = view.independent if view.kind != "frequencies" else view.spanned
+    smooth_variances(sums, values, rank, null, unseen, n, view.independent)
+    return sums
 
 
-def shrink_by_average_row(spectrum: Spectrum, options: Options) -> Shrunk:
-    """Without the rows, leave out the average one."""
-    (_, rank, _, p, n, source), items = spectrum, len(spectrum.rank)
-    hidden = _hidden(rank, p if source is None else (source.diagonal > 0).sum(-1), n)
-    averages, totals = spectrum.values[:, None] / n, np.full((items, 1), float(n))
-    return _variances(spectrum, averages, totals, hidden, np.zeros(items), np.empty((items, 0)))[0]
-
-
-def _projected(columns: Array, readers: Array) -> Array:
-    projections = columns.mT @ readers.mT
-    return np.abs(projections) if projections.dtype.kind == "c" else projections
-
-
-def _by_leverage(projections: Array, values: Array, rank: Array, rows: Rows) -> Array:
-    leverage = np.empty(projections.shape[:2])
-    leverages(projections, values, rank, rows.gains, rows.serial, leverage)
-    return leverage.argsort()
-
-
-def _condensed(spectrum: Spectrum, rows: Rows, readers: Array) -> tuple[Array, Rows, Array]:
-    """Project only the rows of high leverage of one large item, and get the others' sum for free.
-
-    A sample of the eigenvectors picks them. Return the projections, the rows, and their positions.
-    """
-    assert spectrum.source is not None
-    rank, divisor = spectrum.rank[0], spectrum.source.divisor
-    sample = np.r_[: min(SKETCH_STEP, rank), SKETCH_STEP:rank:SKETCH_STEP]
-    sketch = _projected(rows.columns, readers[:, sample])
-    sketch[..., SKETCH_STEP:] *= SKETCH_STEP**0.5
-    values, count = spectrum.values[:, sample].copy(), np.array([len(sample)])
-    order = _by_leverage(sketch, values, count, rows)[0]
-    chosen, others = np.sort(order[:PROJECTED_ROWS]), order[PROJECTED_ROWS:]
-    kept = np.r_[chosen, others[0]]  # The last place is for the average of the others.
-    projections = _projected(rows.columns.take(kept, axis=2), readers)
-    rest = spectrum.values[0] * divisor - np.einsum("ij,ij->j", *[projections[0, :-1]] * 2)
-    projections[0, -1] = np.sqrt(np.maximum(rest, 0) / len(others))
-    gains, shares = rows.gains.take(kept, axis=1), rows.shares.take(kept, axis=1)
-    shares[0, -1] = rows.shares[0, others].sum()
-    gains[:, -1] = len(others) / shares[0, -1] / divisor
-    return projections, rows._replace(gains=gains, shares=shares), kept
-
-
-def shrink_by_rows(
-    spectrum: Spectrum, rows: Rows, readers: Array
-) -> tuple[Shrunk, dict[int, Array]]:
-    """Leave out each row; `readers` take the rows to their projections on the eigenvectors.
-
-    Also return, by item, the rows that did not count since they would inflate all directions.
-    """
-    (items, k, p), count, positions = readers.shape, rows.columns.shape[-1], None
-    if items == 1 and k >= LARGE and count > max(p, 2 * PROJECTED_ROWS):
-        projections, rows, positions = _condensed(spectrum, rows, readers)
-    else:
-        projections = _projected(rows.columns, readers)
-    order = _by_leverage(projections, spectrum.values, spectrum.rank, rows)
-    ends, alone = _groups(order.shape[1])
-    averages, totals = np.empty((items, len(ends), k)), np.empty((items, len(ends)))
-    average_groups(projections, order, ends, rows.gains, rows.shares, rows.serial, averages, totals)
-    suspects = order[:, :alone] if positions is None else positions[order[:, :alone]]
-    limits = np.empty((items, 0))
-    if rows.weights is not None:
-        limits = np.maximum(
-            np.log1p(rows.weights[suspects] * (OUTLIER_RATIO / count)), MOST_INFLATION
-        )
-        limits[rows.serial] = np.inf
-    hidden = _hidden(spectrum.rank, rows.live, rows.spanned)
-    shrunk, ignored = _variances(spectrum, averages, totals, hidden, rows.caution, limits)
-    return shrunk, {int(item): suspects[item, : ignored[item]] for item in ignored.nonzero()[0]}
+def shrink_loo(spectrum: Spectrum, options: Options) -> Shrunk:
+    """Leave out each row or, where only moments are known, the average one."""
+    sample = spectrum.source
+    findings = sample.findings if sample else {}
+    variances = np.zeros((len(spectrum.rank), spectrum.values.shape[1] + 1))
+    for view in views(spectrum, options):
+        averages, totals, findings = _groups(view, spectrum, findings)
+        part = _variances(view, spectrum, averages, totals)
+        variances[view.items] += view.proportion[:, None] * part
+    if sample and sample.dependence:
+        findings = {**findings, "serial": sample.dependence.serial >= 0.5}
+    values, floor = np.ascontiguousarray(variances[:, :-1]), variances[:, -1].copy()
+    return Shrunk(values, floor, spectrum.rank, findings)

@@ -28,30 +28,38 @@ def noise_ceiling(p: Array | float, n: Array | float, field: str) -> Array:
     return (root_p + root_n) ** 2 + TRACY_WIDOM_99[field] * width
 
 
+def settle_loss(options: Options) -> Options:
+    return options._replace(loss=chosen_loss(options).name)
+
+
 @lru_cache(maxsize=32)
-def _spike_limits(p: int, n: float, field: str) -> Array:
+def _spike_limits(p: int, freedom: bytes, field: str) -> Array:
     """Limits for `noise_levels`. They leave one eigenvalue, and half the rows, to the noise."""
-    r = np.arange(min(p - 1, int(n / 2)))
-    return noise_ceiling(p - r, n - r, field) / ((p - r - 1) * (n - r - 1))
+    n = np.frombuffer(freedom)[:, None]
+    r = np.arange(min(p - 1, int(n.max() / 2)))
+    left = np.maximum(n - r, 2)
+    limits = noise_ceiling(p - r, left, field) / ((p - r - 1) * (left - 1))
+    return np.where(r < n // 2, limits, np.inf)
 
 
 def _field(spectrum: Spectrum) -> str:
-    return "complex" if spectrum.source and spectrum.source.mean.dtype.kind == "c" else "real"
+    return "complex" if spectrum.source and spectrum.source.parts == 2 else "real"
 
 
 def _estimated_noise(spectrum: Spectrum, rank: int | None) -> Array:
-    values, data_rank, rest, p, n, _ = spectrum
+    values, data_rank, rest, p, n = spectrum[:5]
     noise = np.empty(len(values))
-    limits = _spike_limits(p, n, _field(spectrum)) if rank is None else np.empty(0)
+    limits = _spike_limits(p, n.tobytes(), _field(spectrum)) if rank is None else np.empty((1, 0))
     noise_levels(values, rest, p, n, limits, rank or 0, noise)
-    if data_rank.min() < min(values.shape[1], n):
+    if data_rank.min() < min(values.shape[1], n.max()):
         # Where the spikes took up all that the data span, look for the noise inside that span.
         last = values[np.arange(len(values)), data_rank - 1]
-        lost = ~(noise > 1e-3 * last / p) & (data_rank < min(p, n))
+        lost = ~(noise > 1e-3 * last / p) & (data_rank < np.minimum(p, n))
         for span in map(int, np.unique(data_rank[lost])):
             items = lost & (data_rank == span)
+            own = n[items] if len(n) > 1 else n
             inside = Spectrum(
-                values[items, :span], data_rank[items], rest[items], span, n, spectrum.source
+                values[items, :span], data_rank[items], rest[items], span, own, spectrum.source
             )
             noise[items] = _estimated_noise(inside, None if rank is None else min(rank, span - 1))
     return np.maximum(noise, EIGH_ERROR * values[:, 0])
@@ -59,22 +67,24 @@ def _estimated_noise(spectrum: Spectrum, rank: int | None) -> Array:
 
 def noise_level(spectrum: Spectrum, options: Options) -> Array:
     """The noise variance of each item, given or estimated."""
-    most = spectrum.p if options.noise else int(np.ceil(min(spectrum.p, spectrum.n))) - 1
-    if options.rank is not None and options.rank > most:
-        raise ValueError(
-            f"rank can be at most {most} with p = {spectrum.p} and n = {spectrum.n:g}, "
-            f"got {options.rank}"
-        )
+    if options.rank is not None:
+        n = spectrum.n.min()
+        most = spectrum.p if options.noise else int(np.ceil(min(spectrum.p, n))) - 1
+        if options.rank > most:
+            raise ValueError(
+                f"rank can be at most {most} with p = {spectrum.p} and n = {n:g}, "
+                f"got {options.rank}"
+            )
     if options.noise:
         return np.full(len(spectrum.values), options.noise)
     return _estimated_noise(spectrum, options.rank)
 
 
-def _threshold(spectrum: Spectrum, options: Options) -> float:
+def _threshold(spectrum: Spectrum, options: Options) -> Array | float:
     """The least λ/σ² that counts. Noise often crosses the edge, which a jump would magnify."""
     if options.rank is not None:
         return 0.0
-    return float(noise_ceiling(spectrum.p, spectrum.n, _field(spectrum))) / spectrum.n
+    return (noise_ceiling(spectrum.p, spectrum.n, _field(spectrum)) / spectrum.n)[:, None]
 
 
 def cutoff(spectrum: Spectrum, options: Options) -> float:
@@ -84,7 +94,7 @@ def cutoff(spectrum: Spectrum, options: Options) -> float:
         if options.rank >= len(values):
             return float(values[-1]) / 2
         return float(values[options.rank - 1]) * (1 - 1e-9) if options.rank else 2 * values[0]
-    edge = bulk_edges(spectrum.p / spectrum.n)[1]
+    edge = bulk_edges(spectrum.p / spectrum.n[0])[1]
     return float(noise_level(spectrum, options)[0] * edge)
 
 
@@ -95,9 +105,8 @@ def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
     if loss.is_operator_norm:
         units[units <= _threshold(spectrum, options)] = 0
     eta = np.empty_like(units)
-    shrinker(loss)(
-        loss.code, units.reshape(-1), np.array([spectrum.p / spectrum.n]), eta.reshape(-1)
-    )
+    gamma = (spectrum.p / spectrum.n).repeat(units.shape[1] if len(spectrum.n) > 1 else 1)
+    shrinker(loss)(loss.code, units.reshape(-1), gamma, eta.reshape(-1))
     rank = np.empty(len(eta), np.int64)
     kept = max(restore_units(eta, noise, rank), WIDTH)  # Cutting tiny matrices would cost a copy.
     return Shrunk(eta[:, :kept], noise, rank)

@@ -7,6 +7,7 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.methods.hilbert import CAUCHY, EPANECHNIKOV, SEMICIRCLE, hilbert_transform
 from shrinkage._kernels.methods.isotonic import make_decreasing
+from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
 from shrinkage._support.options import Options
 from shrinkage._support.parallel import run_pairwise
@@ -35,17 +36,32 @@ class _Problem(NamedTuple):
         return weights
 
 
-def dimension(rank: Array, p: int, n: Array | float) -> Array:
-    """The number of dimensions that the population fills, as far as the sample can tell."""
-    return np.where(rank < np.floor(n), rank, p)
+def _shape(rank: Array, p: int, n: Array) -> tuple[Array, Array]:
+    """The dimensions that the population fills and the degrees of freedom, as the rank shows them.
+
+    Wide data of a rank a little under n have rows that depend on each other. Any other lost rank
+    is the columns'.
+    """
+    n = np.where((p > n) & (2 * rank > n) & (rank < np.floor(n)), rank, n)
+    return np.where(rank < np.floor(n), rank, p), n
+
+
+def doubt_near_square(fit: Factors, options: Options) -> str | None:
+    gamma = np.divide(*_shape(fit.rank, fit.scales.shape[-1], fit.n))
+    if not (near := (UNSTABLE[0] < gamma) & (gamma < UNSTABLE[1])).any():
+        return None
+    return (
+        f"method={options.method!r} breaks down when p is near n (here p/n = "
+        f'{gamma[near].flat[0]:.3g}); the default, method="auto" ("loo"), does not'
+    )
 
 
 def _problem(spectrum: Spectrum) -> _Problem:
-    count = np.minimum(spectrum.rank, int(spectrum.n))
-    size, unit = dimension(spectrum.rank, spectrum.p, spectrum.n), spectrum.values[:, :1]
+    (size, n), unit = _shape(spectrum.rank, spectrum.p, spectrum.n), spectrum.values[:, :1]
+    count = np.minimum(spectrum.rank, n.astype(int))
     lam = np.zeros((len(count), spectrum.values.shape[1] + 1))
     lam[:, :-1] = spectrum.values / unit
-    problem = _Problem(lam, count, size, size[:, None] / spectrum.n, unit)
+    problem = _Problem(lam, count, size, (size / n)[:, None], unit)
     lam *= problem.used
     return problem
 
@@ -62,7 +78,7 @@ def _transform(shape: int, points: Array, problem: _Problem, widths: Array | flo
     return out.transpose(1, 0, 2)
 
 
-def _oracle_formula(shape: int, problem: _Problem, width: float) -> Array:
+def _oracle_formula(shape: int, problem: _Problem, width: Array) -> Array:
     lam, gamma = problem.lam, problem.gamma
     real, imaginary = _transform(shape, lam, problem, width)
     tall = (1 - gamma - gamma * lam * real) ** 2 + (gamma * lam * imaginary) ** 2
@@ -74,12 +90,12 @@ def _oracle_formula(shape: int, problem: _Problem, width: float) -> Array:
 
 
 def _finish(values: Array, problem: _Problem, spectrum: Spectrum) -> Shrunk:
-    """Give the directions that the data do not span the null-space value, or else the least one."""
+    """Give the directions that the data do not span the null-space value, if there is one."""
     least = np.where(problem.used, values, np.inf).min(-1)
     floor = np.where(
         problem.dimension > problem.smoothed,
         values[np.arange(len(values)), problem.smoothed],
-        least,
+        least * (spectrum.rank == spectrum.p),
     )
     values = np.where(problem.used, values, floor[:, None])[:, :-1]
     return Shrunk(values * problem.unit, floor * problem.unit[:, 0], spectrum.rank)

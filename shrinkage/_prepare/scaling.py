@@ -1,86 +1,97 @@
-"""Scale each column by the spread that the other columns do not explain."""
+"""The stages that choose what to divide each column by."""
 
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.linalg import small
-from shrinkage._kernels.linalg.columns import fourth_moments
-from shrinkage._kernels.prepare.scaling import find_swamped, pilot_ridge, pull_together, unexplained
-from shrinkage._linalg.scatter import Scatter
+from shrinkage._kernels.prepare.scaling import (
+    pilot_ridge,
+    pull_together,
+    swamped_shares,
+    unexplained,
+)
+from shrinkage._linalg.products import inner_products, pair_sums, strips
+from shrinkage._linalg.ridge import ridge_inverse
+from shrinkage._linalg.sample import UNSET, Dependence, Sample
+from shrinkage._prepare.heavy_rows import Sizes, calmed, gross_beyond, row_sizes
+from shrinkage._prepare.mistakes import with_gross
+from shrinkage._prepare.serial import measure_memory
+from shrinkage._support.options import Options
 
-BLOCK = 96
-MOST_CONDITION = 1e6  # Inverting by halves squares the condition number.
-
-
-def _ridge_inverse(matrices: Array, ridge: Array) -> Array:
-    size = matrices.shape[-1]
-    inverse = np.empty(matrices.shape, matrices.dtype)
-    if size <= BLOCK and matrices.dtype.kind == "f":
-        small.ridge_inverse(np.ascontiguousarray(matrices), ridge, inverse)
-        return inverse
-    if size <= BLOCK or np.einsum("...ii", matrices).real.max() > MOST_CONDITION * ridge.min():
-        return np.linalg.inv(matrices + ridge[:, None, None] * np.eye(size))
-    # By halves and Schur complements, nearly all the work is in matrix products.
-    a, b = slice(size // 2), slice(size // 2, size)
-    first = _ridge_inverse(matrices[:, a, a], ridge)
-    slopes = first @ matrices[:, a, b]
-    inverse[:, b, b] = second = _ridge_inverse(
-        matrices[:, b, b] - matrices[:, b, a] @ slopes, ridge
-    )
-    side = slopes @ second
-    np.add(first, side @ slopes.mT.conj(), out=inverse[:, a, a])
-    np.negative(side, out=inverse[:, a, b])
-    np.negative(side.mT.conj(), out=inverse[:, b, a])
-    return inverse
+# A column with a gross cell is all one direction, whatever its scale. Left any larger beside
+# the others, it would take their digits.
+MOST_GROWTH = 1e3  # test_a_gross_cell_stays_in_its_column
 
 
-def _residual_variances(gram: Array, wide_columns: Array | None, ridge: Array) -> Array:
-    """What a ridge regression on the others leaves of each column."""
-    inverse = _ridge_inverse(gram, ridge)
-    if wide_columns is None:
-        residual = np.empty(gram.shape[:2])
+def standardise(sample: Sample, options: Options) -> Sample:
+    """Give the columns unit length, which keeps the digits of the small ones."""
+    return sample._replace(scales=sample.lengths[0])
+
+
+def _residual_variances(sample: Sample, scales: Array, gram: Array, ridge: Array) -> Array:
+    """What a ridge regression on the others leaves of each scaled column."""
+    inverse, residual = ridge_inverse(gram, ridge), np.empty_like(scales)
+    if not sample.wide:
         unexplained(inverse, ridge, residual)
         return residual
-    solved = wide_columns @ inverse.mT
-    leverage = np.vecdot(wide_columns, solved).real
-    return np.vecdot(solved, solved).real * (ridge[:, None] / np.maximum(1 - leverage, 1e-15)) ** 2
+    for run, strip in strips(sample, scales):
+        solved = strip @ inverse.mT
+        free = np.maximum(1 - np.vecdot(strip, solved).real, 1e-15)
+        residual[:, run] = np.vecdot(solved, solved).real * (ridge[:, None] / free) ** 2
+    return np.maximum(residual, 1e-300)
 
 
-def _beneath_spikes(gram: Array, wide_columns: Array | None) -> Array:
-    """Redo one item with a ridge as small as its noise, which huge spikes hid from the first."""
-    factors = np.ones(len(gram if wide_columns is None else wide_columns))
+def _beneath_spikes(sample: Sample, lengths: Array) -> Array:
+    """Start again with a ridge as small as the noise, which huge spikes hid from the first."""
+    scales = lengths
     for _ in range(2):
-        if wide_columns is None:
-            scaled, matrix = None, gram * np.outer(factors, factors)
-        else:
-            scaled = wide_columns * factors[:, None]
-            matrix, scaled = scaled.T @ scaled.conj(), scaled[None]
-        values = np.linalg.eigvalsh(matrix)
-        ridge = 3 * np.median(values[values > 1e-13 * values[-1]], keepdims=True)
-        residual = _residual_variances(matrix[None], scaled, ridge)[0] / factors**2
-        factors = 1 / np.sqrt(np.where(residual > 0, residual, 1))
+        gram = inner_products(sample, scales)
+        values = np.linalg.eigvalsh(gram)
+        ridge = 3 * np.nanmedian(np.where(values > 1e-13 * values[:, -1:], values, np.nan), -1)
+        residual = _residual_variances(sample, scales, gram, ridge) * (scales / lengths) ** 2
+        scales = lengths * np.sqrt(np.where(sample.diagonal > 0, residual, 1))
     return residual
 
 
-def residual_scales(scatter: Scatter, live: Array) -> Array:
-    """The scales for a scatter whose `live` columns have unit length."""
-    items, gram = len(live), scatter.inner_products()
-    fourth, of_rows, rows = np.zeros_like(scatter.diagonal), np.full(items, -1.0), scatter.n
-    if scatter.columns is not None:
-        rows = float(scatter.columns.shape[-1])
-        fourth_moments(scatter.columns, fourth, of_rows)
-    ridge = np.empty(items)
-    pilot_ridge(gram, of_rows, live, rows, ridge)
-    wide_columns = scatter.columns if scatter.wide else None
-    residual = _residual_variances(gram, wide_columns, ridge)
-    swamped = np.empty(items, bool)
-    find_swamped(residual, ridge, swamped)
-    for item in swamped.nonzero()[0]:
-        columns = None if wide_columns is None else wide_columns[item]
-        residual[item] = _beneath_spikes(gram[item], columns)
-    scales = np.empty_like(residual)
-    # The variance of the log of a chi-squared, with a margin where a few rows make it erratic.
-    half = scatter.n / (1 if gram.dtype.kind == "c" else 2)
-    least_noise = 1 / half + 0.5 / half**2 + 16 / half**3
-    pull_together(scatter.diagonal, residual, fourth, rows, least_noise, scales)
-    return scales
+def _residual_scales(sample: Sample, sizes: Sizes | None) -> Array:
+    (lengths, live), parts = sample.lengths, sample.parts
+    if sizes is None:
+        rows, inflation = sample.n + 1, np.ones(len(live))
+        of_columns, of_rows = np.zeros_like(lengths), -inflation
+    else:
+        rows, inflation = sample.weights.rows * 1.0, sample.dependence.inflation
+        of_columns, of_rows = sizes.of_columns, sizes.of_rows
+        if parts == 2:  # as for independent parts of equal size
+            of_columns, of_rows = pair_sums(of_columns, 2) / 4 + 0.5 / rows[:, None], of_rows / 4
+    gram = inner_products(sample, lengths)
+    ridge = pilot_ridge(gram, of_rows, live, rows, inflation)
+    residual = _residual_variances(sample, lengths, gram, ridge)
+    shares = swamped_shares(residual, ridge)
+    if (items := shares.nonzero()[0]).size:
+        again = _beneath_spikes(sample.take(items), lengths[items])
+        residual[items] *= (again / residual[items]) ** shares[items, None]
+    return pull_together(sample.diagonal, residual, of_columns, rows, inflation, parts)
+
+
+def scale_by_residuals(sample: Sample, options: Options) -> Sample:
+    """Scale each column by the spread that the others do not explain, and gross rows do not add."""
+    if sample.columns is None:
+        scales = UNSET if options.scale is False else _residual_scales(sample, None)
+        return sample._replace(scales=scales)
+    sizes = row_sizes(sample)
+    scales = UNSET if options.scale is False else _residual_scales(sample, sizes)
+    if not (found := calmed(sample, sizes, options)):
+        return sample._replace(scales=scales)
+    items, calm, calm_sizes = found
+    if not sample.dependence.replicated.any():  # Gross rows also hide the others' memory.
+        calm, fields = measure_memory(calm, options), np.array(sample.dependence)
+        fields[:, items] = calm.dependence
+        sample = sample._replace(dependence=Dependence(*fields))
+    if scales is not None:
+        growth = sample.lengths[0][items] / calm.lengths[0]
+        excess = growth / (MOST_GROWTH * np.quantile(growth, 0.5, -1, method="lower")[:, None])
+        scales[items] = _residual_scales(calm, calm_sizes) * np.maximum(excess, 1)
+    gross = np.zeros(sizes.ratios.shape, bool)
+    gross[items] = calm_sizes.ratios > gross_beyond(calm)
+    return sample._replace(
+        scales=scales, findings=with_gross(sample.findings, gross, sample.weights)
+    )

@@ -1,39 +1,48 @@
 """Say what an estimate detected and did."""
 
-from typing import Any
-
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.factors import Factors, Remarks
+from shrinkage._linalg.factors import Factors
+from shrinkage._methods.table import TABLE
 from shrinkage._support.labels import listed
 from shrinkage._support.options import Options
 
+_LAST = np.iinfo(np.int64).max
 
-def remarked(factors: Factors, name: str, dtype: type[Any]) -> Array:
-    """One field of each item's `Remarks`."""
-    found, usual = np.empty(factors.remarks.shape, dtype), Remarks()
-    for index, remarks in np.ndenumerate(factors.remarks):
-        found[index] = getattr(remarks or usual, name)
-    return found
+
+def gross_rows(factors: Factors) -> Array:
+    """Each item's gross rows, in order and once each, padded with −1."""
+    found = factors.findings.get("gross", np.zeros((*factors.n.shape, 0), int))
+    rows = np.sort(np.where(found > 0, found - 1, _LAST))
+    rows[..., 1:][rows[..., 1:] == rows[..., :-1]] = _LAST
+    rows = np.sort(rows)[..., : (rows < _LAST).sum(-1).max(initial=0)]
+    return np.where(rows < _LAST, rows, -1)
 
 
 def notes(factors: Factors, options: Options) -> tuple[str, ...]:
-    p, is_batch = factors.scales.shape[-1], factors.n.ndim > 0
-    empty = options.null_space == "empty" or options.method == "sample"
+    method, p, is_batch = TABLE[options.method], factors.scales.shape[-1], factors.n.ndim > 0
+    empty = options.null_space == "empty" or method.may_be_singular
     full_rank = p if empty else np.minimum(p, factors.n.astype(int))
-    deficient = (factors.rank < full_rank) & (options.method != "spiked")
-    scaled = (np.ptp(factors.scales, axis=-1) > 0) & (options.method == "loo")
-    repeats, dropped = remarked(factors, "repeats", int), remarked(factors, "incomplete", int)
-    outliers, null = remarked(factors, "outliers", object), "left empty" if empty else "filled"
-    which = "" if is_batch else f": {listed(outliers.item())}"
+    deficient = (factors.rank < full_rank) & (not method.counts_spikes)
+    scaled = (np.ptp(factors.scales, axis=-1) > 0) & ("scale" in method.options)
+    repeats, dropped, imputed = map(factors.found, ("repeats", "dropped", "imputed"))
+    gross, every = gross_rows(factors), np.ones(factors.n.shape, bool)
+    fate = {"drop": "left out", "downweight": "downweighted"}.get(options.outliers, "kept")
+    which = "" if is_batch else f": {listed(gross)}"
     findings = {
-        "autocorrelated rows were decorrelated": factors.serial,
+        "autocorrelated rows were decorrelated": factors.found("serial"),
         "columns were scaled by their residual spread": scaled,
-        f"the data are rank-deficient: the null space was {null}": deficient,
-        f"{repeats.sum()} repeated rows were merged": repeats,
+        f"the data are rank-deficient: the null space was {'left empty' if empty else 'filled'}": (
+            deficient
+        ),
+        f"{repeats.sum()} rows were taken as replicates of earlier ones": repeats,
         f"{dropped.sum()} rows with missing values were dropped": dropped,
-        f"gross outlier rows were left out{which}": outliers.astype(bool),
+        f"{imputed.sum()} missing values were imputed": imputed,
+        f"gross rows were {fate}{which}": (gross >= 0).any(-1),
+        "rows were divided by their sizes": every & (options.outliers == "downweight"),
+        "epochs were pooled": every & options.pool,
+        f"weights halve every {options.half_life or 0:g} rows": every & bool(options.half_life),
     }
     return tuple(
         f"{text} in {count} of {factors.n.size} items" if is_batch else text

@@ -12,6 +12,10 @@ MISSING = "a missing value (NaN)"
 ASYMMETRY = 1e-8  # relative to the largest entry; single precision is allowed its own rounding
 
 
+class ShrinkageWarning(UserWarning):
+    """The input is probably a mistake, or the chosen method is unreliable on it."""
+
+
 class ItemError(ValueError):
     """A fault in one item. Whoever cut the batch into chunks says where in it the item lies."""
 
@@ -162,3 +166,9 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value.lower() not in choices:
         raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
     return value.lower()
+
+
+def true_or_false(value: Any, name: str) -> bool:
+    if np.ndim(value) or value not in (True, False):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)

@@ -1,5 +1,6 @@
 """Carry pandas labels through a calculation. This never imports pandas unless the user has."""
 
+import re
 import sys
 from typing import Any
 
@@ -21,6 +22,23 @@ def column_labels(values: Any) -> Any:
 def listed(labels: Any, most: int = 8) -> str:
     names = [repr(label) if isinstance(label, str) else str(label) for label in labels]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def dates_of(values: Any) -> Any:
+    """The dates of a table's rows, if its index holds any."""
+    if not is_labelled(values) or not len(values):
+        return None
+    dates, pandas = values.index, sys.modules["pandas"]
+    if dates.inferred_type == "string" and re.match(r"\d{4}-\d\d", dates[0]):
+        dates = pandas.to_datetime(dates, format="ISO8601", errors="coerce", utc=True)
+    dated = dates.inferred_type in ("datetime64", "datetime", "date", "period")
+    return dates if dated and not dates.hasnans else None
+
+
+def date_order(values: Any) -> Array | None:
+    """The order that puts the rows of a dated table oldest first; None if they are so already."""
+    dates = dates_of(values)
+    return None if dates is None or dates.is_monotonic_increasing else dates.argsort(kind="stable")
 
 
 def unlabelled(values: Any, name: str) -> Any:

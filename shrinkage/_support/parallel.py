@@ -8,8 +8,10 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
+from queue import SimpleQueue
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -94,7 +96,6 @@ def run_chunks(
         return
     count = -(-total // most)
     count = min(count + count % 2 * (count > 1), total)  # An even number shares out better.
-    pending = iter(range(count))
     report = show_progress if progress is True else progress
     errors: dict[int, BaseException] = {}
     lock, done = threading.Lock(), 0
@@ -102,13 +103,16 @@ def run_chunks(
     allowed = min(workers or allowed, allowed)
     threads = min(allowed, count)
     inner = 1 if threads > 1 else allowed
+    pending: SimpleQueue[int] = SimpleQueue()
+    for index in range(count + threads):  # Each thread stops at an index past the end.
+        pending.put(index)
 
     def work() -> None:
         nonlocal done
         outer, _local.allowed = getattr(_local, "allowed", None), inner
         index = count
         try:
-            while not errors and (index := next(pending, count)) < count:
+            while not errors and (index := pending.get()) < count:
                 chunk = slice(total * index // count, total * (index + 1) // count)
                 task(chunk)
                 if report:
@@ -120,13 +124,10 @@ def run_chunks(
         finally:
             _local.allowed = outer
 
-    with _limit.held_at(inner):
-        helpers = [threading.Thread(target=work) for _ in range(threads - 1)]
-        for helper in helpers:
-            helper.start()
+    with _limit.held_at(inner), ThreadPoolExecutor(threads) as pool:
+        for _ in range(threads - 1):
+            pool.submit(work)
         work()
-        for helper in helpers:
-            helper.join()
     if errors:
         raise errors[min(errors)]
 

@@ -1,4 +1,4 @@
-"""Observation weights."""
+"""Which rows of each item count, in what order, and for how much."""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -8,54 +8,87 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import ItemError, as_real, positive_number, whole_number
 
-NEGLIGIBLE = 1e-5  # of the total weight
+
+class Segments(NamedTuple):
+    """An order of the rows, cut into groups of replicates or into epochs."""
+
+    order: Array | None  # None for the order given
+    bounds: Array  # where each segment starts in that order, and where the last ends
 
 
 class Weights(NamedTuple):
-    """The rows that count, and for how much."""
+    """The rows that count come first. A first axis of length 1 serves every item."""
 
-    kept: Array | None  # the rows of positive weight; None for all
-    values: Array  # of those rows, averaging 1
-    effective: float  # the number of equal rows that would be as informative
-    overlap: float  # the share of the variance that estimating the mean takes away
-    equal: bool
+    values: Array  # (items, rows): averaging 1 over the rows that count, then zero
+    bounds: Array  # (items, segments + 1), among the rows that count
+    effective: Array  # (items,): Kish's number of equal rows that would be as informative
+    positions: Array | None  # (items, rows): each row's place in the data; None if the same
+    equal: bool  # whether the rows that count all count alike
 
     @property
-    def positions(self) -> Array:
-        return np.arange(len(self.values)) if self.kept is None else self.kept
+    def rows(self) -> Array:
+        return self.bounds[:, -1]
+
+    @property
+    def joined(self) -> "Weights":
+        """The same rows as one segment."""
+        if self.bounds.shape[1] == 2:
+            return self
+        return self._replace(bounds=self.bounds.take([0, -1], axis=1))
+
+    def take(self, items: Array) -> "Weights":
+        if len(self.values) == 1:
+            return self
+        positions = None if self.positions is None else self.positions[items]
+        parts = self.values[items], self.bounds[items], self.effective[items]
+        return Weights(*parts, positions, self.equal)
 
 
 @lru_cache(maxsize=4)
 def equal_weights(rows: int) -> Weights:
-    return Weights(None, np.ones(rows), rows, 1 / rows, True)
+    return Weights(np.ones((1, rows)), np.array([[0, rows]]), np.array([float(rows)]), None, True)
 
 
-def weigh(raw: Array, copies: Array | None = None) -> Weights:
-    """Normalise one item's weights. Row i stands for ``copies[i]`` identical rows."""
-    kept = np.flatnonzero(raw > 1e-200 * raw.max())
-    if not kept.size:
-        raise ItemError("too few rows: none is complete and has a positive weight")
-    shares = raw[kept] / raw.max()
-    shares /= shares.sum()
-    # A row with many more copies than most is a frequent event, not one heavy observation.
-    single = shares if copies is None else shares / copies[kept] * np.median(copies[kept])
-    effective = round(float(single.sum() ** 2 / (single @ single)), 9)
-    equal = bool(np.ptp(shares) == 0)
-    rows = None if kept.size == raw.size else kept
-    return Weights(rows, shares * kept.size, effective, float(shares @ single), equal)
+def weigh(raw: Array, segments: Segments | None = None) -> Weights:
+    """Normalise weights of shape (items or 1, rows), and put the rows that count first."""
+    order, cuts = segments or (None, None)
+    raw = raw if order is None else raw[:, order]
+    largest = raw.max(-1, keepdims=True)
+    if not largest.all():
+        raise ItemError(
+            "too few rows: none is complete and has a positive weight", int(largest.argmin())
+        )
+    values = raw / largest
+    used = values > 1e-200
+    count, positions = np.count_nonzero(used, -1), None if order is None else order[None]
+    if cuts is None:
+        bounds = count[:, None] * np.arange(2)
+    else:
+        bounds = np.pad(used.cumsum(-1), ((0, 0), (1, 0))).take(cuts, axis=1)
+    if count.min() < raw.shape[1]:
+        first = np.argsort(~used, kind="stable")[:, : count.max()]
+        counts = np.arange(first.shape[1]) < count[:, None]
+        first = np.where(counts, first, first[:, :1])  # A sound row fills the spare places.
+        values = np.take_along_axis(values, first, -1) * counts
+        positions = first if order is None else order[first]
+    total = values.sum(-1)
+    effective = (total**2 / np.vecdot(values, values)).round(9)
+    values = np.ascontiguousarray(values * (count / total)[:, None])
+    return Weights(values, bounds, effective, positions, bool((total == count).all()))
 
 
-def without_negligible(weights: Weights, rows: int) -> Weights:
-    """Give no weight to the lightest of the `rows`, if together they hold next to none."""
-    ordered = np.sort(weights.values)
-    least = ordered[np.searchsorted(ordered.cumsum(), NEGLIGIBLE * len(ordered))]
-    raw = np.zeros(rows)
-    raw[weights.positions] = weights.values * (weights.values >= least)
-    return weigh(raw)
+def weights_of(raw: Array | None, rows: int, segments: Segments | None = None) -> Weights:
+    """As `weigh`, where no `raw` weights mean equal ones."""
+    if raw is None and segments is None:
+        return equal_weights(rows)
+    return weigh(np.ones((1, rows)) if raw is None else raw, segments)
 
 
-def checked_weights(weights: Any, shape: tuple[int, ...]) -> Array:
-    """Check weights against data whose batch and row axes have this `shape`."""
+def checked_weights(weights: Any, shape: tuple[int, ...], axes: int = 1) -> Array:
+    """Check weights against data whose batch and row axes have this `shape`.
+
+    The last `axes` of them make one item.
+    """
     raw = as_real(weights, "weights")
     if raw.shape not in (shape[-1:], shape):
         try:
@@ -68,13 +101,22 @@ def checked_weights(weights: Any, shape: tuple[int, ...]) -> Array:
             ) from None
     if not (np.isfinite(raw) & (raw >= 0)).all():
         raise ValueError("weights must be finite and not negative")
-    if not raw.any(-1).all():
+    if not raw.any(tuple(range(-min(axes, raw.ndim), 0))).all():
         raise ValueError("weights must not all be zero")
     return raw
 
 
 def exponential_weights(rows: int, half_life: float) -> Array:
     """Weights that are 1 for the last row and halve every `half_life` rows before it.
+
+    Parameters
+    ----------
+    rows : int
+    half_life : float
+
+    Returns
+    -------
+    ndarray, shape (rows,)
 
     Examples
     --------

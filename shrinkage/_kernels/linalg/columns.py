@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from shrinkage._kernels.jit import Array, inline, kernel, summing_kernel
+from shrinkage._kernels.jit import Array, inline, kernel
+from shrinkage._kernels.lanes import WIDTH, absolute, load, splat, sqrt, store, total
 
 # Variances outside this range overflow, or lose digits, somewhere on the way to the result.
 SMALLEST, LARGEST = 1e-304, 1e304
+LAGS = 3  # The steps of a series have their correlation at lag 2 in these.
 
 
 @inline
@@ -13,35 +15,65 @@ def power(z: complex) -> float:
     return (z * z.conjugate()).real
 
 
-@summing_kernel
-def centre(columns: Array, weights: Array, keep_mean: bool, mean: Array, scatter: Array) -> int:
-    """Subtract the weighted means in place and write them and the sums of squares.
+@inline
+def own(shared: Array, item: int) -> int:
+    """An item's place in an array that has one entry an item, or one for all."""
+    return min(item, len(shared) - 1)
 
-    Return the first item that is not finite, out of range or constant, or −1.
+
+@kernel
+def centre(
+    columns: Array, weights: Array, bounds: Array, keep_mean: bool, mean: Array, squares: Array
+) -> None:
+    """In place, subtract each segment's weighted mean and multiply by the roots of the weights.
+
+    Write the overall means and the sums of squares; NaN marks one that underflows.
     """
     items, p, n = columns.shape
+    roots = np.empty(n)
     for item in range(items):
-        varies = False
+        which = own(weights, item)
+        count = bounds[which, -1]
+        for k in range(0, n if which == item else 0, WIDTH):
+            store(roots, k, sqrt(load(weights, which * n + k, n - k)), n - k)
         for j in range(p):
-            # Subtracting one of its own values first makes a constant column exactly zero.
-            origin = columns[item, j, 0] * (not keep_mean)
-            shift, size = origin * 0, 0.0
-            for k in range(n):
-                value = columns[item, j, k] - origin
-                columns[item, j, k] = value
-                shift += weights[k] * value
-                size += abs(value.real) + abs(value.imag)
-            shift *= (not keep_mean) / n
-            squares = 0.0
-            for k in range(n):
-                value = columns[item, j, k] - shift
-                columns[item, j, k] = value
-                squares += weights[k] * power(value)
-            mean[item, j], scatter[item, j] = origin + shift, squares
-            if size != 0 and not SMALLEST * n < squares < LARGEST * min(n, 1e4):
+            first, sums, size, whole = (item * p + j) * n, splat(0.0), splat(0.0), 0.0
+            for segment in range(bounds.shape[1] - 1):
+                start, stop = bounds[which, segment], bounds[which, segment + 1]
+                if start == stop:
+                    continue
+                # Subtracting one of its own values first makes a constant column exactly zero.
+                origin = 0.0 if keep_mean else columns[item, j, start]
+                moment, mass = splat(0.0), splat(0.0)
+                for k in range(start, stop, WIDTH):
+                    weight = load(weights, which * n + k, stop - k)
+                    term = weight * (load(columns, first + k, stop - k) - origin)
+                    moment, mass, size = moment + term, mass + weight, size + absolute(term)
+                weight_sum = total(mass)
+                shift = 0.0 if keep_mean else total(moment) / weight_sum
+                for k in range(start, stop, WIDTH):
+                    value = (load(columns, first + k, stop - k) - origin) - shift
+                    value = value * load(roots, k, stop - k)
+                    store(columns, first + k, value, stop - k)
+                    sums = sums + value * value
+                whole += (origin + shift) * (1.0 if stop - start == count else weight_sum / count)
+            for k in range(count, n):
+                columns[item, j, k] = 0.0
+            mean[item, j], squares[item, j] = whole, total(sums)
+            if total(size) != 0 and not SMALLEST * count < squares[item, j] < LARGEST * min(n, 1e4):
+                squares[item, j] = np.nan
+
+
+@kernel
+def first_unsound(squares: Array) -> int:
+    """The first item whose sums of squares are all zero or hold a NaN, or −1."""
+    for item in range(len(squares)):
+        largest = 0.0
+        for j in range(squares.shape[1]):
+            if not squares[item, j] >= 0:
                 return item
-            varies |= size != 0
-        if not varies:
+            largest = max(largest, squares[item, j])
+        if largest == 0:
             return item
     return -1
 
@@ -71,63 +103,57 @@ def symmetrise(matrices: Array, tolerance: float, diagonal: Array) -> int:
 
 
 @kernel
-def standardise(columns: Array, scales: Array, roots: Array, marks: Array, sizes: Array) -> None:
-    """Divide the columns by `scales` and multiply the rows by `roots`, in place.
-
-    Before `roots` applies, add up each row's squared size, and a mark that equal rows share.
-    """
+def squared_lengths(columns: Array, unit: Array) -> Array:
+    """The squared length of each row, over its item's `unit`."""
     items, p, n = columns.shape
+    sizes = np.empty((items, n))
     for item in range(items):
+        factor = 1 / np.sqrt(unit[item])
         for j in range(p):
-            factor, salt = 1 / scales[item, j], 1 / (j + np.pi)
-            for k in range(n):
-                value = columns[item, j, k] * factor
-                marks[item, k] += salt * (value.real + np.e * value.imag)
-                sizes[item, k] += power(value)
-                columns[item, j, k] = value * roots[k]
+            for k in range(0, n, WIDTH):
+                value = load(columns, (item * p + j) * n + k, n - k) * factor
+                before = load(sizes, item * n + k, n - k) if j else splat(0.0)
+                store(sizes, item * n + k, before + value * value, n - k)
+    return sizes
 
 
-@summing_kernel
-def lag_products(columns: Array, out: Array) -> None:
-    """Write the sum over the columns of the products of neighbouring rows."""
-    items, p, n = columns.shape
+@kernel
+def divide_both_sides(matrices: Array, scales: Array, out: Array) -> None:
+    items, p, _ = matrices.shape
+    factors = np.empty(p)
     for item in range(items):
-        products = 0.0
-        for j in range(p):
-            for k in range(n - 1):
-                products += (columns[item, j, k] * columns[item, j, k + 1].conjugate()).real
-        out[item] = products
+        for i in range(p):
+            factors[i] = 1 / scales[item, i]
+        for i in range(p):
+            factor = factors[i]
+            for j in range(p):
+                out[item, i, j] = matrices[item, i, j] * factor * factors[j]
 
 
-@summing_kernel
-def fourth_moments(columns: Array, of_columns: Array, of_rows: Array) -> None:
-    """Write the sums of the fourth powers of each column, and of the lengths of the rows."""
-    items, p, n = columns.shape
-    sizes = np.empty(n)
+@kernel
+def column_lengths(squares: Array, lengths: Array, live: Array) -> None:
+    """Write the root of each sum of squares, or the least one for a zero. Count the non-zeros."""
+    items, p = squares.shape
     for item in range(items):
-        rows = 0.0
-        for k in range(n):
-            sizes[k] = 0
+        least, live[item] = np.inf, 0
         for j in range(p):
-            entries = 0.0
-            for k in range(n):
-                square = power(columns[item, j, k])
-                sizes[k] += square
-                entries += square * square
-            of_columns[item, j] = entries
-        for k in range(n):
-            rows += sizes[k] * sizes[k]
-        of_rows[item] = rows
+            if squares[item, j] > 0:
+                least = min(least, squares[item, j])
+                live[item] += 1
+        for j in range(p):
+            lengths[item, j] = np.sqrt(squares[item, j] if squares[item, j] > 0 else least)
 
 
-@summing_kernel
-def sizes_and_steps(columns: Array, unit: float, sizes: Array, steps: Array) -> None:
-    """Add up the rows' squared lengths over `unit`, and write each column's squared steps."""
+@kernel
+def squared_steps(columns: Array, weights: Array) -> Array:
+    """For one item's columns, Σ weight·(value − the one 1, 2 or 3 rows before)²."""
     p, n = columns.shape
+    out = np.empty((LAGS, p))
     for j in range(p):
-        total = 0.0
-        for k in range(n):
-            sizes[k] += power(columns[j, k]) * (1 / unit)
-        for k in range(n - 1):
-            total += power(columns[j, k + 1] - columns[j, k])
-        steps[j] = total
+        for lag in range(1, LAGS + 1):
+            sums = splat(0.0)
+            for k in range(lag, n, WIDTH):
+                step = load(columns, j * n + k, n - k) - load(columns, j * n + k - lag, n - k)
+                sums = sums + step * step * load(weights, k, n - k)
+            out[lag - 1, j] = total(sums)
+    return out

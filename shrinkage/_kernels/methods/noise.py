@@ -5,26 +5,27 @@ import math
 import numpy as np
 
 from shrinkage._kernels.jit import Array, kernel
+from shrinkage._kernels.linalg.columns import own
 
 
 @kernel
 def noise_levels(
-    values: Array, rest: Array, p: int, n: float, limits: Array, least: int, out: Array
+    values: Array, rest: Array, p: int, freedom: Array, limits: Array, least: int, out: Array
 ) -> None:
     """Write the noise variance of each row of descending eigenvalues; `rest` is the omitted sum.
 
-    After the first `least`, eigenvalue r is a spike if it exceeds ``limits[r]`` times the sum of
-    those below it, as in Kritchman and Nadler (2008). The bulk, less what the spikes have drawn
-    from it, then gives the noise.
+    After the first `least`, eigenvalue r is a spike if it exceeds its item's ``limits[r]`` times the
+    sum of those below it, as in Kritchman and Nadler (2008). The bulk, less what the spikes have
+    drawn from it, then gives the noise.
     """
     items, k = values.shape
     below = np.empty(k + 1)
     for item in range(items):
-        below[k] = rest[item]
+        n, which, below[k] = freedom[own(freedom, item)], own(limits, item), rest[item]
         for j in range(k - 1, -1, -1):
             below[j] = below[j + 1] + values[item, j]
         r = min(least, k)
-        while r < min(limits.size, k) and values[item, r] > limits[r] * below[r + 1]:
+        while r < min(limits.shape[1], k) and values[item, r] > limits[which, r] * below[r + 1]:
             r += 1
         gamma, left = (p - r) / n, n - r
         per_freedom = below[r] / (p - r) * n

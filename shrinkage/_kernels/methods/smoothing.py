@@ -1,0 +1,103 @@
+"""From the held-out residues of groups of rows to a variance for each eigenvector."""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array, inline, kernel
+from shrinkage._kernels.methods.isotonic import pool
+from shrinkage._kernels.prepare.memory import ramp
+
+# A value this far above the ones before it holds the variance of all the directions after it.
+SPILL = 4.0  # test_dependent_rows_keep_their_variances
+TAIL_FREEDOM = 60  # degrees of freedom behind the smallest value; test_near_the_oracle_at_any_shape
+# With n rows the share FEW/n² of the differences between the values is noise, though a value
+# MOST_LIFT times below their mean is not there by chance.
+FEW, MOST_LIFT = 25.0, 10.0  # test_very_few_rows
+SMALLEST = 1e-14  # beside the largest value; any less and the matrix is not safely definite
+
+
+@kernel
+def sum_residues(residues: Array, averages: Array, totals: Array, values: Array) -> Array:
+    """Add up the counted rows' residues, and the rest of each eigenvalue as it is.
+
+    One more column is for each direction of the null space.
+    """
+    items, groups, k = residues.shape
+    out, rest = np.zeros((items, k + 1)), np.empty(k)
+    for item in range(items):
+        for j in range(k):
+            rest[j] = values[item, j]
+        for group in range(groups):
+            total = totals[item, group]
+            for j in range(k):
+                out[item, j] += total * residues[item, group, j]
+                rest[j] -= total * averages[item, group, j]
+        for j in range(k):
+            out[item, j] += max(rest[j], 0.0)
+    return out
+
+
+@inline
+def _spill(values: Array, count: int, null: int, rows: float) -> None:
+    """Spread an outstanding value over the directions after it.
+
+    Rows that determine each other, as after detrending, span fewer directions than their number.
+    What they leave unseen then shows up along the last direction that they do span.
+    """
+    level, recent, first = 0.0, 0.0, 0
+    for j in range(count):
+        values[j] += level
+        if first < j // 2:
+            recent, first = recent - values[first], first + 1
+        if j and j == int(rows / 2) + 1:  # afresh, past the spikes and their rounding error
+            recent = 0.0
+            for i in range(first, j):
+                recent += values[i]
+        if j > rows / 2 and j < count - 1 + null:
+            excess = max(values[j] - SPILL * recent / (j - first), 0.0) if recent > 0 else 0.0
+            values[j], level = values[j] - excess, level + excess / (count - 1 + null - j)
+        recent += values[j]
+    values[count] += level
+
+
+@kernel
+def smooth_variances(
+    sums: Array, values: Array, rank: Array, null: Array, unseen: Array, n: Array, rows: Array
+) -> None:
+    """Make the output of `sum_residues` monotone, in place, and pool its noisy end.
+
+    Of the `null` directions, `unseen` share the last residue. There are `n` degrees of freedom,
+    worth so many independent `rows`.
+    """
+    items, k = values.shape
+    weights, ends = np.empty(k), np.empty(k)
+    for item in range(items):
+        count, row, hidden = rank[item], sums[item], unseen[item]
+        row[count - 1] /= 1 + hidden
+        row[count] = row[count - 1] if hidden else 0.0
+        _spill(row, count, null[item], rows[item])
+        # If the null space holds about as much as the last direction, the two are one.
+        hidden = max(hidden, null[item] * ramp(row[count] / row[count - 1], 0.0, 1.0))
+        spare = abs(n[item] - (count + unseen[item]))
+        tail, behind, pooled = 1, spare + 1, hidden * row[count]
+        while behind < TAIL_FREEDOM and tail < count // 3:
+            tail += 1
+            behind += spare + tail
+        for j in range(count):
+            weights[j] = 1.0 + (hidden if j == count - 1 else 0.0)
+            pooled += row[j] if j >= count - tail else 0.0
+        for j in range(count - tail, count):
+            row[j] = pooled / (tail + hidden)
+        pool(row, weights, count, ends)
+        # Sampling only spreads eigenvalues, so none is truly below the least one seen. This keeps
+        # the variance of a direction that rests on a single row.
+        least = values[item, count - 1] * min(1.0, n[item] / (count + hidden))
+        mean = 0.0
+        for j in range(count):
+            row[j] = max(row[j], least, SMALLEST * row[0])
+            mean += row[j] * (1 + (hidden if j == count - 1 else 0.0)) / (count + hidden)
+        noise = min(1.0, FEW / n[item] ** 2) * max(0.0, 1 - n[item] / 20)
+        for j in range(count):
+            row[j] += noise * (min(mean, MOST_LIFT * row[j]) - row[j])
+        floor = row[count - 1] if hidden >= null[item] else min(row[count], row[count - 1])
+        for j in range(count, k + 1):
+            row[j] = floor

@@ -1,0 +1,65 @@
+"""From the data as given to their factors: choose the rows that count, and the way to fit them."""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks, items_of
+from shrinkage._linalg.factors import Deferred, Factors
+from shrinkage._methods.from_moments import fit_if_plentiful
+from shrinkage._methods.pipeline import fit_rows, fit_single, prepare_rows
+from shrinkage._prepare.arrangement import Arranged
+from shrinkage._prepare.dropping import gross_rows, incomplete_rows
+from shrinkage._prepare.mistakes import listing
+from shrinkage._support.options import Options
+from shrinkage._support.parallel import Progress
+from shrinkage._support.weights import Segments, weights_of
+
+
+def fit_complete(
+    X: Array, raw: Array | None, segments: Segments | None, options: Options
+) -> Factors:
+    """Fit (items, rows, p), whose rows with a weight in `raw`, (items or 1, rows), are whole."""
+    rows = X.shape[1]
+    if options.outliers != "drop":
+        return fit_rows(X, weights_of(raw, rows, segments), options)
+    gross = gross_rows(X, raw, segments, options)
+    weights = weights_of(~gross * (1.0 if raw is None else raw), rows, segments)
+    return fit_rows(X, weights, options).noting(gross=listing(gross))
+
+
+def fit_chunk(X: Array, raw: Array | None, segments: Segments | None, options: Options) -> Factors:
+    """As `fit_complete`, for rows that may have gaps."""
+    if options.missing == "drop" and (incomplete := incomplete_rows(X)).any():
+        fit = fit_complete(X, ~incomplete * (1.0 if raw is None else raw), segments, options)
+        return fit.noting(dropped=np.count_nonzero(incomplete, -1))
+    return fit_complete(X, raw, segments, options)
+
+
+def fit_data(
+    given: Arranged, options: Options, workers: int | None, progress: Progress
+) -> Factors | Deferred:
+    data, _, _, raw, segments = given
+    rows, p = data.shape[-2:]
+
+    def weights(chunk: slice) -> Array | None:
+        return None if raw is None else raw[None] if raw.ndim == 1 else items_of(raw, 1, chunk)
+
+    if data.ndim > 2 or options.missing != "error" or options.outliers not in ("auto", "keep"):
+        return fit_batch(
+            lambda chunk: fit_chunk(items_of(data, 2, chunk), weights(chunk), segments, options),
+            data,
+            chunk_size((rows // 2 + min(rows, p)) * p),
+            workers,
+            progress,
+        )
+    fits: list[Factors | Deferred] = []
+
+    def fit_alone(chunk: slice) -> None:
+        if raw is None and segments is None and (fit := fit_if_plentiful(data, options)):
+            fits.append(fit)
+        else:
+            sample = prepare_rows(data[None], weights_of(weights(chunk), rows, segments), options)
+            fits.append(fit_single(sample, options))
+
+    for_chunks(fit_alone, (), 1, workers, progress)
+    return fits[0]

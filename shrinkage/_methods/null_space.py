@@ -1,0 +1,35 @@
+"""The variance in the directions that the data do not span."""
+
+import numpy as np
+
+from shrinkage._linalg.spectrum import Shrunk, Spectrum
+from shrinkage._methods.linear import intensity
+
+
+def empty_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
+    values = shrunk.padded(spectrum.values.shape[1])
+    spanned = np.arange(values.shape[1]) < spectrum.rank[:, None]
+    floor = shrunk.floor * (spectrum.rank == spectrum.p)
+    return shrunk._replace(values=values * spanned, floor=floor)
+
+
+def fill_null_space(shrunk: Shrunk, spectrum: Spectrum, only_zeros: bool = False) -> Shrunk:
+    """Raise a null space that the rule has not measured to what linear shrinkage would give it.
+
+    The data cannot tell whether new rows will stay out of it, or whether these rows only depend on
+    each other. That much is safe in both cases. It comes out of the other directions, and fades as
+    rows grow plentiful. `only_zeros` leaves a published formula's own value as it is.
+    """
+    rank, p = spectrum.rank, spectrum.p
+    if rank.min() == p:
+        return shrunk
+    values, floor = shrunk.values, shrunk.floor
+    spanned, trace = np.arange(values.shape[1]) < rank[:, None], spectrum.values.sum(-1)
+    size = ((spectrum.values / trace[:, None]) ** 2).sum(-1)
+    least = np.where(spanned, values, np.inf).min(-1)
+    added = np.maximum(np.minimum(intensity(size, p, spectrum.n) * trace / p, least) - floor, 0)
+    added *= floor == 0 if only_zeros else 1
+    kept = trace / (trace + added * (p - rank))
+    floor = (floor + added) * kept
+    values = np.where(spanned, values * kept[:, None], floor[:, None])
+    return shrunk._replace(values=values, floor=floor)

@@ -1,0 +1,86 @@
+"""The stage that finds replicates among the rows, or weighs those that were named."""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._kernels.prepare.replicates import link_rows, probe
+from shrinkage._linalg.products import pair_sums
+from shrinkage._linalg.spectrum import Spectrum, decompose
+from shrinkage._prepare.centring import segment_sums, segment_weights
+from shrinkage._prepare.scaling import scale_by_residuals
+from shrinkage._support.options import Options
+from shrinkage._support.weights import Weights
+
+# Past this many rows a feature replicates hardly change the estimate, and the search fades out.
+PLENTIFUL = 20  # test_the_search_for_replicates_skips_plentiful_rows
+
+
+def has_groups(weights: Weights, options: Options) -> bool:
+    return weights.bounds.shape[1] > 2 and not options.pool
+
+
+def group_means(rows: Array, weights: Weights) -> Array:
+    """Replace each of the weighted rows, (items, rows, k), by its part of its group's mean."""
+    roots = np.sqrt(weights.values)[..., None]
+    return segment_sums(rows * roots, weights) * (roots / segment_weights(weights)[..., None])
+
+
+def find_replicates(spectrum: Spectrum) -> tuple[Array, Array, Array | None]:
+    """How sure it is, from 0 to 1, that each item has replicates, and the output of `link_rows`."""
+    sample, known = spectrum.source, (spectrum.rows, spectrum.values, spectrum.rank)
+    counts = sample.weights.rows.copy()
+    need = np.minimum(3 - counts * (2 / PLENTIFUL / spectrum.p), 1)
+    # Rows of discrete data are often equal by chance.
+    distinct = counts * np.square(sample.ties).prod(-1) < 0.01
+    hits, thresholds = probe(*known, counts, distinct & (need > 0) & (sample.dependence.serial < 1))
+    if hits.max() <= 1:  # One may be chance.
+        return 0 * hits, hits, None
+    sure = np.clip(hits - 1, 0, 1) * np.maximum(need, 0)
+    return sure, *link_rows(*known, sample.weights.values, thresholds * (sure > 0))
+
+
+def _design_effect(spectrum: Spectrum) -> Array:
+    """How many rows of the named groups are worth one, from their intraclass correlation."""
+    weights, values = spectrum.source.weights, spectrum.values
+    between = pair_sums((group_means(spectrum.rows, weights) ** 2).sum(1), spectrum.source.parts)
+    sizes = np.diff(weights.bounds)
+    chance = np.count_nonzero(sizes, -1) / weights.rows
+    correlation = (between.sum(-1) / values.sum(-1) - chance) / np.maximum(1 - chance, 1e-9)
+    return 1 + (np.vecdot(sizes, sizes) / weights.rows - 1) * np.clip(correlation, 0, 1) ** 2
+
+
+def count_replicates(spectrum: Spectrum, options: Options) -> Spectrum:
+    """Project the rows. If some are replicates, scale the columns again as for fewer rows."""
+    sample = spectrum.source
+    if sample.columns is None:
+        return spectrum
+    spectrum, dependence, weights = _projected(spectrum), sample.dependence, sample.weights
+    plain = 1 - dependence.serial
+    if has_groups(weights, options):
+        sure, inflation = np.ones_like(plain), _design_effect(spectrum)
+        repeats = weights.rows - np.count_nonzero(np.diff(weights.bounds), -1) + 0 * spectrum.rank
+    else:
+        if weights.rows.min() > 1.5 * PLENTIFUL * spectrum.p or not plain.any():
+            return spectrum
+        sure, inflation, first = find_replicates(spectrum)
+        if first is None:
+            return spectrum
+        repeats = (first != np.arange(first.shape[1])).sum(-1) * (sure * plain >= 0.5)
+    inflation = dependence.inflation + sure * plain * (inflation - 1)
+    sample = sample._replace(
+        dependence=dependence._replace(inflation=inflation, replicated=sure),
+        findings={**sample.findings, "repeats": repeats},
+    )
+    return _projected(decompose(scale_by_residuals(sample, options)))
+
+
+def _projected(spectrum: Spectrum) -> Spectrum:
+    """Rows with a stop band are not left out one by one, so theirs stay zero."""
+    sample = spectrum.source
+    wanted = sample.dependence.serial * sample.dependence.smooth < 1
+    if wanted.all():
+        return spectrum._replace(rows=spectrum.projections())
+    rows = np.zeros((len(wanted), sample.columns.shape[2], sample.parts * spectrum.values.shape[1]))
+    if wanted.any():
+        rows[wanted] = spectrum.projections(wanted)
+    return spectrum._replace(rows=rows)
