@@ -1,31 +1,15 @@
 """Turn factors into dense matrices, or refuse if they cannot fit in memory."""
 
-import math
-import os
-from functools import cache
-from pathlib import Path
-
 import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.linalg.dense import expand_small, mirror
 from shrinkage._linalg.batching import chunk_size
+from shrinkage._support.limits import memory_limit
 from shrinkage._support.parallel import run_chunks
 
 SMALL = 12000  # k·p², below which a BLAS call costs more than it saves
 STRIP = 256
-
-
-@cache
-def memory_limit() -> float:
-    """The most bytes for one dense result: half of the machine's or container's memory."""
-    if not hasattr(os, "sysconf"):  # Windows refuses an allocation that it cannot honour.
-        return math.inf
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.is_file() and (text := container.read_text().strip()).isdigit():
-        memory = min(memory, int(text))
-    return memory / 2
 
 
 def _expand(vectors: Array, excess: Array, floor: Array, scales: Array, out: Array) -> None:

@@ -17,6 +17,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from shrinkage._support.inputs import whole_number
+from shrinkage._support.limits import core_quota, usable_cores
 
 Progress = bool | Callable[[int, int], object]
 
@@ -26,6 +27,10 @@ _local = threading.local()
 @cache
 def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _blas_threads() -> list[int]:
+    return [blas.num_threads for blas in _blas().lib_controllers]
 
 
 class _BlasLimit:
@@ -41,8 +46,7 @@ class _BlasLimit:
 
     def allowed(self) -> int:
         """The most threads that the user's own limits allow."""
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        return self.before or min([cores, *(blas.num_threads for blas in _blas().lib_controllers)])
+        return self.before or min([usable_cores(), *_blas_threads()])
 
     @contextmanager
     def held_at(self, threads: int) -> Iterator[None]:
@@ -92,7 +96,12 @@ def run_chunks(
     if not total:
         return
     if total <= most and workers is None and not progress:
-        task(slice(0, total))
+        quota = core_quota()  # BLAS counts the machine's cores, not the container's.
+        if quota and max(_blas_threads(), default=1) > quota:
+            with _limit.held_at(quota):
+                task(slice(0, total))
+        else:
+            task(slice(0, total))
         return
     count = -(-total // most)
     count = min(count + count % 2 * (count > 1), total)  # An even number shares out better.
