@@ -15,7 +15,7 @@ from shrinkage._methods.table import TABLE
 from shrinkage._migration import upgrade_estimate
 from shrinkage._result.report import gross_rows, notes
 from shrinkage._support.inputs import as_numbers, read_only, refuse_first, require_finite
-from shrinkage._support.labels import aligned, is_labelled, labelled, unlabelled
+from shrinkage._support.labels import aligned, axes_of, is_labelled, labelled, unlabelled
 from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage._support.options import Options
 
@@ -259,7 +259,7 @@ class Covariance:
         """Centre rows ``(..., m, p)``, or one row, and transform them to unit covariance."""
         rows = aligned(X, self.labels, -1, "X")
         white = self._whitened(rows)
-        return labelled(white, *rows.axes) if is_labelled(rows) and len(self.shape) == 2 else white
+        return labelled(white, *axes_of(rows)) if len(self.shape) == 2 else white
 
     def _distances(self, X: ArrayLike) -> Array:
         white = self._whitened(X)

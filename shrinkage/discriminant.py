@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import as_real, as_rows, require_finite, working_dtype
-from shrinkage._support.labels import aligned, is_labelled, labelled, listed, unlabelled
+from shrinkage._support.inputs import as_real, as_rows, require_finite, unmasked, working_dtype
+from shrinkage._support.labels import aligned, axes_of, is_labelled, labelled, listed, unlabelled
 from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
@@ -59,7 +59,7 @@ class Discriminant:
 
 
 def _classes(y: Any, rows: int) -> tuple[Array, Array, Array]:
-    labels = np.asarray(y)
+    labels = np.asarray(unmasked(y, "y"))
     if labels.shape != (rows,):
         raise ValueError(
             f"y must have one class for each of the {rows} rows, got shape {labels.shape}"
@@ -127,7 +127,7 @@ def fit_lda(
     table: Any = X
     data = as_rows(unlabelled(X, "X"))
     require_finite(data, "X", 2)
-    row_labels, labels = table.axes if is_labelled(X) else (None, None)
+    row_labels, labels = axes_of(table)
     classes, index, counts = _classes(aligned(y, row_labels, 0, "y"), data.shape[-2])
     shares = _priors(priors, classes, counts)
 

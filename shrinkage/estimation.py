@@ -16,7 +16,14 @@ from shrinkage._methods.table import refuse_foreign, resolve_options
 from shrinkage._prepare.arrangement import arrange
 from shrinkage._result.doubts import warn_of_doubts, warn_of_lost_rows, with_missing_advice
 from shrinkage._support.inputs import ItemError, as_numbers, as_real, as_square
-from shrinkage._support.labels import aligned, column_labels, is_labelled, labelled, unlabelled
+from shrinkage._support.labels import (
+    aligned,
+    axes_of,
+    column_labels,
+    is_labelled,
+    labelled,
+    unlabelled,
+)
 from shrinkage._support.options import OPTIONS, Options, Source
 from shrinkage._support.parallel import Progress
 from shrinkage.covariance import Covariance
@@ -176,7 +183,7 @@ def shrink(
     options = _options(Source.MATRIX, locals())
     table: Any = S
     labels = column_labels(S)
-    if labels is not None and set(table.index) == set(labels):
+    if labels is not None and is_labelled(S) and set(table.index) == set(labels):
         S = aligned(S, labels, 0, "the rows of S")
     matrices = as_square(unlabelled(S, "S"), "S")
     p, counts = matrices.shape[-1], _checked_freedom(n, matrices.shape[:-2])
@@ -242,4 +249,4 @@ def shrink_eigenvalues(
     warn_of_doubts(Factors(nothing, shrunk, nothing, shrunk, nothing, ranks, counts, {}), options)
     table: Any = lam
     shrunk = shrunk.reshape(given.shape)
-    return labelled(shrunk, *table.axes) if is_labelled(lam) else shrunk
+    return labelled(shrunk, *axes_of(table))

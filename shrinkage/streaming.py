@@ -11,7 +11,7 @@ from shrinkage._methods.table import resolve_options
 from shrinkage._migration import upgrade_stream
 from shrinkage._prepare.dropping import incomplete_rows
 from shrinkage._result.doubts import warn_of_doubts, with_missing_advice
-from shrinkage._support.inputs import ItemError, as_rows, require_finite
+from shrinkage._support.inputs import ItemError, as_numbers, as_rows, require_finite
 from shrinkage._support.labels import column_labels, dates_of, is_labelled, unlabelled
 from shrinkage._support.new_rows import as_new_rows
 from shrinkage._support.options import Source, changed_options
@@ -77,8 +77,8 @@ class Accumulator:
     def update(self, X: ArrayLike) -> Self:
         """Take in the next row, or rows of shape (rows, p). A refused chunk changes nothing."""
         table: Any = X
-        if np.ndim(table) == 1:
-            table = table.to_frame().T if is_labelled(table) else np.asanyarray(table)[None]
+        if column_labels(table) is None and np.ndim(table) == 1:
+            table = table.to_frame().T if is_labelled(table) else as_numbers(table, "X")[None]
         chunk = Accumulator(missing=self.missing, half_life=self.half_life)
         chunk.labels = self.labels if self._moments else column_labels(table)
         if self.half_life and (dates := dates_of(table)) is not None:
@@ -114,7 +114,7 @@ class Accumulator:
         if (first := self._moments) and (second := other._moments):
             named = self.labels is not None and other.labels is not None
             if len(first.mean) * second.parts != len(second.mean) * first.parts or (
-                named and not self.labels.equals(other.labels)
+                named and list(self.labels) != list(other.labels)
             ):
                 raise ValueError(
                     "to merge, both accumulators must have the same columns in the same order"

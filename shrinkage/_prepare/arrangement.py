@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import as_rows
+from shrinkage._support.inputs import as_rows, unmasked
 from shrinkage._support.labels import aligned, column_labels, date_order, is_labelled, unlabelled
 from shrinkage._support.options import Options
 from shrinkage._support.weights import Segments, checked_weights, exponential_weights
@@ -48,7 +48,7 @@ def _pooled(X: Any, weights: Any) -> Arranged:
 
 def group_numbers(groups: Any, index: Any, rows: int) -> Array:
     """A number for each row, which is the same where the label is."""
-    labels = np.asarray(aligned(groups, index, 0, "groups"))
+    labels = np.asarray(unmasked(aligned(groups, index, 0, "groups"), "groups"))
     if labels.shape != (rows,):
         raise ValueError(f"groups must have one label a row, shape ({rows},); got {labels.shape}")
     numbers: dict[Any, int] = {}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage._kernels.jit import Array
+from shrinkage._support.labels import unlabelled
 
 MISSING = "a missing value (NaN)"
 ASYMMETRY = 1e-8  # relative to the largest entry; single precision is allowed its own rounding
@@ -36,14 +37,27 @@ def refuse_first(faulty: Array | np.bool_, message: str) -> None:
         raise ItemError(message, int(np.argmax(faulty)), np.shape(faulty))
 
 
+def unmasked(values: Any, name: str) -> Any:
+    """Put NaN for what is masked or null, also in a list of arrays or tables."""
+    if isinstance(values, list | tuple):
+        if set(map(type, values)) <= {float, int, np.float64, np.ndarray}:
+            return values
+        return [unlabelled(unmasked(item, name), name) for item in values]
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        data = values.data if values.dtype.kind in "biufc" else values.data.astype(object)
+        return np.where(values.mask, np.nan, data)
+    return values
+
+
 def as_numbers(values: Any, name: str) -> Array:
     """Return a numeric array, without a copy if it is one already."""
     if type(values) is np.ndarray and values.dtype.kind in "biufc":
         return values
     if hasattr(values, "toarray"):
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
-    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
-        values = np.where(np.ma.getmask(values), np.nan, np.ma.getdata(values))
+    if hasattr(type(values), "collect"):
+        raise TypeError(f"{name} is lazy; pass {name}.collect()")
+    values = unmasked(unlabelled(values, name), name)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Carry pandas labels through a calculation. This never imports pandas unless the user has."""
+"""Carry the labels of tables through a calculation. This imports no library of tables itself."""
 
 import re
 import sys
@@ -7,16 +7,29 @@ from typing import Any
 import numpy as np
 
 from shrinkage._kernels.jit import Array
+from shrinkage._support.arrow import Names, as_frame, names_of, numbers_of, odd_columns, table_of
+
+
+class ColumnError(TypeError, ValueError):
+    """Columns that are not numbers: a wrong type to some callers, and a wrong value to others."""
 
 
 def is_labelled(values: Any) -> bool:
+    """Whether the rows have labels, as only those of pandas do."""
     pandas = None if type(values) is np.ndarray else sys.modules.get("pandas")
     return pandas is not None and isinstance(values, (pandas.DataFrame, pandas.Series))
 
 
 def column_labels(values: Any) -> Any:
-    """The columns of a DataFrame; None for anything else."""
-    return values.columns if is_labelled(values) and values.ndim == 2 else None
+    """The columns of a table; None for anything else."""
+    if is_labelled(values):
+        return values.columns if values.ndim == 2 else None
+    return None if (frame := as_frame(values)) is None else names_of(frame)
+
+
+def axes_of(values: Any) -> Any:
+    """The labels along each axis, with None where there are none."""
+    return values.axes if is_labelled(values) else (None, column_labels(values))
 
 
 def listed(labels: Any, most: int = 8) -> str:
@@ -41,18 +54,36 @@ def date_order(values: Any) -> Array | None:
     return None if dates is None or dates.is_monotonic_increasing else dates.argsort(kind="stable")
 
 
+def _refuse_columns(odd: dict[Any, bool], name: str, advice: str) -> None:
+    """Name the `odd` columns, and give `advice` about the first that is marked as dates."""
+    if odd:
+        dates = [label for label, dated in odd.items() if dated]
+        raise ColumnError(
+            f"{name} must be numeric, but these columns are not: {listed(odd)}"
+            + (f". Dates are no feature: {advice.format(name, dates[0])}" if dates else "")
+        )
+
+
 def unlabelled(values: Any, name: str) -> Any:
-    """The numbers of a DataFrame or Series, with NaN for missing ones; anything else as it is."""
-    if not is_labelled(values):
+    """The numbers of a table or Series, with NaN for missing ones; anything else as it is."""
+    if type(values) is np.ndarray:
         return values
+    if not is_labelled(values):
+        if (frame := as_frame(values)) is None:
+            return values
+        advice = (
+            "sort by {1!r}, since half_life and forecast take the oldest row first, and drop it"
+        )
+        _refuse_columns(odd_columns(frame), name, advice)
+        return numbers_of(frame)
     frame = values if values.ndim == 2 else values.to_frame()
     kinds = set(frame.dtypes.to_numpy())
     if any(kind.kind == "O" for kind in kinds):
         frame = frame.convert_dtypes()
         kinds = set(frame.dtypes.to_numpy())
     if any(kind.kind not in "biufc" for kind in kinds):
-        odd = [label for label, kind in frame.dtypes.items() if kind.kind not in "biufc"]
-        raise TypeError(f"{name} must be numeric, but these columns are not: {listed(odd)}")
+        odd = {k: kind.kind == "M" for k, kind in frame.dtypes.items() if kind.kind not in "biufc"}
+        _refuse_columns(odd, name, "pass {0}.set_index({1!r}), whose order half_life then follows")
     plain = [getattr(kind, "numpy_dtype", kind) for kind in kinds]
     dtype = np.result_type(np.float16, *plain)
     if any(kind.kind not in "fc" for kind in plain):  # Integers are exact: keep them so.
@@ -62,29 +93,52 @@ def unlabelled(values: Any, name: str) -> Any:
     return array.reshape(values.shape)
 
 
-def aligned(values: Any, labels: Any, axis: int, name: str) -> Any:
-    """Put the first or last axis of labelled `values` in the order of `labels`."""
-    if labels is None or not is_labelled(values):
-        return values
-    own = values.axes[axis]
-    if own.equals(labels):
-        return values
-    if not (own.is_unique and labels.is_unique):
+def _positions(own: Any, labels: Any, name: str) -> list[int] | None:
+    """Where each of `labels` is among the `own`; None if they are the same."""
+    if hasattr(own, "equals") and own.equals(labels):
+        return None
+    own, labels = own.tolist(), labels.tolist()
+    if own == labels:
+        return None
+    places, wanted = {label: place for place, label in enumerate(own)}, set(labels)
+    if len(places) < len(own) or len(wanted) < len(labels):
         raise ValueError(f"cannot align {name} by label, since some labels occur twice")
-    lacking, extra = labels.difference(own, sort=False), own.difference(labels, sort=False)
-    if len(lacking) or len(extra):
-        faults = [
-            f"{what} {listed(x)}"
-            for what, x in [("lacks", lacking), ("has the unknown", extra)]
-            if len(x)
-        ]
+    strays = {
+        "lacks": [label for label in labels if label not in places],
+        "has the unknown": [label for label in own if label not in wanted],
+    }
+    if faults := [f"{what} {listed(some)}" for what, some in strays.items() if some]:
         raise ValueError(f"the labels of {name} do not match: it {' and '.join(faults)}")
-    return values.reindex(labels, axis=axis % values.ndim)
+    return [places[label] for label in labels]
+
+
+def aligned(values: Any, labels: Any, axis: int, name: str) -> Any:
+    """Put the first or last axis of `values`, if it has labels, in the order of `labels`."""
+    own = None if labels is None else axes_of(values)[axis]
+    if own is None or (order := _positions(own, labels, name)) is None:
+        return values
+    if is_labelled(values):
+        return values.take(order, axis=axis % values.ndim)
+    return as_frame(values)[:, order].to_native()
+
+
+def aligned_matrix(values: Any, labels: Any, name: str) -> Any:
+    """Align both axes of a square table. Rows without labels are in the order of the columns."""
+    if labels is None or is_labelled(values) or (own := column_labels(values)) is None:
+        return aligned(aligned(values, labels, 0, name), labels, -1, name)
+    matrix, order = unlabelled(values, name), _positions(own, labels, name)
+    return matrix if order is None or len(matrix) != len(own) else matrix[np.ix_(order, order)]
 
 
 def labelled(values: Array, index: Any, columns: Any = None) -> Any:
-    """A Series or DataFrame, if there are labels and `values` has the shape for one."""
-    if index is None or np.ndim(values) not in (1, 2):
+    """A Series or table, if there are labels and `values` has the shape for one.
+
+    polars and pyarrow cannot label a vector, so it stays an array.
+    """
+    if index is None or isinstance(index, Names):
+        fits = isinstance(columns, Names) and values.ndim == 2 and values.dtype.kind != "c"
+        return table_of(values, columns) if fits else values
+    if np.ndim(values) not in (1, 2):
         return values
     pandas = sys.modules["pandas"]
     return (
