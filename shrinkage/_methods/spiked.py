@@ -1,90 +1,57 @@
 """Shrink a sample spectrum under the spiked model: σ²·η*(λ/σ²)."""
 
-from functools import lru_cache
+import math
+from typing import Any
 
 import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.lanes import WIDTH
-from shrinkage._kernels.methods.noise import noise_levels, restore_units
+from shrinkage._kernels.methods.noise import noise_levels
+from shrinkage._kernels.methods.spikes import bulk_misfits, in_noise_units, restore_units
+from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.spectrum import EIGH_ERROR, Shrunk, Spectrum
-from shrinkage._spiked.losses import Loss, find_loss
-from shrinkage._spiked.maps import bulk_edges
-from shrinkage._spiked.shrinkers import shrinker
+from shrinkage._spiked.losses import find_loss
+from shrinkage._spiked.record import Loss
 from shrinkage._support.options import Options
 
-TRACY_WIDOM_99 = {"real": 2.0234, "complex": 0.4776}
+# So many eigenvalues this near above the edge suggest a bulk that spills over it.
+CROWD, NEAR_EDGE = 4, 1.15  # test_unequal_noise_is_warned_of
 
 
-def chosen_loss(options: Options) -> Loss:
-    return find_loss("F1" if options.loss is None else options.loss)
+class _Name(str):
+    """The name of a loss, with its record at hand. An estimate stores only the name."""
 
+    record: Loss
 
-def noise_ceiling(p: Array | float, n: Array | float, field: str) -> Array:
-    """What n times the top eigenvalue of unit white noise stays below in 99 samples of 100."""
-    half = 0.5 if field == "real" else 0.0
-    root_p, root_n = np.sqrt(p - half), np.sqrt(n - half)
-    width = (root_p + root_n) * (1 / root_p + 1 / root_n) ** (1 / 3)
-    return (root_p + root_n) ** 2 + TRACY_WIDOM_99[field] * width
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
 
 
 def settle_loss(options: Options) -> Options:
-    return options._replace(loss=chosen_loss(options).name)
+    record = find_loss("F1" if options.loss is None else options.loss)
+    name = _Name(record.name)
+    name.record = record
+    return options._replace(loss=name)
 
 
-@lru_cache(maxsize=32)
-def _spike_limits(p: int, freedom: bytes, field: str) -> Array:
-    """Limits for `noise_levels`. They leave one eigenvalue, and half the rows, to the noise."""
-    n = np.frombuffer(freedom)[:, None]
-    r = np.arange(min(p - 1, int(n.max() / 2)))
-    left = np.maximum(n - r, 2)
-    limits = noise_ceiling(p - r, left, field) / ((p - r - 1) * (left - 1))
-    return np.where(r < n // 2, limits, np.inf)
-
-
-def _field(spectrum: Spectrum) -> str:
-    return "complex" if spectrum.source and spectrum.source.parts == 2 else "real"
-
-
-def _estimated_noise(spectrum: Spectrum, rank: int | None) -> Array:
-    values, data_rank, rest, p, n = spectrum[:5]
-    noise = np.empty(len(values))
-    limits = _spike_limits(p, n.tobytes(), _field(spectrum)) if rank is None else np.empty((1, 0))
-    noise_levels(values, rest, p, n, limits, rank or 0, noise)
-    if data_rank.min() < min(values.shape[1], n.max()):
-        # Where the spikes took up all that the data span, look for the noise inside that span.
-        last = values[np.arange(len(values)), data_rank - 1]
-        lost = ~(noise > 1e-3 * last / p) & (data_rank < np.minimum(p, n))
-        for span in map(int, np.unique(data_rank[lost])):
-            items = lost & (data_rank == span)
-            own = n[items] if len(n) > 1 else n
-            inside = Spectrum(
-                values[items, :span], data_rank[items], rest[items], span, own, spectrum.source
-            )
-            noise[items] = _estimated_noise(inside, None if rank is None else min(rank, span - 1))
-    return np.maximum(noise, EIGH_ERROR * values[:, 0])
+def _parts(spectrum: Spectrum) -> int:
+    return spectrum.source.parts if spectrum.source else 1
 
 
 def noise_level(spectrum: Spectrum, options: Options) -> Array:
     """The noise variance of each item, given or estimated."""
+    values, rank, rest, p, n = spectrum[:5]
     if options.rank is not None:
-        n = spectrum.n.min()
-        most = spectrum.p if options.noise else int(np.ceil(min(spectrum.p, n))) - 1
+        most = p if options.noise else math.ceil(min(p, n.min())) - 1
         if options.rank > most:
             raise ValueError(
-                f"rank can be at most {most} with p = {spectrum.p} and n = {n:g}, "
-                f"got {options.rank}"
+                f"rank can be at most {most} with p = {p} and n = {n.min():g}, got {options.rank}"
             )
     if options.noise:
-        return np.full(len(spectrum.values), options.noise)
-    return _estimated_noise(spectrum, options.rank)
-
-
-def _threshold(spectrum: Spectrum, options: Options) -> Array | float:
-    """The least λ/σ² that counts. Noise often crosses the edge, which a jump would magnify."""
-    if options.rank is not None:
-        return 0.0
-    return (noise_ceiling(spectrum.p, spectrum.n, _field(spectrum)) / spectrum.n)[:, None]
+        return np.full(len(values), options.noise)
+    given = -1 if options.rank is None else options.rank
+    return noise_levels((values, rank, p, n), rest, _parts(spectrum), given, EIGH_ERROR)
 
 
 def cutoff(spectrum: Spectrum, options: Options) -> float:
@@ -94,19 +61,34 @@ def cutoff(spectrum: Spectrum, options: Options) -> float:
         if options.rank >= len(values):
             return float(values[-1]) / 2
         return float(values[options.rank - 1]) * (1 - 1e-9) if options.rank else 2 * values[0]
-    edge = bulk_edges(spectrum.p / spectrum.n[0])[1]
-    return float(noise_level(spectrum, options)[0] * edge)
+    edge = noise_level(spectrum, options)[0] * (1 + math.sqrt(spectrum.p / spectrum.n[0])) ** 2
+    crowded = np.count_nonzero((edge < values) & (values < NEAR_EDGE * edge)) >= CROWD
+    return 0.0 if crowded else float(edge)  # Only the whole bulk can show that it does not fit.
 
 
 def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
-    loss = chosen_loss(options)
-    noise = noise_level(spectrum, options)
-    units = spectrum.values[:, : options.rank] / noise[:, None]
-    if loss.is_operator_norm:
-        units[units <= _threshold(spectrum, options)] = 0
-    eta = np.empty_like(units)
-    gamma = (spectrum.p / spectrum.n).repeat(units.shape[1] if len(spectrum.n) > 1 else 1)
-    shrinker(loss)(loss.code, units.reshape(-1), gamma, eta.reshape(-1))
-    rank = np.empty(len(eta), np.int64)
-    kept = max(restore_units(eta, noise, rank), WIDTH)  # Cutting tiny matrices would cost a copy.
-    return Shrunk(eta[:, :kept], noise, rank)
+    values, rank, _, p, n = spectrum[:5]
+    loss, noise, parts = options.loss.record, noise_level(spectrum, options), _parts(spectrum)
+    counted = options.rank is None
+    # Noise often crosses the edge, which a shrinker that jumps there would magnify.
+    strict = counted and loss.combines == "maximum"
+    most = p if options.rank is None else options.rank
+    units = in_noise_units(values, noise, p, n, parts, most, strict)
+    eta = loss.shrink(units, p / n.item() if len(n) == 1 else p / n[:, None])
+    spikes, needed = restore_units(eta, noise)
+    findings = None
+    if counted:
+        misfits, any_misfit = bulk_misfits((values, rank, p, n), noise, parts)
+        findings = {"misfit": misfits} if any_misfit else None
+    return Shrunk(eta[:, : max(needed, WIDTH)], noise, spikes, findings)  # Tiny cuts cost a copy.
+
+
+def doubt_bulk(fit: Factors, options: Options) -> str | None:
+    if "misfit" not in fit.findings or not (count := np.count_nonzero(fit.findings["misfit"])):
+        return None
+    where = f" in {count} of {fit.n.size} items" if fit.n.ndim else ""
+    unequal = "" if options.scale else "scale=True allows for unequal noise in the columns, and "
+    return (
+        f"the bulk of the eigenvalues is too wide for the Marchenko-Pastur law{where}, so the "
+        f"spiked model takes noise for spikes; {unequal}the default method assumes no such law"
+    )

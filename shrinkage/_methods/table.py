@@ -16,6 +16,7 @@ from shrinkage._prepare.mistakes import inspect
 from shrinkage._prepare.replicates import count_replicates
 from shrinkage._prepare.scaling import scale_by_residuals, standardise
 from shrinkage._prepare.serial import measure_memory
+from shrinkage._prepare.unequal_noise import equalise_noise
 from shrinkage._support.inputs import one_of
 from shrinkage._support.options import Options, Source, changed_options
 
@@ -45,7 +46,14 @@ class Method(NamedTuple):
 
 def _kernel_estimator(rule: Callable[[Spectrum, Options], Shrunk], *options: str) -> Method:
     fill = partial(fill_null_space, only_zeros=True)
-    return Method(rule, options, doubt=stieltjes.doubt_near_square, fill=fill, sensitive=True)
+    return Method(
+        rule,
+        ("loss", *options),
+        settle=stieltjes.settle_loss,
+        doubt=stieltjes.doubt_near_square,
+        fill=fill,
+        sensitive=True,
+    )
 
 
 TABLE = {
@@ -59,9 +67,11 @@ TABLE = {
     ),
     "spiked": Method(
         spiked.shrink_spiked,
-        ("loss", "noise", "rank"),
+        ("loss", "noise", "rank", "scale"),
+        stages=(equalise_noise,),
         settle=spiked.settle_loss,
         cutoff=spiked.cutoff,
+        doubt=spiked.doubt_bulk,
         counts_spikes=True,
     ),
     "semicircle": _kernel_estimator(stieltjes.shrink_semicircle, "floor"),

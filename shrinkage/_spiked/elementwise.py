@@ -45,10 +45,12 @@ def unwrap(values: Array) -> Values:
 
 def apply(kernel: Kernel, code: int, lam: ArrayLike, gamma: ArrayLike) -> Values:
     """Run ``kernel(code, lam, gamma, out)`` like a ufunc; one `gamma` may serve all values."""
-    if isinstance(lam, (float, int)) and isinstance(gamma, (float, int)) and 0 < gamma < math.inf:
-        out = np.empty(1)
-        kernel(code, np.array([float(lam)]), np.array([float(gamma)]), out)
-        return out.item()
+    if isinstance(gamma, (float, int)) and 0 < gamma < math.inf:  # Spare small calls the checks.
+        values = np.array(float(lam)) if isinstance(lam, (float, int)) else as_real(lam, "lam")
+        if values.size <= CHUNK:
+            out = np.empty(values.shape)
+            kernel(code, flat(values, values.shape), np.array([float(gamma)]), out.reshape(-1))
+            return unwrap(out)
     values, ratios = as_real(lam, "lam"), checked_gamma(gamma)
     shape = np.broadcast(values, ratios).shape
     values, ratios = (

@@ -27,7 +27,7 @@ def find_loss(loss: LossLike) -> Loss:
     if isinstance(loss, Loss):
         return loss
     if callable(loss):
-        return OwnLoss(loss)
+        return OwnLoss(loss, _BY_NAME)
     raise ValueError(
         f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}, or frobenius, operator and "
         "nuclear for F1, O1 and N1, or pass a function of (truth, estimate)"

@@ -59,7 +59,7 @@ _NORMS = {"F": "Frobenius", "O": "operator", "N": "nuclear"}
 @dataclass(frozen=True)
 class NamedLoss(Loss):
     name: str
-    code: int
+    code: int  # for the kernels alone
     combines: str = "add"
     norm: str | None = None  # None for the statistical discrepancies
     pivot: int = 0

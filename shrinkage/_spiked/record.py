@@ -16,11 +16,6 @@ class Loss(ABC):
     # Over several spikes the losses "add" or take the "maximum"; an own loss may do "neither".
     # Those that take the maximum have shrinkers that jump at the bulk edge.
     combines: str
-    code: int = -1  # for the kernels alone
-
-    @property
-    def is_operator_norm(self) -> bool:
-        return self.combines == "maximum"
 
     @abstractmethod
     def shrink(self, lam: ArrayLike, gamma: ArrayLike, via: str = "auto") -> Values:

@@ -1,15 +1,9 @@
 """The optimal shrinker η* for a loss."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage._spiked.elementwise import Kernel, Values
+from shrinkage._spiked.elementwise import Values
 from shrinkage._spiked.losses import LossLike, find_loss
-from shrinkage._spiked.record import Loss
-
-
-def shrinker(loss: Loss) -> Kernel:
-    return lambda _, lam, gamma, out: np.copyto(out, loss.shrink(lam, gamma))
 
 
 def eta_star(

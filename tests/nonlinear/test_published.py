@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from sklearn.covariance import ledoit_wolf
 
 import shrinkage as sh
-from benchmarks import peers
 from tests import naive
 from tests.naive import assert_close, draw, factor_root
 
@@ -15,9 +14,9 @@ KERNELS = ["semicircle", "epanechnikov", "qis"]
 TWINS = {
     "epanechnikov": nonlinshrink.shrink_cov,
     "linear": lambda X: ledoit_wolf(X)[0],
-    "qis": peers.qis,
+    "qis": naive.qis,
     "sample": lambda X: np.cov(X, rowvar=False),
-    "semicircle": lambda X: peers.rebuilt(
+    "semicircle": lambda X: naive.rebuilt(
         np.cov(X.T), lambda lam: naive.semicircle(lam, len(X) - 1)
     ),
 }
@@ -56,7 +55,7 @@ def test_epanechnikov_with_eigenvalues_1e10_apart():
 def test_a_long_spectrum_is_split_between_threads(rng):
     lam = np.sort(rng.gamma(2, size=1501))
     assert_allclose(
-        sh.shrink_eigenvalues(lam, 4000, method="qis"), peers.qis_eigenvalues(lam, 4000)
+        sh.shrink_eigenvalues(lam, 4000, method="qis"), naive.qis_eigenvalues(lam, 4000)
     )
 
 
@@ -76,3 +75,44 @@ def test_kernels_warn_only_near_p_equal_n(method, rng):
     with warnings.catch_warnings(action="error"):
         for rows in (2, 3, 8, 100):
             assert np.linalg.eigvalsh(sh.estimate(X[:rows], method=method).matrix)[0] > 0
+
+
+LOSSES = ["F1", "entropy", "F2", "stein", "divergence"]
+
+
+@pytest.mark.parametrize("method", KERNELS)
+def test_each_loss_is_best_under_itself(method, rng):
+    truth = np.geomspace(1, 100, 100)
+    X = draw(rng, np.diag(truth**0.5), 8, 250)
+    fits = [sh.estimate(X, method=method, loss=loss).matrix for loss in LOSSES]
+    for own, loss in enumerate(LOSSES):
+        scores = sh.matrix_loss(np.diag(truth), fits, loss).mean(1)
+        assert scores[own] == scores.min() < 0.99 * scores.max()
+
+
+def test_qis_gives_lis_and_gis(rng):
+    lam, n = np.linalg.eigvalsh(np.cov(draw(rng, factor_root(rng, 40), 161).T)), 160
+    w, gamma = 1 / lam, 40 / n
+    h, x = (gamma**2 / 40) ** 0.35, w - w[:, None]
+    theta, eta = (np.mean(w * top / (x * x + (h * w) ** 2), axis=1) for top in (x, h * w))
+    linear = np.maximum(w * (1 - gamma + 2 * gamma * theta), w.min())
+    quadratic = w * ((1 - gamma + gamma * theta) ** 2 + (gamma * eta) ** 2)
+    for loss, expected in ("stein", 1 / linear), ("divergence", (linear * quadratic) ** -0.5):
+        assert_allclose(sh.shrink_eigenvalues(lam, n, method="qis", loss=loss), expected)
+
+
+@pytest.mark.parametrize("method", KERNELS)
+def test_the_inverse_is_not_estimated_as_negative(method, rng):
+    truth = np.r_[1e3, np.ones(99)]
+    fit = sh.estimate(draw(rng, np.diag(truth**0.5), 8, 126), method=method, loss="stein")
+    assert sh.matrix_loss(np.diag(truth), fit.matrix, "stein").mean() < 4
+
+
+def test_losses_that_a_kernel_estimator_cannot_serve(rng):
+    X = rng.normal(size=(20, 50))
+    assert_close(sh.estimate(X, method="qis", loss="Frobenius").matrix, naive.qis(X), 1e-8)
+    with pytest.raises(ValueError, match=r"needs p < n, but p/n is 2\.63"):
+        sh.estimate(X, method="qis", loss="stein")
+    for loss in "O1", lambda A, B: np.linalg.matrix_norm(A - B):
+        with pytest.raises(ValueError, match="takes the losses F1, entropy"):
+            sh.estimate(X, method="qis", loss=loss)

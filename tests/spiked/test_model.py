@@ -1,11 +1,13 @@
+import pickle
+import warnings
 from functools import partial
 
 import numpy as np
 import pytest
 
 import shrinkage as sh
-from benchmarks.peers import rebuilt, sample_covariance
-from tests.naive import assert_close, draw, rotated_root
+from tests.naive import assert_close, draw, rebuilt, rotated_root, sample_covariance
+from tests.spiked.plain_losses import PLAIN, bures, stein
 
 
 def spiked_root(rng, p, spikes=(30, 10, 6)):
@@ -70,3 +72,87 @@ def test_large_matrix_with_tied_spikes(bulk, rng):
     assert sh.shrink(root @ root.T, 900, loss="F1", noise=1.0).rank == 3
     with pytest.raises(ValueError, match="positive semidefinite"):
         sh.shrink(root @ root.T - 1.2 * np.outer(root[:, -1], root[:, -1]), 900, loss="F1")
+
+
+@pytest.mark.parametrize("name", ["F1", "O1", "N7"])
+def test_an_own_loss_estimates_as_its_name_does(name, rng):
+    X, n = 7 * draw(rng, spiked_root(rng, 12), 300, 40), rng.uniform(20, 60, 300)
+    S = sample_covariance(X)
+    for fit in partial(sh.estimate, X), partial(sh.shrink, S, n):
+        own, named = fit(loss=PLAIN[name]), fit(loss=name)
+        assert_close(own.matrix[::10], named.matrix[::10], 1e-6)
+        assert (own.rank == named.rank).all()
+    values = partial(sh.shrink_eigenvalues, np.linalg.eigvalsh(S), 39)
+    assert_close(values(loss=PLAIN[name]), values(loss=name), 1e-6)
+
+
+def test_an_own_loss_may_shrink_a_spike_below_the_noise(rng):
+    X = draw(rng, spiked_root(rng, 40, np.linspace(20, 30, 12)), 400)
+    fit = sh.estimate(X, loss=lambda A, B: stein(A / 100, B), rank=12)
+    usual = np.linalg.eigvalsh(sh.estimate(X, loss="stein", rank=12).matrix)
+    assert fit.rank == 12
+    assert_close(np.linalg.eigvalsh(fit.matrix)[:12], usual[-12:] / 100, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("loss", "name"), [(lambda A, B: bures(A, B), "<lambda>"), (stein, "own stein")]
+)
+def test_an_estimate_stores_and_prints_the_name_of_an_own_loss(loss, name, rng):
+    fit = sh.estimate(draw(rng, spiked_root(rng, 12), 40), loss=loss)
+    stored = pickle.loads(pickle.dumps(fit))
+    assert fit.loss == stored.loss == name
+    assert f"loss={name!r}" in repr(fit) == repr(stored)
+    assert_close(stored.matrix, fit.matrix)
+
+
+def unequal_noise_root(rng, p, spikes=(30, 10, 6)):
+    return np.c_[rotated_root(rng, spikes, p), np.diag(np.exp(0.5 * rng.normal(size=p)))]
+
+
+@pytest.mark.parametrize(
+    ("rows", "p", "complex_rows"),
+    [(200, 100, False), (60, 150, False), (2000, 15, False), (80, 40, True), (900, 15, True)],
+)
+@pytest.mark.parametrize("spikes", [(60, 30, 15), (1e6, 1e4, 30)])
+def test_scaling_finds_the_spikes_under_unequal_noise(rows, p, complex_rows, spikes, rng):
+    root = unequal_noise_root(rng, p, spikes)
+    X = draw(rng, root, 8, rows, complex_rows=complex_rows)
+    with warnings.catch_warnings(action="error"):
+        fit = sh.estimate(X, loss="F1", scale=True)
+    assert set(fit.rank) <= {3, 4}
+    noise = fit.noise[:, None] * fit.scales**2
+    assert np.abs(np.log(noise / root.diagonal(3) ** 2)).mean() < 2 / np.sqrt(rows)
+    assert_close(sh.estimate(X[1], loss="F1", scale=True).matrix, fit.matrix[1], 1e-6)
+    from_matrix = sh.shrink(sample_covariance(X[1]), rows - 1, loss="F1", scale=True)
+    assert_close(from_matrix.matrix, fit.matrix[1], 1e-6)
+
+
+@pytest.mark.parametrize("rows", [2, 3, 30, 400])
+@pytest.mark.parametrize("columns", [[0], [0, 1], [0, 1, 2], [0, 1, 1, 2, 3], [0, 1, 2, 3, 4]])
+def test_scaling_survives_few_repeated_and_constant_columns(rows, columns, rng):
+    X = np.c_[draw(rng, unequal_noise_root(rng, 4, [50]), rows), np.ones(rows)][:, columns]
+    with warnings.catch_warnings(action="ignore", category=sh.ShrinkageWarning):
+        matrix = sh.estimate(X, loss="F1", scale=True).matrix
+    assert np.linalg.eigvalsh(matrix)[0] > 0
+    assert 0.5 < np.trace(matrix) / X.var(0, ddof=1).sum() < 1.5
+
+
+@pytest.mark.parametrize(("rows", "p"), [(100, 50), (60, 300), (2000, 10), (300, 600)])
+def test_unequal_noise_is_warned_of(rows, p, rng):
+    X = draw(rng, unequal_noise_root(rng, p), rows)
+    with pytest.warns(sh.ShrinkageWarning, match="Marchenko-Pastur.*scale=True.*default"):
+        sh.estimate(X, loss="F1")
+
+
+def test_a_bulk_that_scaling_cannot_mend_is_warned_of(rng):
+    X = draw(rng, rotated_root(rng, np.geomspace(1, 100, 60)), 2, 150)
+    with pytest.warns(sh.ShrinkageWarning, match="in 2 of 2 items.*spikes; the default"):
+        sh.estimate(X, loss="F1", scale=True)
+
+
+@pytest.mark.parametrize(("items", "rows", "p"), [(2000, 6, 4), (2000, 60, 20), (60, 40, 600)])
+def test_white_noise_is_not_warned_of(items, rows, p, rng):
+    spikes = draw(rng, rotated_root(rng, [99, 30, 6], p), items, rows)
+    with warnings.catch_warnings(action="error"):
+        sh.estimate(spikes + rng.laplace(size=spikes.shape), loss="F1")
+        sh.estimate(spikes + rng.normal(size=spikes.shape), loss="F1", half_life=rows)

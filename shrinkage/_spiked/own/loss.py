@@ -1,6 +1,6 @@
 """The record of a loss that a user gives as a function of (truth, estimate)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 
 import numpy as np
@@ -19,10 +19,14 @@ CONTRACT = "a loss takes (truth, estimate), both of shape (k, p, p), and returns
 
 
 class OwnLoss(Loss):
-    def __init__(self, function: Callable[[Array, Array], ArrayLike]) -> None:
+    def __init__(
+        self, function: Callable[[Array, Array], ArrayLike], reserved: Container[str]
+    ) -> None:
         self.function = function
         named = function.func if isinstance(function, partial) else function
         self.name = getattr(named, "__name__", type(named).__name__)
+        if self.name.lower() in reserved:  # or a stored estimate would claim the named loss
+            self.name = f"own {self.name}"
         self._require_invariance()
         self.combines = self._way_of_combining()
 
