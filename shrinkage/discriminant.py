@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,46 @@ class Discriminant:
     def predict(self, Y: ArrayLike) -> Any:
         """The most probable class of each row."""
         return per_row(np.asarray(self.classes[self._scores(Y).argmax(-1)]), Y)
+
+    @cached_property
+    def _axes(self) -> tuple[Array, Array]:
+        """The discriminant axes, as columns, and the variance between classes along each."""
+        roots, gain = np.sqrt(self.priors)[:, None], 2 if self.means.dtype.kind == "c" else 1
+        gaps = roots * (self.means - (self.priors @ self.means)[..., None, :])
+        solved = (roots * self.coefficients).mT / gain
+        between, mixes = np.linalg.eigh(gaps.conj() @ solved)
+        largest = slice(-1, -1 - min(len(self.classes) - 1, self.means.shape[-1]), -1)
+        between, mixes = between[..., largest], mixes[..., largest]
+        between = np.where(between > 1e-14 * between[..., :1], between, 0)
+        # Of the classes that stand out on an axis, the last is on its positive side.
+        stands_out = np.abs(mixes) > 0.1 * np.abs(mixes).max(-2, keepdims=True)
+        lead = np.take_along_axis(mixes, stands_out.cumsum(-2).argmax(-2, keepdims=True), -2)
+        lengths = np.sqrt(np.where(between > 0, between, np.inf))[..., None, :]
+        return solved @ mixes * (np.abs(lead) / lead / lengths), between
+
+    @property
+    def scalings(self) -> Array:
+        """The axes of `transform`, as the columns of ``(..., p, components)``."""
+        return self._axes[0].copy()
+
+    @property
+    def explained_variance_ratio(self) -> Array:
+        """Each axis's share of the variance between the classes."""
+        between = self._axes[1]
+        return between / np.maximum(between.sum(-1, keepdims=True), 1e-300)
+
+    def transform(self, Y: ArrayLike) -> Any:
+        """Project rows on the ``min(classes − 1, p)`` axes that separate the classes, best first.
+
+        The origin is the mean under the priors, and the estimated covariance within classes becomes
+        the identity. An axis along which the class means do not differ gives zeros.
+        """
+        rows = as_new_rows(Y, self.covariance.labels, self.means.shape[-1], "Y")
+        centred = np.atleast_2d(rows) - (self.priors @ self.means)[..., None, :]
+        scores = centred @ self._axes[0].conj()
+        if rows.ndim == 1:
+            return scores[..., 0, :]
+        return per_row(scores, Y, range(scores.shape[-1])) if scores.ndim == 2 else scores
 
 
 def _classes(y: Any, rows: int) -> tuple[Array, Array, Array]:

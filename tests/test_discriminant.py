@@ -1,9 +1,11 @@
+from importlib.resources import files
+
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import shrinkage as sh
-from benchmarks.detection import lda_errors
 from tests.naive import assert_close, draw, factor_root, kl_loss
 
 
@@ -34,9 +36,41 @@ def test_many_small_classes_do_not_leak_through_their_means(rng):
     assert kl_loss(fit.covariance, root @ root.T) < 0.08
 
 
-def test_beats_ledoit_wolf_on_spectra(real_data):
-    ours, *theirs = lda_errors("pines", 15, draws=5)
-    assert ours < min(theirs)
+def test_beats_ledoit_wolf_on_spectra():
+    with np.load(files("shrinkage") / "data" / "pines.npz") as pines:
+        X, y = pines["X"].reshape(1200, -1).astype(float), np.arange(4).repeat(300)
+    peer, errors = LinearDiscriminantAnalysis("lsqr", shrinkage="auto"), []
+    for start in range(4):
+        few = slice(start, None, 20)
+        fits = sh.fit_lda(X[few], y[few]), peer.fit(X[few], y[few])
+        errors.append([np.mean(fit.predict(X) != y) for fit in fits])
+    ours, theirs = np.mean(errors, axis=0)
+    assert ours < theirs
+
+
+@pytest.mark.parametrize("p", [2, 6])
+def test_transform_is_scikit_learn_s(p, rng):
+    y = rng.integers(4, size=90)
+    X = draw(rng, factor_root(rng, 6), 90)[:, :p] + rng.normal(size=(4, p))[y] + 50
+    fit, peer = sh.fit_lda(X, y, method="sample"), LinearDiscriminantAnalysis().fit(X, y)
+    ours, theirs = fit.transform(X), peer.transform(X)
+    # Its versions differ on whether the pooled scatter is divided by n or by n − classes.
+    factors = np.vecdot(ours.T, theirs.T) / np.vecdot(theirs.T, theirs.T)
+    assert_close(ours, theirs * factors)
+    assert np.abs(factors) == pytest.approx(1, abs=0.025)
+    assert_close(fit.explained_variance_ratio, peer.explained_variance_ratio_)
+    assert_close(fit.transform(X[3]), ours[3])
+    assert_close(sh.fit_lda([X, 2 * X], y, method="sample").transform([X, 2 * X]), [ours] * 2)
+
+
+@pytest.mark.parametrize("complex_rows", [False, True])
+def test_transform_whitens_and_keeps_the_decision(complex_rows, rng):
+    y = np.arange(30) % 3
+    X = draw(rng, factor_root(rng, 50), 90, complex_rows=complex_rows) + np.tile(y, 3)[:, None] / 4
+    fit = sh.fit_lda(X[:30], y)
+    assert_close(fit.scalings.conj().T @ fit.covariance.matrix @ fit.scalings, np.eye(2))
+    gaps = fit.transform(X)[:, None] - fit.transform(fit.means)
+    assert (np.linalg.norm(gaps, axis=-1).argmin(1) == fit.predict(X)).all()
 
 
 @pytest.mark.parametrize(
