@@ -1,11 +1,14 @@
 """From the data as given to their factors: choose the rows that count, and the way to fit them."""
 
+from typing import Any
+
 import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks, items_of
 from shrinkage._linalg.factors import Deferred, Factors
 from shrinkage._methods.from_moments import fit_if_plentiful
+from shrinkage._methods.imputation import fit_with_gaps
 from shrinkage._methods.pipeline import fit_rows, fit_single, prepare_rows
 from shrinkage._prepare.arrangement import Arranged
 from shrinkage._prepare.dropping import gross_rows, incomplete_rows
@@ -27,8 +30,12 @@ def fit_complete(
     return fit_rows(X, weights, options).noting(gross=listing(gross))
 
 
-def fit_chunk(X: Array, raw: Array | None, segments: Segments | None, options: Options) -> Factors:
+def fit_chunk(
+    X: Array, raw: Array | None, segments: Segments | None, options: Options, labels: Any = None
+) -> Factors:
     """As `fit_complete`, for rows that may have gaps."""
+    if options.missing == "impute":
+        return fit_with_gaps(X, raw, segments, options, fit_complete, labels)
     if options.missing == "drop" and (incomplete := incomplete_rows(X)).any():
         fit = fit_complete(X, ~incomplete * (1.0 if raw is None else raw), segments, options)
         return fit.noting(dropped=np.count_nonzero(incomplete, -1))
@@ -38,7 +45,7 @@ def fit_chunk(X: Array, raw: Array | None, segments: Segments | None, options: O
 def fit_data(
     given: Arranged, options: Options, workers: int | None, progress: Progress
 ) -> Factors | Deferred:
-    data, _, _, raw, segments = given
+    data, labels, _, raw, segments = given
     rows, p = data.shape[-2:]
 
     def weights(chunk: slice) -> Array | None:
@@ -46,7 +53,9 @@ def fit_data(
 
     if data.ndim > 2 or options.missing != "error" or options.outliers not in ("auto", "keep"):
         return fit_batch(
-            lambda chunk: fit_chunk(items_of(data, 2, chunk), weights(chunk), segments, options),
+            lambda chunk: fit_chunk(
+                items_of(data, 2, chunk), weights(chunk), segments, options, labels
+            ),
             data,
             chunk_size((rows // 2 + min(rows, p)) * p),
             workers,

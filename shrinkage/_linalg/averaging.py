@@ -1,0 +1,59 @@
+"""Measure and average estimates without leaving the factored form."""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.factors import Factors
+
+
+def diagonal(vectors: Array, excess: Array) -> Array:
+    """The diagonal of V′·diag(excess)·V, for a flat batch."""
+    return (excess[:, None] @ np.abs(vectors) ** 2)[:, 0]
+
+
+def log_volume(estimate: Factors) -> Array:
+    """The log determinant, by column, of each of a flat batch of definite estimates."""
+    excess = np.log(estimate.values / estimate.floor[:, None]).sum(1) / estimate.scales.shape[1]
+    return excess + np.log(estimate.floor) + 2 * np.log(estimate.scales).mean(1)
+
+
+def blended(old: Factors, new: Factors, share: Array) -> Factors:
+    """Return ``(1 - share) * old + share * new``, for a flat batch, with the other fields of `new`.
+
+    The sum has up to twice as many vectors as `new`. The variance of the weakest goes to
+    the floor or, where there is none, back to its columns. With full rank nothing is approximated.
+    """
+    parts = ((1 - share, old), (share, new))
+    floor = (1 - share) * old.floor + share * new.floor
+    singular = floor == 0
+    # These scales make the sum of the two diagonal parts a multiple of the identity.
+    old_part = np.divide((1 - share) * old.floor, floor, np.full_like(floor, 0.5), where=~singular)
+    scales = new.scales * np.sqrt(1 + old_part[:, None] * ((old.scales / new.scales) ** 2 - 1))
+    stacked = np.concatenate(
+        [part.vectors * (part.scales / scales)[:, None] for _, part in parts], 1
+    )
+    excess = np.concatenate(
+        [s[:, None] * (part.values - part.floor[:, None]) for s, part in parts], 1
+    )
+
+    basis, triangle = np.linalg.qr(stacked.mT)
+    found, rotation = np.linalg.eigh((triangle * excess[:, None]) @ triangle.conj().mT)
+    k, p = max(old.values.shape[1], new.values.shape[1]), scales.shape[1]
+    rank = np.minimum(np.maximum((new.values != new.floor[:, None]).sum(1), new.rank), k)
+    found, vectors = found[:, ::-1], (basis @ rotation[..., ::-1][..., :k]).mT
+    kept = np.arange(found.shape[1]) < rank[:, None]
+    raised = np.where(singular, 0, floor + np.vecdot(found, ~kept) / np.maximum(p - rank, 1))
+    values = np.where(kept, np.maximum(found + floor[:, None], 0), raised[:, None])[:, :k]
+    if singular.any():
+        left = diagonal(vectors, values)
+        lossy = singular[:, None] & (left > 1e-12 * left.max(1, keepdims=True))
+        scales *= np.sqrt(
+            np.divide(diagonal(stacked, excess), left, np.ones_like(left), where=lossy)
+        )
+    return new._replace(
+        vectors=vectors,
+        values=values,
+        floor=np.where(rank == p, values[:, -1], raised) if k == p else raised,
+        scales=scales,
+        mean=old.mean + share[:, None] * (new.mean - old.mean),
+    )

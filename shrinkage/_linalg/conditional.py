@@ -1,0 +1,82 @@
+"""The Gaussian law of a row's missing values, given its others, from a factored covariance.
+
+With P the precision matrix and m the gaps of a centred row x that holds zeros there, the missing
+values have the mean −P[m, m]⁻¹(Px)[m] and the covariance P[m, m]⁻¹.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._kernels.linalg.blocks import solve_blocks
+from shrinkage._linalg.factors import Factors
+
+ALWAYS_DENSE = 64  # columns; so small a precision matrix is cheaper than any iteration
+TOLERANCE = 1e-4  # of conjugate gradients: far below the noise of a draw
+MOST_STEPS = 100  # Scattered gaps take about 6.
+
+
+class Conditional(NamedTuple):
+    """The first two are zero outside the gaps."""
+
+    expected: Array  # (items, rows, p), about the mean
+    deviation: Array  # (items, rows, p): a draw, less `expected`
+    distance: Array  # (items, rows): the squared Mahalanobis distance of the observed values
+
+
+def standard_noise(seed: int, shape: tuple[int, ...], dtype: type | np.dtype) -> Array:
+    """Normal values of unit variance. A longer first axis only adds values at its end."""
+    rng = np.random.default_rng(seed)
+    if np.dtype(dtype).kind == "c":
+        return rng.standard_normal((*shape, 2)).view(complex)[..., 0] / np.sqrt(2)
+    return rng.standard_normal(shape)
+
+
+def _times(rows: Array, vectors: Array, gains: Array) -> Array:
+    """Multiply each row by the matrix with these gains along `vectors`, and 1 across them."""
+    return rows + (rows @ vectors.conj().mT * (gains - 1)[:, None]) @ vectors
+
+
+def _solve_dense(vectors: Array, gains: Array, gaps: Array, sides: Array) -> Array:
+    precision = (vectors.mT * (gains - 1)[:, None]) @ vectors.conj() + np.eye(gaps.shape[-1])
+    solved = np.zeros_like(sides)
+    solve_blocks(precision, gaps, np.argsort(-gaps.sum(1), kind="stable"), sides, solved)
+    return solved
+
+
+def _solve_factored(vectors: Array, gains: Array, gaps: Array, sides: Array) -> Array:
+    """Conjugate gradients, on all the rows at once. Each row stops by itself."""
+    residual = sides * gaps
+    solved, direction = np.zeros_like(sides), residual.copy()
+    size = np.vecdot(residual, residual).real
+    goal = TOLERANCE**2 * size
+    for _ in range(MOST_STEPS):
+        if not (going := size > goal).any():
+            break
+        image = _times(direction, vectors, gains)
+        image *= gaps
+        curvature = np.vecdot(direction, image).real
+        step = np.divide(size, curvature, np.zeros_like(size), where=going & (curvature > 0))
+        solved += step[..., None] * direction
+        residual -= step[..., None] * image
+        before, size = size, np.vecdot(residual, residual).real
+        direction *= np.divide(size, before, np.zeros_like(size), where=going)[..., None]
+        direction += residual
+    return solved
+
+
+def given_observed(model: Factors, centred: Array, gaps: Array, noise: Array) -> Conditional:
+    """Condition each of the rows, (items, rows, p), under its item's positive definite `model`.
+
+    The draw is a function of the standard `noise` and of the matrix, not of its vectors' signs.
+    """
+    vectors, gains = model.vectors, model.floor[:, None] / model.values
+    unit = (model.scales * np.sqrt(model.floor)[:, None])[:, None]
+    observed = np.where(gaps, 0, centred) / unit
+    sides = np.stack([-_times(observed, vectors, gains), _times(noise, vectors, np.sqrt(gains))])
+    k, p = vectors.shape[1:]
+    solve = _solve_dense if p <= max(2 * k, ALWAYS_DENSE) else _solve_factored
+    expected, deviation = solve(vectors, gains, np.ascontiguousarray(gaps), sides)
+    white = _times(observed + expected, vectors, np.sqrt(gains))
+    return Conditional(expected * unit, deviation * unit, np.vecdot(white, white).real)

@@ -1,0 +1,145 @@
+"""Estimates from rows with gaps, by stochastic EM with held-out draws.
+
+Each round draws the gaps of every fold of rows from a fit to the other folds, and fits all the
+filled rows. The result is the mean of the rounds' fits. Conditional means in place of draws, or
+draws from a fit that has seen the row, would confirm the fit's own errors more with each round.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.averaging import blended, log_volume
+from shrinkage._linalg.conditional import given_observed, standard_noise
+from shrinkage._linalg.factors import Factors, gather
+from shrinkage._methods.pipeline import fit_rows
+from shrinkage._prepare.gaps import Means, first_filling, require_values
+from shrinkage._support.inputs import ItemError, working_dtype
+from shrinkage._support.options import Options
+from shrinkage._support.weights import Segments, weights_of
+
+Fit = Callable[[Array, Array | None, Segments | None, Options], Factors]  # of complete rows
+
+AVERAGED, FOLDS = 8, 5  # Three times the rounds, or twice the folds, gain under 0.005 nats.
+# A round that takes this much off the log determinant, by column and beyond chance, is still
+# finding relations that the first filling missed. The average then starts again.
+SETTLED, MOST_ROUNDS = 0.05, 48  # test_close_relations_beyond_a_few_factors_are_found
+SIZE_PRIOR = 4  # values' worth of belief that a row is of the usual size
+# In typical rows. A larger one holds a mistake, and says nothing about its own gaps.
+MISTAKEN = 100.0  # test_a_gross_cell_does_not_spread_through_the_gaps
+
+
+def _completions(
+    rows: Array, weights: Array, means: Means, segments: Segments | None, options: Options
+) -> Iterator[tuple[Array, Array]]:
+    """Yield one buffer again and again, with new draws in its gaps, and whether it has settled.
+
+    The rows are Gaussian but for their sizes, so that calm days get calm draws. The draws come
+    from the default method whatever the user's, since it predicts best and is never singular.
+    """
+    items, count, p = rows.shape
+    used, item = weights > 0, np.arange(items)[:, None]
+    seen = ~np.isnan(rows) & used[..., None]
+    # Chance goes by a row's place among those that count, so other rows and items change nothing.
+    places: Array = np.maximum(used.cumsum(1) - 1, 0)
+    noise = standard_noise(0, (count, p), working_dtype(rows))[places]
+    filled, gaps, sizes = first_filling(rows, seen, weights, means, noise)
+    default = Options(
+        "loo",
+        assume_centered=options.assume_centered,
+        rows=options.rows,
+        outliers="keep",
+        pool=options.pool,
+    )
+    enough, before = SETTLED + 1 / np.sqrt(seen.sum((1, 2))), np.full(items, np.inf)
+    for turn in range(MOST_ROUNDS):
+        volume = np.zeros(items)
+        # Opposite draws in each pair of rounds cancel most of their noise in the mean.
+        noise = -noise if turn % 2 else standard_noise(turn + 1, (count, p), noise.dtype)[places]
+        order = np.argsort(np.random.default_rng(turn).random((count,))[places] + ~used)
+        for fold in range(min(FOLDS, count)):
+            held = item, np.sort(order[:, fold::FOLDS])
+            others = _without(held, weights, means)
+            centred = filled - (mean := means.by_row(filled, (others / sizes)[..., None], np.nan))
+            alone = np.isnan(mean[..., 0])  # No other row of the epoch is left to give a mean.
+            centred[alone] = 0
+            evened = centred / np.sqrt(sizes)[..., None]
+            model = fit_rows(evened, weights_of(others, count, segments), default)
+            drawn = given_observed(model, centred[held], gaps[held], noise[held])
+            size = (drawn.distance + SIZE_PRIOR) / (p - gaps[held].sum(2) + SIZE_PRIOR)
+            volume += (log_volume(model) + np.average(np.log(sizes), 1, others)) / FOLDS
+            sizes[held] = size
+            draws = drawn.expected + drawn.deviation * np.sqrt(size)[..., None]
+            draws = np.where(size[..., None] > MISTAKEN, drawn.deviation, draws)
+            filled[held] = np.where(
+                gaps[held] & ~alone[held][..., None], mean[held] + draws, filled[held]
+            )
+        yield filled, (volume > before - enough) | (turn > MOST_ROUNDS - AVERAGED)
+        before = volume
+
+
+def _without(held: tuple[Array, Array], weights: Array, means: Means) -> Array:
+    """The weights with none on the `held` rows, unless too little would be left for a fit."""
+    others = weights.copy()
+    others[held] = 0
+    effective = others.sum(1) ** 2 / np.maximum(np.vecdot(others, others), 1e-300)
+    enough = effective - means.taken(others[..., None] > 0)[:, 0] >= 2
+    return np.where(enough[:, None], others, weights)
+
+
+def _averaged(rounds: Iterator[tuple[Array, Array]], fit: Callable[[Array], Factors]) -> Factors:
+    """The mean of each item's first run of fits that is long enough."""
+    mean = fit(next(rounds)[0])
+    counts, parts, places = np.ones(len(mean.n)), [], []
+    for filled, settled in rounds:
+        counts = np.where(settled | (counts >= AVERAGED), counts + 1, 1)
+        mean = blended(mean, fit(filled), 1 / counts)
+        if (done := np.flatnonzero(counts == AVERAGED)).size:
+            parts.append(mean.take((done,)))
+            places.append((done,))
+        if counts.min() >= AVERAGED:
+            break
+    return gather(parts, places, counts.shape)
+
+
+@contextmanager
+def _among(items: Array) -> Iterator[None]:
+    """Give an error in some of the `items` its place among them all."""
+    try:
+        yield
+    except ItemError as error:
+        raise ItemError(error.fault, int(items[error.item])) from None
+
+
+def fit_with_gaps(
+    X: Array, raw: Array | None, segments: Segments | None, options: Options, fit: Fit, labels: Any
+) -> Factors:
+    """Fit (items, rows, p), with NaN in its gaps. The `raw` weights are (items or 1, rows)."""
+    missing: Array = np.isnan(X)
+    if not missing.any():
+        return fit(X, raw, segments, options)
+    weights = np.where(missing.all(2), 0.0, 1.0) * (
+        1.0 if raw is None else raw / raw.max(1, keepdims=True)
+    )
+    weights *= weights > 1e-200  # as in `weigh`
+    bounds = segments.bounds if segments and options.pool else np.array([0, X.shape[1]])
+    means, used = Means(np.unique(bounds * (not options.assume_centered))), weights > 0
+    require_values(X, ~missing & used[..., None], used, means, labels)
+
+    has_gaps = (missing & used[..., None]).any((1, 2))
+    parts, places = [], []
+    if (whole := np.flatnonzero(~has_gaps)).size:
+        with _among(whole):
+            parts.append(fit(X[whole], weights[whole], segments, options))
+        places.append((whole,))
+    if (gappy := np.flatnonzero(has_gaps)).size:
+        with _among(gappy):
+            rounds = _completions(X[gappy], weights[gappy], means, segments, options)
+            parts.append(
+                _averaged(rounds, lambda rows: fit(rows, weights[gappy], segments, options))
+            )
+        places.append((gappy,))
+    return gather(parts, places, (len(X),)).noting(imputed=missing.sum((1, 2)))

@@ -1,0 +1,267 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from shrinkage import METHODS, ShrinkageWarning, estimate
+from shrinkage._linalg.averaging import blended
+from shrinkage._linalg.conditional import given_observed
+from shrinkage.covariance import Covariance
+
+
+def normal(rng, shape, dtype=float):
+    if dtype is complex:
+        return (rng.standard_normal(shape) + 1j * rng.standard_normal(shape)) / np.sqrt(2)
+    return rng.standard_normal(shape)
+
+
+def factor_rows(rng, n=200, p=20, dtype=float, factors=6):
+    """Rows, and their true covariance."""
+    loadings = normal(rng, (factors, p), dtype)
+    X = normal(rng, (n, factors), dtype) @ loadings + 0.5 * normal(rng, (n, p), dtype)
+    return X, loadings.T @ loadings.conj() + 0.25 * np.eye(p)
+
+
+def scattered(X, rng, share=0.15):
+    return np.where(rng.random(X.shape) < share, np.nan, X)
+
+
+def staggered(X, rng):
+    """Late starts and early ends."""
+    n, p = X.shape
+    X = X.copy()
+    for column in range(2 * p // 5):
+        cut = rng.integers(n // 10, 7 * n // 10)
+        X[slice(cut) if column % 3 else slice(-cut, None), column] = np.nan
+    return X
+
+
+def impute(X, **options):
+    return estimate(X, missing="impute", **options)
+
+
+def ratios(matrix, reference):
+    """The ratios of the variances, along the directions in which they are extreme."""
+    root = np.linalg.cholesky(reference)
+    return np.linalg.eigvalsh(np.linalg.solve(root, np.linalg.solve(root, matrix).conj().T))
+
+
+def loss(matrix, truth):
+    """The expected loss of likelihood, in nats per feature."""
+    found = ratios(truth, matrix)
+    return np.mean(found - np.log(found) - 1) / 2
+
+
+def assert_same(first, second):
+    np.testing.assert_allclose(ratios(np.asarray(first), np.asarray(second)), 1, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize(("n", "p"), [(100, 12), (20, 90)])
+def test_conditioning_matches_the_textbook(rng, n, p, dtype):
+    X, _ = factor_rows(rng, n, p, dtype)
+    X *= np.geomspace(0.1, 10, p)
+    model = estimate(X[None], assume_centered=True)
+    S, rows, gaps = model.matrix[0], X[:8], rng.random((8, p)) < 0.3
+    gaps[4:] = np.arange(p) < np.array([[6], [3], [0], [8]])  # These share their factor.
+    found = given_observed(model._factors, rows[None], gaps[None], np.zeros((1, 8, p), dtype))
+    for row, gap, expected, distance in zip(
+        rows, gaps, found.expected[0], found.distance[0], strict=True
+    ):
+        pull = np.linalg.solve(S[np.ix_(~gap, ~gap)], row[~gap])
+        np.testing.assert_allclose(expected[gap], S[np.ix_(gap, ~gap)] @ pull, rtol=0.01, atol=0.01)
+        assert distance == pytest.approx(np.vdot(row[~gap], pull).real, rel=1e-4)
+    gap, units = gaps[0], np.eye(p, dtype=dtype)[None]
+    draws = given_observed(model._factors, 0 * units, np.tile(gap, (1, p, 1)), units).deviation[0]
+    spread = np.linalg.inv(np.linalg.inv(S)[np.ix_(gap, gap)])
+    np.testing.assert_allclose(ratios(draws.T[gap] @ draws.conj()[:, gap], spread), 1, rtol=0.01)
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("method", ["loo", "sample", "linear"])
+def test_blending_is_the_mean_of_the_matrices(rng, method, dtype):
+    old, new = (estimate(factor_rows(rng, 60, 9, dtype)[0][None], method=method) for _ in range(2))
+    mean = Covariance(blended(old._factors, new._factors, np.array([0.25])), new._options)
+    assert_same(mean.matrix[0], 0.75 * old.matrix[0] + 0.25 * new.matrix[0])
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("punch", [scattered, staggered])
+@pytest.mark.parametrize(("n", "p"), [(200, 20), (60, 150)])
+def test_gaps_cost_far_less_than_filling_with_means(rng, n, p, punch, dtype):
+    X, truth = factor_rows(rng, n, p, dtype)
+    holed = punch(X + 100, rng)
+    complete = loss(estimate(X).matrix, truth)
+    with_means = estimate(np.where(np.isnan(holed), np.nanmean(holed, 0), holed), outliers="keep")
+    found = impute(holed)
+    assert loss(found.matrix, truth) - complete < (loss(with_means.matrix, truth) - complete) / 4
+    assert found.imputed == np.isnan(holed).sum()
+    assert f"{found.imputed} missing values were imputed" in found.notes
+
+
+def test_plentiful_rows_give_the_truth_though_gaps_depend_on_other_values(rng):
+    truth = 0.7 + 0.3 * np.eye(3)
+    X = rng.multivariate_normal([1, 2, 3], truth, 5000)
+    X[X[:, 0] > 1.2, 1] = np.nan
+    found = impute(X)
+    np.testing.assert_allclose(found.mean, [1, 2, 3], atol=0.06)
+    np.testing.assert_allclose(ratios(found.matrix, truth), 1, atol=0.1)
+
+
+@pytest.mark.parametrize("punch", [scattered, staggered])
+def test_close_relations_beyond_a_few_factors_are_found(rng, punch):
+    loadings = rng.standard_normal((10, 30))
+    X = rng.standard_normal((500, 10)) @ loadings + 0.01 * rng.standard_normal((500, 30))
+    assert loss(impute(punch(X, rng)).matrix, estimate(X).matrix) < 0.03
+
+
+def test_a_short_column_has_its_correlations(rng):
+    X = rng.standard_normal((10, 250, 1)) + rng.standard_normal((10, 250, 30))
+    X[:, :-9, 0] = np.nan
+    assert impute(X).correlation[:, 0, 1:].mean() == pytest.approx(0.5, abs=0.12)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_stays_near_its_own_estimate(rng, method):
+    X, _ = factor_rows(rng, 300, 12)
+    plain = estimate(X, method=method).matrix
+    assert_same(impute(X, method=method).matrix, plain)
+    assert loss(impute(scattered(X, rng, 0.05), method=method).matrix, plain) < 0.005
+
+
+def test_the_forms_of_the_methods_are_kept(rng):
+    X, _ = factor_rows(rng, 30, 80, factors=2)
+    holed = scattered(X, rng, 0.05)
+    spiked = impute(holed, rank=2)
+    values = np.linalg.eigvalsh(spiked.matrix)
+    np.testing.assert_allclose(values[:-2], spiked.noise)
+    assert spiked.noise == pytest.approx(0.25, rel=0.1)
+    assert_same(impute(holed, rank=0, noise=2.0).matrix, 2 * np.eye(80))
+    sample = impute(holed, method="sample")
+    assert np.linalg.matrix_rank(sample.matrix) == sample.rank == 29
+    assert np.mean(sample.variances / X.var(0, ddof=1)) == pytest.approx(1, abs=0.02)
+
+
+def test_an_item_depends_on_nothing_but_its_rows_that_count(rng):
+    X = np.array([factor_rows(rng, 40, 8)[0] for _ in range(4)])
+    X[1:3] = scattered(X[1:3], rng)
+    X[2:, [0, 17]] = np.nan
+    before, weights = X.copy(), np.where(np.arange(40) == 5, 0, rng.uniform(1, 2, 40))
+    batch = impute(X, weights=weights)
+    np.testing.assert_array_equal(X, before)
+    np.testing.assert_array_equal(batch.matrix, impute(X, weights=weights).matrix)
+    np.testing.assert_array_equal(batch.imputed, np.isnan(X).sum((1, 2)))
+    for item, found in zip(X, batch.matrix, strict=True):
+        kept = (weights > 0) & ~np.isnan(item).all(1)
+        alone = impute if np.isnan(item[kept]).any() else estimate
+        assert_same(found, alone(item[kept], weights=weights[kept]).matrix)
+
+
+def test_masks_labels_and_units(rng):
+    X = scattered(factor_rows(rng, 60, 6)[0], rng)
+    expected, units = impute(X).matrix, np.geomspace(1e-100, 1e100, 6)
+    assert_same(impute(np.ma.masked_array(np.nan_to_num(X), np.isnan(X))).matrix, expected)
+    assert_same(impute(pd.DataFrame(X).astype("Float64")).matrix, expected)
+    assert loss(impute(X * units).matrix / np.outer(units, units), expected) < 0.01
+    assert_same(impute(1e80 * (X + 50)).matrix / 1e160, expected)
+
+
+def test_weights_choose_the_rows_that_teach_the_gaps(rng):
+    (old, _), (new, truth) = (factor_rows(rng, 400, 10) for _ in range(2))
+    X = np.vstack([old, new])
+    complete = loss(estimate(X, half_life=40).matrix, truth)
+    assert loss(impute(scattered(X, rng), half_life=40).matrix, truth) < complete + 0.03
+
+
+def test_a_mean_of_zero_can_be_assumed(rng):
+    X = factor_rows(rng, 300, 8)[0] + 3
+    found = impute(scattered(X, rng), assume_centered=True)
+    assert not found.mean.any()
+    assert loss(found.matrix, X.T @ X / 300) < 0.02
+
+
+@pytest.mark.parametrize("length", [2, 50])
+def test_pooled_epochs_keep_their_own_means(rng, length):
+    X, truth = factor_rows(rng, 600, 10, factors=3)
+    epochs = X.reshape(-1, length, 10) + 100 * rng.standard_normal((600 // length, 1, 10))
+    epochs[2] += 1e6
+    holed = scattered(epochs, rng, 0.1)
+    holed[0, :, 3] = holed[1] = np.nan  # a dead channel in one epoch, and an empty epoch
+    complete = loss(estimate(epochs, pool=True).matrix, truth)
+    assert loss(impute(holed, pool=True).matrix, truth) < complete + 0.02
+
+
+def test_replicates_and_autocorrelated_rows(rng):
+    X, _ = factor_rows(rng, 240, 30)
+    copies = X[:60].repeat(4, 0) + 0.3 * rng.standard_normal(X.shape)
+    for row in range(1, 240):
+        X[row] += 0.9 * X[row - 1]
+    for rows, options in ((copies, {"groups": np.arange(240) // 4}), (X, {})):
+        found = impute(scattered(rows, rng), **options)
+        assert loss(found.matrix, estimate(rows, **options).matrix) < 0.04
+    assert found.serial
+
+
+def test_calm_rows_get_calm_draws(rng):
+    X = rng.standard_normal((400, 40)) * np.where(np.arange(400) < 200, 1, 5)[:, None]
+    holed = X.copy()
+    holed[:200, :5] = np.nan
+    assert impute(holed).variances[:5].mean() == pytest.approx(13, rel=0.15)
+
+
+@pytest.mark.parametrize("outliers", ["keep", "drop"])
+def test_a_gross_cell_does_not_spread_through_the_gaps(rng, outliers):
+    X, truth = factor_rows(rng)
+    X = scattered(X, rng)
+    X[:120, 0] = X[150, 1:4] = np.nan
+    X[150, 0] = 1e8
+    sound = slice(outliers == "keep", None)
+    assert loss(impute(X, outliers=outliers).matrix[sound, sound], truth[sound, sound]) < 0.07
+
+
+def test_constant_and_repeated_columns_stay_so(rng):
+    X, _ = factor_rows(rng, 100, 8)
+    X[:, 0], X[:, 1] = 0.1, X[:, 2]
+    with pytest.warns(ShrinkageWarning, match="no variation.* column 0"):
+        found = impute(scattered(X, rng))
+    assert found.mean[0] == pytest.approx(0.1, rel=1e-12)
+    assert found.correlation[1, 2] > 0.98
+
+
+@pytest.mark.parametrize(("n", "p"), [(4, 1), (4, 2), (4, 30), (7, 3)])
+def test_the_smallest_shapes(rng, n, p):
+    X = rng.standard_normal((20, n, p))
+    X[:, 0, 0] = np.nan
+    found = impute(X, outliers="keep")
+    assert (np.linalg.eigvalsh(found.matrix) > 0).all()
+    assert found.variances.mean() == pytest.approx(1, rel=0.5)
+
+
+def test_wide_data_stay_factored(rng):
+    X = scattered(rng.standard_normal((20, 1)) + rng.standard_normal((20, 4000)), rng)
+    impute(X[:, :200])  # Compiling takes memory too.
+    tracemalloc.start()
+    found = impute(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * X.nbytes < 4000**2 * 8 / 4
+    assert found.variances.mean() == pytest.approx(np.nanvar(X, 0, ddof=1).mean(), rel=0.1)
+
+
+def test_faults_are_named(rng):
+    X = rng.standard_normal((3, 30, 4))
+    X[2, 2:, 1] = np.nan
+    with pytest.raises(ValueError, match="item 2 of the batch: too few values in column 1:"):
+        impute(X)
+    with pytest.raises(ValueError, match=r"too few values in column 'b'.* needs 3"):
+        impute(pd.DataFrame(X[2], columns=list("abcd")))
+    with pytest.raises(ValueError, match="too few values in columns 0, 1, 2, 3"):
+        impute(X[0] * np.nan)
+    X[2, :, 1] = X[2, :, 0]
+    X[1, 3, 3], X[1, 7, 2] = np.nan, np.inf
+    with pytest.raises(ValueError, match=r"item 1 .* infinite value \(inf\) at row 7, column 2"):
+        impute(X)
+    X[1, 7, 2], X[2] = 0, 1
+    with pytest.raises(ValueError, match=r"item 2 .* no variance"):
+        impute(X)
