@@ -23,6 +23,7 @@ from shrinkage.covariance import Covariance
 from shrinkage.detection import Detector, fit_detector
 from shrinkage.discriminant import Discriminant, fit_lda
 from shrinkage.estimation import estimate, shrink, shrink_eigenvalues
+from shrinkage.forecasting import forecast
 from shrinkage.streaming import Accumulator
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "exponential_weights",
     "fit_detector",
     "fit_lda",
+    "forecast",
     "matrix_loss",
     "optimal_loss",
     "percent_improvement",

@@ -1,0 +1,121 @@
+"""Daily covariance forecasts of stock returns, beside skfolio's, on periods not used for tuning."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from skfolio.datasets import load_sp500_dataset
+from skfolio.moments import EWCovariance, RegimeAdjustedEWCovariance
+
+import shrinkage
+from benchmarks.common import load, print_header, print_row
+from benchmarks.timing import best_times
+
+Forecaster = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (returns, days) -> matrices
+
+STOCKS, SPLIT = 100, 0.35
+TUNED_ROWS, TUNED_UNTIL = 750, "2006-12-31"  # of sp500.npz, and of skfolio's panel
+CRISES = {
+    "Sep–Dec 2008": ("2008-09", "2008-12"),
+    "Jun–Dec 2009": ("2009-06", "2009-12"),
+    "Feb–Apr 2020": ("2020-02", "2020-04"),
+}
+
+
+def windows(returns: np.ndarray, days: np.ndarray, length: int) -> np.ndarray:
+    """The rows before each of some consecutive days."""
+    rows = returns[days[0] - length : days[-1]]
+    return np.lib.stride_tricks.sliding_window_view(rows, length, axis=0).mT
+
+
+def rolling(half_life: float | None, returns: np.ndarray, days: np.ndarray) -> np.ndarray:
+    return shrinkage.estimate(windows(returns, days, 500), half_life=half_life).matrix
+
+
+def streamed(kind: type, returns: np.ndarray, days: np.ndarray) -> np.ndarray:
+    model = kind(
+        nearest=False
+    )  # The repair changes no definite matrix, and takes most of the time.
+    spans = zip([0, *days[:-1]], days, strict=True)
+    return np.array([model.partial_fit(returns[a:b]).covariance_.copy() for a, b in spans])
+
+
+METHODS: dict[str, Forecaster] = {
+    "`forecast`": lambda returns, days: shrinkage.forecast(returns, at=days).matrix,
+    "`estimate`, 500 days": partial(rolling, None),
+    "`estimate`, half-life 60": partial(rolling, 60),
+    "`estimate`, half-life 125": partial(rolling, 125),
+    "`EWCovariance`": partial(streamed, EWCovariance),
+    "`RegimeAdjustedEWCovariance`": partial(streamed, RegimeAdjustedEWCovariance),
+}
+
+
+def scores(matrices: np.ndarray, realised: np.ndarray) -> tuple[float, float, float]:
+    """The mean and median log-likelihood by stock, and the minimum-variance volatility in %."""
+    solved = np.linalg.solve(matrices, np.stack([realised, np.ones_like(realised)], -1))
+    distances, weights = np.vecdot(realised, solved[..., 0]), solved[..., 1]
+    logdets = np.linalg.slogdet(2 * np.pi * matrices)[1]
+    likelihoods = -(distances + logdets) / (2 * realised.shape[1])
+    portfolio = np.vecdot(weights, realised) / weights.sum(1)
+    return likelihoods.mean(), np.median(likelihoods), 100 * portfolio.std() * 252**0.5
+
+
+def formatted(mean: float, median: float, volatility: float) -> list[str]:
+    return [f"{mean:.3f}", f"{median:.3f}", f"{volatility:.2f}%"]
+
+
+def hundreds_of_stocks(title: str, returns: np.ndarray) -> None:
+    days = np.arange(TUNED_ROWS, len(returns))
+    sets = np.split(returns[:, : 4 * STOCKS], 4, axis=1)
+    print_header(title, "Method", "Mean likelihood", "Median", "Volatility")
+    for name, method in METHODS.items():
+        print_row(name, *formatted(*np.mean([scores(method(X, days), X[days]) for X in sets], 0)))
+
+
+def long_panel() -> None:
+    panel = load_sp500_dataset().pct_change().dropna()
+    returns, days = panel.to_numpy(), np.flatnonzero(panel.index > TUNED_UNTIL)
+    columns = ["Mean likelihood", "Median", "Volatility", *CRISES, "Mean distance from 1"]
+    print_header("skfolio's 20 stocks, 2007 to 2022", "Method", *columns)
+    for name, method in METHODS.items():
+        matrices = method(returns, days)
+        # The equal-weight portfolio's realised and predicted variance, but for a common factor.
+        realised = pd.Series(returns[days].sum(1) ** 2, panel.index[days])
+        predicted = pd.Series(matrices.sum((1, 2)), panel.index[days])
+        ratios = np.sqrt([(realised / predicted)[a:b].mean() for a, b in CRISES.values()])
+        cells = [f"{ratio:.2f}" for ratio in (*ratios, np.abs(ratios - 1).mean())]
+        print_row(name, *formatted(*scores(matrices, returns[days])), *cells)
+
+
+def speed(returns: np.ndarray) -> None:
+    days = np.arange(len(returns) - 1000, len(returns))
+    rng, late = np.random.default_rng(0), returns.copy()
+    late[:, :40][np.arange(len(late))[:, None] < rng.integers(len(late), size=40)] = np.nan
+    calls = {
+        "`estimate` on 250-day windows": partial(shrinkage.estimate, windows(returns, days, 250)),
+        "`forecast`": partial(shrinkage.forecast, returns, at=days),
+        "`forecast`, 40 late listings": partial(shrinkage.forecast, late, at=days),
+        "`RegimeAdjustedEWCovariance`": partial(
+            streamed, RegimeAdjustedEWCovariance, returns, days
+        ),
+    }
+    times = best_times(*calls.values())
+    print_header(f"1000 daily forecasts of {STOCKS} stocks", "Call", "Time, beside the first")
+    for name, seconds in zip(calls, times, strict=True):
+        print_row(name, f"{seconds / times[0]:.2f}")
+
+
+def main() -> None:
+    raw = load("sp500")["X"].astype(float)
+    adjusted = np.where(np.abs(raw) > SPLIT, 0, raw)
+    hundreds_of_stocks("sp500.npz without its splits, last 507 days", adjusted)
+    hundreds_of_stocks("sp500.npz with its splits, last 507 days", raw)
+    long_panel()
+    speed(adjusted[:, :STOCKS].copy())
+
+
+if __name__ == "__main__":
+    with warnings.catch_warnings(action="ignore", category=shrinkage.ShrinkageWarning):
+        main()

@@ -1,0 +1,217 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from shrinkage import ShrinkageWarning, estimate, forecast
+
+
+def market(rng, rows=600, p=12, correlation=0.4):
+    """Returns with a volatility of 1%, and one correlation, which may change by row."""
+    common, own = rng.standard_normal((rows, 1)), rng.standard_normal((rows, p))
+    return 0.01 * (np.sqrt(correlation) * common + np.sqrt(1 - correlation) * own)
+
+
+def dated(returns):
+    days = pd.bdate_range("2020-01-01", periods=len(returns))
+    return pd.DataFrame(returns, days).add_prefix("stock")
+
+
+def ratios(matrix, reference):
+    """The least and the greatest ratio of the variances, over all portfolios."""
+    root = np.linalg.cholesky(reference)
+    return np.linalg.eigvalsh(np.linalg.solve(root, np.linalg.solve(root, matrix).T))[..., [0, -1]]
+
+
+def assert_same(first, second):
+    for a, b in zip(
+        *(np.reshape(m, (-1, *np.shape(m)[-2:])) for m in (first, second)), strict=True
+    ):
+        np.testing.assert_allclose(ratios(a, b), 1, rtol=1e-6)
+
+
+def ragged(rng):
+    returns = market(rng)
+    returns[rng.random(returns.shape) < 0.03] = np.nan
+    returns[:200, 0] = returns[:555, 1] = returns[400:, 2] = np.nan
+    return returns
+
+
+@pytest.mark.filterwarnings("ignore:the columns")
+@pytest.mark.parametrize("make", [market, ragged])
+def test_later_rows_change_no_earlier_forecast(rng, make):
+    returns, days = make(rng), np.array([8, 9, 30, 202, 206, 520, 521, 558, 600])
+    whole = forecast(returns, at=days).matrix
+    for count, day in enumerate(days, 1):
+        changed = returns.copy()
+        changed[day:] = 50 * rng.permuted(returns[day:], axis=1)
+        assert_same(forecast(changed, at=days).matrix[:count], whole[:count])
+        assert_same(forecast(returns[:day]).matrix, whole[count - 1])
+
+
+def test_the_last_row_before_a_forecast_counts(rng):
+    returns = market(rng)
+    returns[300] = 0.04
+    before, after = forecast(returns, at=[300, 301]).variances
+    assert (after > 1.5 * before).all()
+
+
+def test_steady_returns_give_their_covariance(rng):
+    spreads = np.geomspace(0.01, 100, 12)
+    found = forecast(market(rng, 1500) * spreads, at=range(500, 1500, 10)).matrix.mean(0)
+    truth = 1e-4 * (0.4 + 0.6 * np.eye(12)) * np.outer(spreads, spreads)
+    np.testing.assert_allclose(ratios(found, truth), 1, atol=0.2)
+
+
+def test_units_do_not_matter(rng):
+    returns, units = ragged(rng), np.geomspace(1e-6, 1e6, 12)
+    assert_same(forecast(returns * units).matrix / np.outer(units, units), forecast(returns).matrix)
+
+
+def test_a_crisis_is_followed_within_days_and_fades_with_the_horizon(rng):
+    returns = market(rng, p=40)
+    returns[-10:] *= 3
+    levels = [forecast(returns, horizon=h).variances.mean() / 1e-4 for h in (1, 21, 252)]
+    assert 11 > levels[0] > 6 > levels[1] > levels[2] > 1
+
+
+def test_a_rise_in_correlation_is_followed(rng):
+    correlation = np.where(np.arange(600) < 540, 0.1, 0.7)[:, None]
+    returns = np.array([market(rng, 600, 20, correlation) for _ in range(8)])
+    equal_weight = forecast(returns).matrix.mean() / 1e-4
+    assert equal_weight == pytest.approx(0.7 + 0.3 / 20, rel=0.2)
+
+
+@pytest.mark.parametrize(("row", "most"), [(0, 1.2), (3, 1.2), (500, 1.2), (599, 4)])
+def test_an_unadjusted_split_is_survived(rng, row, most):
+    returns = market(rng)
+    split = returns.copy()
+    split[row, 4] = np.log(1 / 4)
+    low, high = ratios(forecast(split).matrix, forecast(returns).matrix)
+    assert 0.8 < low < high < most
+
+
+def test_recurring_jumps_are_a_risk_of_every_asset(rng):
+    returns = market(rng, p=40)
+    jumpy = returns.copy()
+    jumpy[np.arange(120, 520, 20), np.arange(20)] = -0.15
+    spared = [forecast(X).variances[20:].mean() for X in (jumpy, returns)]
+    assert 1.1 < spared[0] / spared[1] < 1.5
+
+
+def test_a_halted_stock_does_not_look_safe(rng):
+    returns = market(rng)
+    returns[400:, 0] = returns[:450, 1] = 0
+    np.testing.assert_allclose(forecast(returns).variances[:2], 1e-4, rtol=0.5)
+
+
+def test_days_without_trading_are_passed_over(rng):
+    returns = market(rng)
+    padded = np.insert(np.insert(returns, range(5, 600, 5), np.nan, 0), [77, 700], 0, 0)
+    assert_same(forecast(padded).matrix, forecast(returns).matrix)
+
+
+def test_a_new_listing_has_its_correlations_at_once(rng):
+    returns = np.array([market(rng, p=30) for _ in range(10)])
+    returns[:, :-9, 0] = np.nan
+    found = forecast(returns)
+    assert found.correlation[:, 0, 1:].mean() == pytest.approx(0.4, abs=0.12)
+    assert 0.8e-4 < found.variances[:, 0].mean() < 1.8e-4
+
+
+def test_gaps_do_not_part_two_share_classes(rng):
+    returns = market(rng, p=30)
+    returns[:, 10:20] = returns[:, :10] + 0.1 * market(rng, p=10, correlation=0)
+    returns[rng.random(returns.shape) < 0.05] = np.nan
+    assert forecast(returns).correlation.diagonal(10)[:10].min() > 0.985
+
+
+def test_an_asset_not_yet_listed_is_not_held_and_has_no_bearing(rng):
+    returns = dated(ragged(rng))
+    with pytest.warns(ShrinkageWarning, match="'stock1' have fewer than 5 .* 1 of the forecasts"):
+        before, after = forecast(returns, at=[300, 590])
+    weights = before.solve(np.ones(12))
+    assert 0 < weights["stock1"] / weights.sum() < 1e-6
+    others = returns.columns.drop("stock1")
+    assert_same(before.matrix.loc[others, others], forecast(returns[others], at=300).matrix)
+    assert not before.matrix.loc["stock1", others].any()
+    assert after.variances["stock1"] < 3e-4
+
+
+def test_dates_and_positions_agree_in_any_order(rng):
+    returns = dated(market(rng))
+    expected = forecast(returns.to_numpy(), at=[550, 103, 600]).matrix
+    days = [returns.index[550], returns.index[103] - pd.Timedelta(hours=1), pd.Timestamp("2030")]
+    for frame in (returns, returns[::-1], returns.sample(frac=1, random_state=0)):
+        assert_same(forecast(frame, at=days).matrix, expected)
+        assert_same(forecast(frame, at=[-50, 103, 600]).matrix, expected)
+    assert forecast(returns).matrix.columns.equals(returns.columns)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        lambda days: days,
+        lambda days: days.tz_localize("Asia/Tokyo"),
+        lambda days: days.to_period("D"),
+        lambda days: days.date,
+        lambda days: days.strftime("%Y-%m-%d"),
+    ],
+)
+def test_dates_in_every_form(rng, index):
+    returns = dated(market(rng, 60))
+    expected, frame = forecast(returns[:40]).matrix, returns.set_axis(index(returns.index))
+    day = returns.index[40]
+    for at in (frame.index[40], frame.index[40:41], str(day.date()), day.date(), day.to_numpy()):
+        assert_same(forecast(frame[::-1], at=at).matrix, expected)
+
+
+def test_batches_and_small_shapes(rng):
+    returns = np.array([market(rng, 50, 3) for _ in range(2)])
+    found = forecast(returns, at=[[10, 20], [30, 50]], workers=2)
+    assert found.shape == (2, 2, 2, 3, 3)
+    assert_same(found[1, 1, 0].matrix, forecast(returns[1, :30]).matrix)
+    assert forecast(returns, at=[]).shape == (2, 0, 3, 3)
+    returns[0, 20, 0] = np.nan
+    assert 2e-5 < forecast(returns[0, :, :1]).matrix.item() < 4e-4
+
+
+def test_wide_panels_stay_factored(rng):
+    returns = market(rng, 30, 20_000)
+    returns[:20, :100] = np.nan
+    found = forecast(returns)
+    assert found.dot(np.ones(20_000)).mean() / 20_000 == pytest.approx(0.4e-4, rel=0.6)
+
+
+def test_it_beats_a_half_life_on_real_stocks():
+    datasets = pytest.importorskip("skfolio.datasets")
+    returns = datasets.load_sp500_dataset().pct_change()["2005":"2010"].to_numpy()
+    days = np.arange(500, len(returns), 5)
+    windows, realised = np.array([returns[day - 500 : day] for day in days]), returns[days, None]
+    rolling = estimate(windows, half_life=60, outliers="keep")
+    gain = forecast(returns, at=days).log_likelihood(realised) - rolling.log_likelihood(realised)
+    assert gain.mean() / 20 > 0.02
+
+
+def test_prices_are_noticed(rng):
+    with pytest.warns(ShrinkageWarning, match="like prices"):
+        forecast(np.exp(market(rng).cumsum(0)))
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "error", "message"),
+    [
+        (lambda X: X, {"at": [50, 3]}, ValueError, "too few rows.* before position 3"),
+        (lambda X: X[:4], {}, ValueError, "too few rows"),
+        (lambda X: X, {"at": 61}, ValueError, "position 61, but X has 60 rows"),
+        (lambda X: X, {"at": [20.5]}, TypeError, "whole positions or dates"),
+        (lambda X: X, {"at": "2020-02-03"}, TypeError, "X has no dates"),
+        (dated, {"at": "soon"}, ValueError, "at must hold"),
+        (dated, {"at": [pd.NaT]}, ValueError, "at must hold"),
+        (lambda X: X, {"horizon": 0}, ValueError, "horizon must be at least 1"),
+        (lambda X: X * 1j, {}, TypeError, "real"),
+        (lambda X: np.where(X > 0.02, np.inf, X), {}, ValueError, "infinite"),
+    ],
+)
+def test_bad_input_is_named(rng, change, options, error, message):
+    with pytest.raises(error, match=message):
+        forecast(change(market(rng, 60)), **options)
