@@ -22,9 +22,9 @@ numpy.save(sys.argv[2], ledoit_wolf(pandas.read_csv(sys.argv[1], index_col=0))[0
 """
 READING = """
 import sys, time
-from shrinkage.cli import _parser, commands, formats, signals
+from shrinkage.cli import commands, formats, parse_arguments, signals
 start = time.perf_counter()
-commands.load(_parser().parse_args(["estimate", sys.argv[1]]))
+commands.load(parse_arguments(["estimate", sys.argv[1]]))
 print(time.perf_counter() - start)
 """
 # A child's peak memory counts that of its parent, so the files are made in processes of their own.

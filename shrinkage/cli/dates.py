@@ -39,6 +39,10 @@ def readings(labels: pl.Series) -> list[Array]:
     for field, code in FIELDS.items():
         pattern = re.sub(field, code, pattern, count=1, flags=re.I)
     pattern, slots = re.subn(r"\d\d?", "%{}", pattern)
+    if "%z" in pattern:  # A day is the local one, unless a change of clocks breaks the order.
+        local = readings(labels.str.replace(r" ?[-+]\d\d:?\d\d$", ""))
+        if local and is_ordered(local[0]):
+            return local
     found, dated = [], False
     for form in (pattern.format(*order) for order in ORDERS if len(order) == slots):
         year, month, day = (len(re.findall(f"%[{codes}]", form)) for codes in ("Yy", "mB", "d"))

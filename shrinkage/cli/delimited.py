@@ -30,12 +30,12 @@ def _delimiter(text: str, arguments: Namespace) -> str:
         fits = cells.str.contains(spelling(".")) | cells.str.contains(spelling(","))
         return sum(len(cell.strip()) for cell in cells.filter(fits))
 
-    best, below = max(",\t;| ", key=covered), pl.Series(lines[1:], dtype=pl.String)
-    if covered(",") and best not in lines[0] and below.str.contains(r"^-?\d+(,\d+)?$").all():
+    pairs = pl.Series(lines, dtype=pl.String).str.contains(r"^-?\d+(,\d+)?$").arg_true()
+    if covered(",") and 2 * len(pairs) > len(lines) and "," not in lines[max(pairs[0] - 1, 0)]:
         if not arguments.decimal:  # It may be one named column.
             raise ValueError(f"its commas may be separators or decimals; {ASK}")
         return "," if arguments.decimal == "." else ";"
-    return best
+    return max(",\t;| ", key=covered)
 
 
 def decimal_mark(rows: pl.Series, delimiter: str) -> str:

@@ -52,9 +52,10 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     stray |= _summaries(labels, (numbers == 0) | np.isin(keys, [0.25, 0.5, 0.75]))
     solid = (numbers > words) & (lengths >= width) & (filled >= min(3, filled[sample].min()))
     early = ~np.logical_or.accumulate(solid & ~stray & ~comment) & ~dated
-    broad = early & (lengths >= width - 1) & (filled >= min(2, numeric.sum()))
+    broad = (filled >= min(2, numeric.sum())) | (~uneven & (kinds[:, -1] == TEXT))
+    broad &= early & (lengths >= width - 1)
     names = broad & ((((words > 0) | (texts > 1)) & (numbers == 0)) | (stray & solid))
-    if not (2 * filled[names] > numeric.sum()).any():
+    if not (2 * filled[names] >= numeric.sum()).any():
         names = broad & uneven & ~numeric[lead]  # R's header over row names, if it is all numbers
     prose = ((words > 0) | uneven | stray) & (texts > 0) & ~dated
     tests = {

@@ -68,5 +68,7 @@ def read(arguments: Namespace, notes: list[str]) -> Table:
     except Exception as error:  # Each library has its own errors for a damaged file.
         if getattr(error, "filename", None):
             raise
+        if "can't start new thread" in str(error):  # There is no room for its stack.
+            raise MemoryError from error
         raise ValueError(f"it is damaged, or not what its name says ({error})") from error
     return signals.to_table(cells, arguments, notes)

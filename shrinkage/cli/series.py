@@ -78,7 +78,7 @@ def observations(table: Table, arguments: Namespace, notes: list[str]) -> Table:
         notes.append(f"skipped row {listed(table.rows[:first].tolist())}: no values yet")
         table, gaps = _rows(table, slice(first, None)), gaps[first:]
     _refuse(table, np.isinf(table.values), "the value is infinite")
-    if arguments.missing == "error" and gaps.any():
+    if arguments.missing in (None, "error") and gaps.any():
         columns = listed(np.array(table.names)[gaps.reshape(-1, len(table.names)).any(0)].tolist())
         _refuse(
             table,

@@ -79,16 +79,16 @@ def _refuse_codes(preamble: Sequence[str], values: Array, known: list[float]) ->
 
 def _times(cells: Cells, j: int, name: str) -> list[Array]:
     x = cells.values[:, j]
-    if (re.fullmatch(TIME, name) or re.fullmatch(STAMP, str(x[0]))) and is_ordered(x):
-        return [x.copy()]
-    return readings(cells.text(j)) if np.isnan(x[0]) or re.fullmatch(STAMP, str(x[0])) else []
+    stamp = re.fullmatch(STAMP, str(x[0]))
+    dates = readings(cells.text(j)) if np.isnan(x[0]) or (stamp and x[0] < 1e9) else []
+    return dates or [x.copy()] * bool((stamp or re.fullmatch(TIME, name)) and is_ordered(x))
 
 
 def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
     names = list(cells.names or map(str, range(cells.kinds.shape[1])))
     lead = int(cells.kinds.any(0).argmax())
     across = cells.text(lead).to_list() if arguments.transpose else []
-    grouping = positions([arguments.groups] if arguments.groups else [], names)
+    grouping = positions([arguments.grouping] if arguments.grouping else [], names)
     skipped = _passed_over(cells, positions(arguments.exclude, names, across) + grouping)
     labels = [j for j in skipped if cells.kinds[:, j].any()]
     skipped |= dict.fromkeys(grouping, "it names the groups")

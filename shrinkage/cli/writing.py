@@ -13,12 +13,14 @@ from shrinkage._kernels.jit import Array
 from shrinkage._support.atomic import replacing
 
 
-def check_destination(output: Path | None, source: Path) -> None:
+def check_destination(output: Path | None, source: Path, what: str) -> None:
     """Refuse a bad output path before any work is done."""
     if output is None:
         return
     if output.suffix.lower() not in (".csv", ".tsv", ".txt", ".npy", ""):
-        raise ValueError(f"cannot write {output.suffix} files; use .csv, .tsv or .npy")
+        raise ValueError(f"cannot write {output.suffix} files; use .csv, .tsv, .npy or .npz")
+    if output.suffix.lower() == ".npz" and what != "matrix":
+        raise ValueError(f"an .npz file holds the whole estimate; write the {what} as .npy or .csv")
     if output.exists() and source.exists() and output.samefile(source):
         raise ValueError(f"the output {output} would replace the input")
 
@@ -49,7 +51,7 @@ def write_matrix(matrix: Array, names: list[str], output: Path | None) -> None:
             np.save(stream, matrix)
         return
     if matrix.ndim > 2:
-        raise ValueError("a batch of matrices does not fit a table; write it with -o FILE.npy")
+        raise ValueError("a batch of matrices does not fit a table; write it to .npy or .npz")
     labels = [as_text(name) for name in names]
     body = ([label, *row.tolist()] for label, row in zip(labels, matrix, strict=True))
     write_rows(chain([["", *labels]], body), output)

@@ -68,6 +68,7 @@ def test_three_decimals_beside_an_index_are_decimals(run):
 
 
 def test_one_column(run):
+    assert list(run(FRAME[["a"]].to_csv())[0].columns) == ["a"]
     assert_close(
         run(FRAME[["a"]].to_csv(index=False), "--method", "sample")[0], [[FRAME["a"].var()]]
     )
@@ -75,7 +76,7 @@ def test_one_column(run):
 
 def test_one_column_with_decimal_commas(run):
     text = FRAME[["a"]].to_csv(index=False, sep=";", decimal=",")
-    assert "--decimal" in run(text)[1]
+    assert "--decimal" in run(text)[1] and "--decimal" in run("Title, 2021\n" + text)[1]
     assert_close(run(text, "--decimal", ",", "--method", "sample")[0], [[FRAME["a"].var()]])
 
 

@@ -1,0 +1,124 @@
+"""The commands' flags. Those of an estimate follow the declaration of its options."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from shrinkage import METHODS, __version__, compare
+from shrinkage._support.options import OPTIONS
+
+CODE = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
+MATRICES = ("matrix", "precision", "correlation")
+
+
+def _delimiter(text: str) -> str:
+    text = {"tab": "\t", r"\t": "\t", "space": " "}.get(text.lower(), text)
+    if len(text) != 1:
+        raise argparse.ArgumentTypeError("give one character, tab or space")
+    return text
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of rows")
+    return int(text)
+
+
+def _input_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="text, Excel, Parquet, .npy or .npz; - is stdin")
+    add = parser.add_argument_group("reading the file").add_argument
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME", "default": []}
+    add("--columns", **names, help="use these columns, in this order")
+    add("--exclude", **names, help="leave these columns out")
+    add("--prices", action="store_true", help="the columns are prices: use their returns")
+    add("--transpose", action="store_true", help="the file has one observation a column")
+    add("--na", action="append", default=[], metavar="VALUE", help="a code for a missing value")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="pass over the first N rows")
+    add("--last-row", type=_count, metavar="N", help="read no further than row N of the file")
+    add("--header", action=argparse.BooleanOptionalAction, help="a first row of numbers is names")
+    add("--delimiter", type=_delimiter, metavar="D", help="one character, tab or space")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if ambiguous")
+    add("--encoding", default="utf-8-sig", help="of a text file (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="the sheet to read from a workbook")
+    add("--key", help="the array to read from an .npz file")
+    parser.set_defaults(groups=None, epochs=None, half_life=None)
+
+
+def _option_arguments(parser: argparse.ArgumentParser, names: list[str]) -> Any:
+    """A flag for each declared option. One that is not given keeps the function's default."""
+    group = parser.add_argument_group("the estimate")
+    for name in names:
+        option = OPTIONS[name]
+        form: dict[str, Any] = {"type": option.kind}
+        if choices := ("auto", *METHODS) if name == "method" else option.choices:
+            form = {"type": str.lower, "choices": choices}
+        elif option.kind is bool:
+            form = {"action": argparse.BooleanOptionalAction}
+        group.add_argument(f"--{name.replace('_', '-')}", help=option.summary, **form)
+    by_column = group.add_mutually_exclusive_group()
+    by_column.add_argument("--groups", metavar="NAME", help="the column that marks replicates")
+    if "pool" in names:
+        by_column.add_argument("--epochs", metavar="NAME", help="pool the epochs that it marks")
+    return group
+
+
+def _output_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, help=".csv, .tsv, .npy (default: CSV on stdout)")
+    add("--what", type=lambda x: x.replace("-", "_"), choices=MATRICES, default="matrix")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "shrinkage", description="Covariance matrices from few observations."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(module=module)
+        return sub
+
+    command("demo", "demo", "shrink a batch of covariance matrices of real spectra, and score them")
+    sub = command("estimate", "commands", "estimate the covariance of the columns of a file")
+    _input_arguments(sub)
+    _output_arguments(sub)
+    _option_arguments(sub, list(OPTIONS))
+    sub = command("forecast", "commands", "forecast the covariance of the returns in a file")
+    _input_arguments(sub)
+    _output_arguments(sub)
+    sub.add_argument("--horizon", type=int, default=1, metavar="ROWS", help="how far ahead")
+    when = "forecast from the rows before each date (2021-01-31), or from so many rows"
+    sub.add_argument("--at", nargs="+", action="extend", metavar="WHEN", help=when)
+    sub = command("compare", "commands", "score each method on held-out rows of a file")
+    _input_arguments(sub)
+    _option_arguments(sub, [name for name in OPTIONS if name in signature(compare).parameters])
+    sub = command("tables", "commands", "regenerate the interpolation tables")
+    sub.add_argument(
+        "--check", action="store_true", help="only compare the stored ones with fresh ones"
+    )
+    sub.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: where the package reads them"
+    )
+    sub = command(
+        "figures", "figures", "redraw Figures 1-4 and Tables 3-7 of Donoho, Gavish and Johnstone"
+    )
+    sub.add_argument("--out", type=Path, metavar="DIR", required=True)
+    sub.add_argument(
+        "--losses", "--loss", nargs="+", action="extend", metavar="LOSS", help="default: all 26"
+    )
+    return parser
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The flags, and what follows from them for reading a file."""
+    given = _parser().parse_args(argv)
+    if "file" in given:
+        given.timed = given.prices or given.half_life is not None or given.command == "forecast"
+        given.codes = [float(code.replace(",", ".")) for code in given.na if CODE.fullmatch(code)]
+        given.grouping = given.groups or given.epochs
+    return given

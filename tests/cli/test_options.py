@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import shrinkage as sh
+from shrinkage._support.options import OPTIONS
+from shrinkage.cli import main
+from tests.naive import assert_close
+
+RNG = np.random.default_rng(4)
+DAYS = pd.bdate_range("2021-01-04", periods=120, name="Date")
+FRAME = pd.DataFrame(RNG.normal(size=(120, 5)) @ RNG.normal(size=(5, 5)), DAYS, list("abcde"))
+TEXT = FRAME.to_csv()
+
+
+def test_every_declared_option_has_a_flag(capsys):
+    with pytest.raises(SystemExit):
+        main(["estimate", "--help"])
+    usage = capsys.readouterr().out
+    assert all(f"--{name.replace('_', '-')}" in usage for name in OPTIONS)
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--outliers Downweight", {"outliers": "downweight"}),
+        ("--no-scale --rows serial", {"scale": False, "rows": "serial"}),
+        ("--loss stein --noise 0.5 --rank 2", {"loss": "stein", "noise": 0.5, "rank": 2}),
+        ("--method QIS --assume-centered", {"method": "qis", "assume_centered": True}),
+        ("--half-life 30 --null-space empty", {"half_life": 30, "null_space": "empty"}),
+    ],
+)
+def test_flags_are_the_options(run, flags, options):
+    assert_close(run(TEXT, *flags.split())[0], sh.estimate(FRAME, **options).matrix)
+
+
+def test_messages_speak_of_flags(run):
+    assert "--floor applies to --method semicircle" in run(TEXT, "--floor", "1")[1]
+
+
+def test_warnings_name_columns_and_rows_as_the_file_does(run):
+    frame = FRAME.copy()
+    frame.iloc[10, 2] = 1e6
+    err = run("A title\n" + frame[::-1].to_csv(), "--exclude", "a")[1]
+    assert "gross values in row 112, in column 'c'" in err and "--outliers drop" in err
+    assert "kept: the file's 112" in err
+
+
+def test_groups_and_epochs_from_a_column(run):
+    marks = np.arange(120) // 7 * 5 % 18
+    text = FRAME.assign(Specimen=marks).to_csv()
+    assert_close(run(text, "--groups", "specimen")[0], sh.estimate(FRAME, groups=marks).matrix)
+    epochs = np.split(FRAME.to_numpy(), np.arange(7, 120, 7))
+    assert_close(run(text, "--epochs", "Specimen")[0], sh.estimate(epochs, pool=True).matrix)
+    assert "5 columns" in run(text, "--groups", "Specimen", name="compare")[1]
+
+
+def test_pooling_an_array_of_epochs(run, tmp_path):
+    np.save(tmp_path / "a.npy", epochs := FRAME.to_numpy().reshape(6, 20, 5))
+    assert_close(run(tmp_path / "a.npy", "--pool")[0], sh.estimate(epochs, pool=True).matrix)
+    assert "need a table" in run(tmp_path / "a.npy", "--groups", "0")[1]
+
+
+def test_imputing(run):
+    frame = FRAME.copy()
+    frame.iloc[:30, 1] = np.nan
+    result = run(frame.to_csv(), "--missing", "impute")[0]
+    assert_close(result, sh.estimate(frame, missing="impute").matrix)
+
+
+def test_forecast(run, tmp_path):
+    frame = FRAME.copy()
+    frame.iloc[:30, 1] = np.nan
+    text = frame[::-1].to_csv(date_format="%d/%m/%Y")
+    result = run(text, "--horizon", "5", name="forecast")[0]
+    assert_close(result, sh.forecast(frame, horizon=5).matrix)
+    run(text, "--at", "80", str(DAYS[100].date()), "-o", str(tmp_path / "f.npy"), name="forecast")
+    for written, wanted in zip(np.load(tmp_path / "f.npy"), (80, 100), strict=True):
+        assert_close(written, sh.forecast(frame[:wanted]).matrix)
+    assert "2021-01-31" in run(text, "--at", "01/04/2021", name="forecast")[1]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d 00:00:00+09:00", "%Y%m%d"])
+def test_a_forecast_does_not_see_its_own_day(run, form):
+    result = run(FRAME.to_csv(date_format=form), "--at", str(DAYS[100].date()), name="forecast")[0]
+    assert_close(result, sh.forecast(FRAME[:100]).matrix)
