@@ -16,7 +16,7 @@ from shrinkage._spiked.record import Loss
 from shrinkage._support.options import Options
 
 # So many eigenvalues this near above the edge suggest a bulk that spills over it.
-CROWD, NEAR_EDGE = 4, 1.15  # test_unequal_noise_is_warned_of
+CROWD, NEAR_EDGE = 4, 1.15  # test_a_large_matrix_with_a_wide_bulk_is_decomposed_in_full
 
 
 class _Name(str):

@@ -156,3 +156,12 @@ def test_white_noise_is_not_warned_of(items, rows, p, rng):
     with warnings.catch_warnings(action="error"):
         sh.estimate(spikes + rng.laplace(size=spikes.shape), loss="F1")
         sh.estimate(spikes + rng.normal(size=spikes.shape), loss="F1", half_life=rows)
+
+
+def test_a_large_matrix_with_a_wide_bulk_is_decomposed_in_full(rng):
+    X = rng.normal(size=(300, 600)) * rng.uniform(0.5, 3, 600)
+    with pytest.warns(sh.ShrinkageWarning, match="Marchenko-Pastur"):
+        fit = sh.estimate(X, loss="F1")
+    with warnings.catch_warnings(action="ignore"):
+        values = sh.shrink_eigenvalues(np.linalg.eigvalsh(np.cov(X.T)), 299, loss="F1")
+    assert_close(np.linalg.eigvalsh(fit.matrix), values)
