@@ -19,7 +19,7 @@ from shrinkage._spiked.shrinkers import eta_star
 from shrinkage._support.inputs import ShrinkageWarning
 from shrinkage._support.weights import exponential_weights
 from shrinkage.comparison import Comparison, compare
-from shrinkage.covariance import Covariance
+from shrinkage.covariance import Covariance, load
 from shrinkage.detection import Detector, fit_detector
 from shrinkage.discriminant import Discriminant, fit_lda
 from shrinkage.estimation import estimate, shrink, shrink_eigenvalues
@@ -48,6 +48,7 @@ __all__ = [
     "fit_detector",
     "fit_lda",
     "forecast",
+    "load",
     "matrix_loss",
     "optimal_loss",
     "percent_improvement",

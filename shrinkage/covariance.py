@@ -1,23 +1,39 @@
 """The result of an estimate."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.dense import expand
+from shrinkage._linalg.components import leading_components
 from shrinkage._linalg.factors import Deferred, Factors, gather
+from shrinkage._linalg.form import Form
+from shrinkage._linalg.refactoring import marginal
 from shrinkage._methods.table import TABLE
 from shrinkage._migration import upgrade_estimate
-from shrinkage._result.report import gross_rows, notes
-from shrinkage._support.inputs import as_numbers, read_only, refuse_first, require_finite
+from shrinkage._result import storage
+from shrinkage._result.doubts import warn
+from shrinkage._result.report import gross_rows, noise_level, notes, settled
+from shrinkage._result.selection import column_positions
+from shrinkage._support.inputs import (
+    as_numbers,
+    positive_number,
+    read_only,
+    refuse_first,
+    require_finite,
+    whole_number,
+)
 from shrinkage._support.labels import aligned, axes_of, is_labelled, labelled, unlabelled
 from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage._support.options import Options
+
+ROUGH = 1e-6  # the relative error of a component's variance past which the user is told
 
 
 def _plain(values: Array) -> Any:
@@ -25,18 +41,27 @@ def _plain(values: Array) -> Any:
     return read_only(values) if values.ndim else values.item()
 
 
-def _reciprocal(values: Array) -> Array:
-    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Covariance:
     """An estimated covariance matrix, or a batch of them, kept in factored form.
 
-    Nothing of size p×p is built unless `matrix`, `precision` or `correlation` is asked for. Those
-    three are read-only; ``numpy.asarray`` gives a matrix of one's own. With labels, from a
-    DataFrame, results are labelled and arguments are aligned by label. Indexing selects from the
-    batch.
+    Nothing of size p×p is built unless `matrix`, `precision`, `correlation` or
+    `partial_correlation` is asked for. Those are read-only; ``numpy.asarray`` gives a matrix of
+    one's own. With labels, from a DataFrame, results are labelled and arguments are aligned by
+    label. Indexing selects from the batch. Multiplying or dividing by a positive number scales the
+    covariance, and leaves the mean as it is.
+
+    Attributes
+    ----------
+    labels
+        The labels of the columns, or None.
+
+    Examples
+    --------
+    >>> from shrinkage import shrink
+    >>> daily = shrink(np.diag([4.0, 1.0]), 100, method="sample")
+    >>> (252 * daily).variances
+    array([1008.,  252.])
     """
 
     _fit: Factors | Deferred
@@ -55,11 +80,12 @@ class Covariance:
 
     @property
     def method(self) -> str:
+        """The method that was used, which is never "auto"."""
         return self._options.method
 
     @property
     def loss(self) -> str | None:
-        """The loss that the spiked model's shrinker minimises."""
+        """The name of the loss that the shrinker minimises, if it has one."""
         return self._options.loss
 
     @property
@@ -80,9 +106,7 @@ class Covariance:
     @property
     def noise(self) -> Any:
         """σ² of the spiked model; otherwise the variance that the estimate has at its low end."""
-        return _plain(
-            np.asarray(self._factors.floor * np.exp(2 * np.log(self._factors.scales).mean(-1)))
-        )
+        return _plain(noise_level(self._factors))
 
     @property
     def scales(self) -> Any:
@@ -124,11 +148,19 @@ class Covariance:
         """What was detected and done, in words."""
         return notes(self._factors, self._options)
 
-    def _dense(self, values: Array, floor: Array, scales: Array) -> Array:
-        excess = values - floor[..., None]
-        return expand(self._factors.vectors, excess, floor, scales, self._workers).reshape(
-            self.shape
-        )
+    @cached_property
+    def _form(self) -> Form:
+        return Form.of(self._factors)
+
+    @cached_property
+    def _inverse(self) -> Form:
+        if self._options.null_space == "fill" and not self._factors.floor.all():
+            refuse_first(
+                self._factors.floor == 0,
+                f"the {self.method} estimate is singular; use the default method, "
+                'or null_space="empty" to work within the span of the data',
+            )
+        return self._form.inverse()
 
     def _framed(self, matrix: Array) -> Any:
         return labelled(read_only(matrix), self.labels, self.labels)
@@ -139,7 +171,7 @@ class Covariance:
         fit = self._fit
         if isinstance(fit, Deferred):
             return np.array(fit.matrix, dtype)
-        matrix = self._dense(fit.values, fit.floor, fit.scales)
+        matrix = Form.of(fit).dense(self._workers)
         return matrix if dtype is None else matrix.astype(dtype, copy=False)
 
     @cached_property
@@ -148,10 +180,11 @@ class Covariance:
 
     @cached_property
     def _precision(self) -> Array:
-        return self._dense(*self._inverse, 1 / self._factors.scales)
+        return self._inverse.dense(self._workers)
 
     @property
     def matrix(self) -> Any:
+        """The covariance matrix, of shape ``(..., p, p)``."""
         return self._framed(self._matrix)
 
     @property
@@ -160,53 +193,43 @@ class Covariance:
         return self._framed(self._precision)
 
     @cached_property
-    def _scaled_variances(self) -> Array:
-        vectors, values, floor = self._factors[:3]
-        excess = (values - floor[..., None])[..., None, :]
-        return (excess @ np.abs(vectors) ** 2)[..., 0, :] + floor[..., None]
+    def _variances(self) -> Array:
+        return self._form.diagonal()
 
     @property
     def variances(self) -> Any:
         """The diagonal of `matrix`."""
-        return labelled(self._scaled_variances * self._factors.scales**2, self.labels)
+        return labelled(self._variances.copy(), self.labels)
 
     @cached_property
     def _correlation(self) -> Array:
-        variances = self._scaled_variances
-        scales = np.sqrt(
-            _reciprocal(variances * (variances > 1e-25 * variances.max(-1, keepdims=True)))
-        )
-        matrix = self._dense(self._factors.values, self._factors.floor, scales)
-        np.einsum("...ii->...i", matrix)[...] = 1
-        return matrix
+        return self._form.correlation(self._workers)
 
     @property
     def correlation(self) -> Any:
+        """`matrix`, scaled to a unit diagonal."""
         return self._framed(self._correlation)
 
     @cached_property
-    def _inverse(self) -> tuple[Array, Array]:
-        if self._options.null_space == "fill":
-            refuse_first(
-                self._factors.floor == 0,
-                f"the {self.method} estimate is singular; use the default method, "
-                'or null_space="empty" to work within the span of the data',
-            )
-        return _reciprocal(self._factors.values), _reciprocal(self._factors.floor)
+    def _partial_correlation(self) -> Array:
+        refuse_first(
+            self._factors.floor == 0,
+            "the estimate is singular, so that the other columns leave nothing to correlate; "
+            'use the default method, with null_space="fill"',
+        )
+        matrices = self._inverse.correlation(self._workers)
+        matrices *= -1
+        np.einsum("...ii->...i", matrices)[...] = 1
+        return matrices
+
+    @property
+    def partial_correlation(self) -> Any:
+        """The correlation of each two columns given all the others, with ones on the diagonal."""
+        return self._framed(self._partial_correlation)
 
     @cached_property
     def _volume(self) -> tuple[Array, Array]:
-        """The log of the product of the non-zero eigenvalues, and their number."""
-        vectors, values, floor, scales = self._factors[:4]
-        p, k = self.shape[-1], values.shape[-1]
-        logs = np.log(values, out=np.zeros_like(values), where=values > 0).sum(-1)
-        logdet = np.array(
-            logs + (p - k) * np.log(np.where(floor > 0, floor, 1)) + 2 * np.log(scales).sum(-1)
-        )
-        for item in map(tuple, np.argwhere(floor == 0)):
-            span = (vectors[item][values[item] > 0] * scales[item]).T[np.argsort(-scales[item])]
-            logdet[item] = logs[item] + 2 * np.log(np.abs(np.linalg.qr(span).R.diagonal())).sum()
-        return logdet, np.where(floor > 0, p, (values > 0).sum(-1))
+        return self._form.volume()
 
     @property
     def logdet(self) -> Any:
@@ -215,44 +238,84 @@ class Covariance:
             return _plain(self._volume[0])
         return _plain(np.where(self._factors.floor > 0, self._volume[0], -np.inf))
 
-    def _apply(self, rows: Array, values: Array, floor: Array) -> Array:
-        """Multiply rows by the matrix with these eigenvalues on our eigenvectors."""
-        vectors = self._factors.vectors
-        parts = (rows.conj() @ vectors.mT).conj() * (values - floor[..., None])[..., None, :]
-        return parts @ vectors + rows * floor[..., None, None]
+    def components(self, k: int) -> tuple[Array, Any]:
+        """The principal components of the estimate, found without its matrix on wide data.
+
+        Parameters
+        ----------
+        k : int
+            How many, from 1 to p.
+
+        Returns
+        -------
+        variances : ndarray, shape (..., k)
+            The largest eigenvalues of `matrix`, in descending order.
+        vectors : ndarray or DataFrame, shape (..., k, p)
+            Their eigenvectors, as rows. The largest entry of each is real and positive.
+
+        Examples
+        --------
+        >>> from shrinkage import shrink
+        >>> variances, vectors = shrink([[5, 2], [2, 2]], 100, method="sample").components(1)
+        >>> variances, vectors.round(3)
+        (array([6.]), array([[0.894, 0.447]]))
+        """
+        if (k := whole_number(k, "k", 1)) > self.shape[-1]:
+            raise ValueError(f"k must be at most the number of features, {self.shape[-1]}; got {k}")
+        values, vectors, error = leading_components(self._form, k)
+        if error > ROUGH:
+            warn(
+                "the leading variances are too close together to tell their components apart; "
+                f"they are within {error:.0e} of eigenvalues, in relative terms"
+            )
+        is_pandas = hasattr(self.labels, "nlevels") and vectors.ndim == 2
+        return values, labelled(vectors, range(k) if is_pandas else None, self.labels)
 
     def solve(self, b: ArrayLike) -> Any:
         """Return ``precision @ b``.
 
-        `b` is one vector ``(p,)``, one vector an item ``(*batch, p)``, or columns ``(..., p, k)``.
+        Weights made from this are fitted to the estimate, so the variance that it gives them is
+        too low. `minimum_variance` returns them with their variance on new rows.
+
+        Parameters
+        ----------
+        b : array_like
+            One vector ``(p,)``, one vector an item ``(*batch, p)``, or columns ``(..., p, k)``.
+
+        Returns
+        -------
+        ndarray, Series or DataFrame
+            The solutions, laid out as `b` is.
+
+        Examples
+        --------
+        >>> from shrinkage import shrink
+        >>> shrink(np.diag([4.0, 1.0]), 100, method="sample").solve([1, 1])
+        array([0.25, 1.  ])
         """
-        return self._times(b, *self._inverse, 1 / self._factors.scales)
+        return self._times(b, self._inverse)
 
     def dot(self, b: ArrayLike) -> Any:
         """Return ``matrix @ b``, for `b` as in `solve`."""
-        return self._times(b, self._factors.values, self._factors.floor, self._factors.scales)
+        return self._times(b, self._form)
 
-    def _times(self, b: ArrayLike, values: Array, floor: Array, scales: Array) -> Any:
+    def _times(self, b: ArrayLike, form: Form) -> Any:
         given: Any = aligned(b, self.labels, 0, "b")
-        array, scales = as_numbers(unlabelled(given, "b"), "b"), scales[..., None, :]
-        is_vector = array.ndim == 1 or array.shape == self.shape[:-1]
-        if array.ndim == 0 or array.shape[-1 if is_vector else -2] != self.shape[-1]:
+        array, shape = as_numbers(unlabelled(given, "b"), "b"), form.scales.shape
+        is_vector = array.ndim == 1 or array.shape == shape
+        if array.ndim == 0 or array.shape[-1 if is_vector else -2] != shape[-1]:
             raise ValueError(
-                f"b must have {self.shape[-1]} rows, one a feature; got shape {array.shape}"
+                f"b must have {shape[-1]} rows, one a feature; got shape {array.shape}"
             )
         require_finite(array, "b", 1 if is_vector else 2)
-        rows = array[..., None, :] if is_vector else array.mT
-        product = self._apply(rows * scales, values, floor) * scales
-        product = product[..., 0, :] if is_vector else product.mT
-        if is_labelled(given) and len(self.shape) == 2:
+        product = form.times_vector(array) if is_vector else form.times(array.mT).mT
+        if is_labelled(given) and len(shape) == 1:
             return labelled(product, *given.axes)
         return labelled(product, self.labels)
 
     def _whitened(self, X: ArrayLike) -> Array:
         rows = as_new_rows(X, self.labels, self.shape[-1], "X")
-        centred = np.atleast_2d(rows) - self._factors.mean[..., None, :]
-        centred /= self._factors.scales[..., None, :]
-        white = self._apply(centred, *map(np.sqrt, self._inverse))
+        white = self._inverse.root_adjoint(np.atleast_2d(rows) - self._factors.mean[..., None, :])
         return white[..., 0, :] if rows.ndim == 1 else white
 
     def whiten(self, X: ArrayLike) -> Any:
@@ -266,7 +329,27 @@ class Covariance:
         return np.vecdot(white, white).real
 
     def mahalanobis(self, X: ArrayLike) -> Any:
-        """The squared Mahalanobis distance of each row from the mean."""
+        """The squared Mahalanobis distance of each row from the mean.
+
+        The rows of the fit lie nearer than new ones, and neither kind follows a chi-squared law,
+        so a threshold from either would raise too many alarms. ``fit_detector(X)`` gives
+        thresholds that hold on new rows, and held-out distances for the rows of the fit.
+
+        Parameters
+        ----------
+        X : array_like or DataFrame, shape (..., m, p) or (p,)
+
+        Returns
+        -------
+        ndarray, Series or float
+            One distance a row.
+
+        Examples
+        --------
+        >>> from shrinkage import shrink
+        >>> round(shrink(np.diag([4.0, 1.0]), 100, method="sample").mahalanobis([2, 3]), 6)
+        10.0
+        """
         return per_row(self._distances(X), X)
 
     def log_likelihood(self, X: ArrayLike) -> Any:
@@ -277,6 +360,72 @@ class Covariance:
         return per_row(
             -half * (distances + (constant[..., None] if np.ndim(X) > 1 else constant)), X
         )
+
+    def select(self, columns: Any) -> "Covariance":
+        """The estimate of some of the columns: that block of `matrix`, with nothing fitted again.
+
+        Parameters
+        ----------
+        columns : sequence, slice or mask
+            Labels or positions, in the order wanted. Integers are labels if any label is a number;
+            a slice is always of positions.
+
+        Returns
+        -------
+        Covariance
+            With the notes of the whole fit.
+
+        Examples
+        --------
+        >>> from shrinkage import shrink
+        >>> shrink(np.diag([4.0, 1.0, 9.0]), 100, method="sample").select([2, 0]).variances
+        array([9., 4.])
+        """
+        places = column_positions(columns, self.labels, self.shape[-1])
+        part = marginal(settled(self._factors, self._options), places)
+        return replace(self, _fit=part, labels=None if self.labels is None else self.labels[places])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the factors, labels and notes to an ``.npz`` file, which `load` opens.
+
+        Parameters
+        ----------
+        path : str or path
+            The file's exact name. One that exists is replaced whole or not at all.
+        """
+        storage.write(Path(path), self._factors, self._options, self.labels, self.notes)
+
+    def __mul__(self, number: Any) -> "Covariance":
+        if getattr(number, "ndim", 0):  # An array takes us as a matrix.
+            return NotImplemented
+        return self._multiplied(positive_number(number, "a multiplier of a Covariance"))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, number: Any) -> "Covariance":
+        if getattr(number, "ndim", 0):
+            return NotImplemented
+        return self._multiplied(1 / positive_number(number, "a divisor of a Covariance"))
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """A numpy scalar on the left multiplies as any number does. All else gets the matrix."""
+        is_product = ufunc is np.multiply and method == "__call__" and not keywords
+        if is_product and inputs[1] is self and getattr(inputs[0], "ndim", None) == 0:
+            return self * inputs[0]
+        if any(isinstance(out, Covariance) for out in keywords.get("out", ())):
+            return NotImplemented
+        arrays = (each._matrix if isinstance(each, Covariance) else each for each in inputs)
+        return getattr(ufunc, method)(*arrays, **keywords)
+
+    def _multiplied(self, number: float) -> "Covariance":
+        fit = self._factors
+        with np.errstate(over="ignore"):
+            values, floor = fit.values * number, np.asarray(fit.floor * number)
+        if not np.isfinite(values.sum() + floor.sum()) or ((floor == 0) & (fit.floor > 0)).any():
+            raise ValueError(f"multiplying by {number:g} takes the variances out of range")
+        if "noise" in fit.findings:
+            fit = fit.noting(noise=np.asarray(fit.findings["noise"] * number))
+        return replace(self, _fit=fit._replace(values=values, floor=floor))
 
     def __len__(self) -> int:
         if len(self.shape) == 2:
@@ -308,6 +457,34 @@ class Covariance:
             if TABLE[self.method].counts_spikes:
                 facts += [f"loss={self.loss!r}", f"noise={span(self.noise)}"]
         return f"Covariance({'; '.join([', '.join(facts), *self.notes])})"
+
+
+def load(path: str | os.PathLike[str]) -> Covariance:
+    """Open an estimate that `Covariance.save` wrote. No pickle is read, so no code is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Covariance
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, of another kind, or of a newer version of the format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from shrinkage import shrink
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     shrink(np.diag([4.0, 1.0]), 100, method="sample").save(f"{folder}/risk.npz")
+    ...     load(f"{folder}/risk.npz").variances
+    array([4., 1.])
+    """
+    return Covariance(*storage.read(Path(path)))
 
 
 def _restore(factors: dict[str, Any], options: dict[str, Any], labels: Any) -> Covariance:

@@ -1,7 +1,10 @@
 import dataclasses
+import operator
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import multivariate_normal
@@ -82,3 +85,95 @@ def test_bad_arguments(rng):
             call(np.ones(5))
         with pytest.raises(ValueError, match="NaN"):
             call(np.full(4, np.nan))
+
+
+@pytest.mark.parametrize("complex_rows", [False, True])
+def test_partial_correlations_are_those_of_the_residuals(complex_rows, rng):
+    X = draw(rng, factor_root(rng, 6), 2, 20, complex_rows=complex_rows) * np.logspace(-9, 9, 6)
+    fit = sh.estimate(X)
+    R = fit.correlation[1]
+    left = R[:2, :2] - R[:2, 2:] @ np.linalg.solve(R[2:, 2:], R[2:, :2])
+    assert_close(fit.partial_correlation[1, :2, :2], left / np.outer(*[left.diagonal() ** 0.5] * 2))
+    with pytest.raises(ValueError, match="singular"):
+        _ = sh.estimate(X[0, :4], null_space="empty").partial_correlation
+
+
+@pytest.mark.parametrize("number", [252, 0.5, np.float64(3), np.int32(3), np.array(2.0)])
+def test_multiplying_scales_the_covariance_and_keeps_the_rest(number, rng):
+    fit = sh.estimate(3 + draw(rng, factor_root(rng, 12), 9), loss="stein")
+    for scaled in (number * fit, fit * number, fit / (1 / number)):
+        assert_close(scaled.matrix, fit.matrix * number)
+        assert_close(scaled.solve(np.ones(12)), fit.solve(np.ones(12)) / number)
+        assert_allclose(scaled.noise, fit.noise * number)
+        assert_array_equal(scaled.mean, fit.mean)
+        assert scaled.notes == fit.notes
+
+
+def test_only_positive_numbers_multiply(rng):
+    fit = sh.estimate(rng.normal(size=(20, 4)))
+    for number in (0, -1, np.nan, np.inf, np.float64(-1)):
+        with pytest.raises(ValueError, match="positive"):
+            number * fit
+    for other in (1j, "2", fit):
+        with pytest.raises(TypeError, match="one number"):
+            fit * other
+    with pytest.raises(ValueError, match="out of range"):
+        fit * 1e300 * 1e300
+
+
+def test_arrays_still_take_it_as_a_matrix(rng):
+    fit, A = sh.estimate(rng.normal(size=(20, 4))), rng.normal(size=(4, 4))
+    for combine in (operator.matmul, operator.mul, operator.sub, operator.add, operator.truediv):
+        assert_array_equal(combine(A, fit), combine(A, fit.matrix))
+        assert_array_equal(combine(fit, A), combine(fit.matrix, A))
+    assert_array_equal(np.abs(fit), np.abs(fit.matrix))
+
+
+@pytest.mark.parametrize("columns", [[7], [9, 0, 4], list(range(29, 2, -1))])
+@pytest.mark.parametrize("method", ["loo", "spiked", "qis", "linear"])
+@pytest.mark.parametrize("complex_rows", [False, True])
+def test_a_selection_is_the_block_of_the_matrix(columns, method, complex_rows, rng):
+    X = draw(rng, factor_root(rng, 30), 2, 12, complex_rows=complex_rows) * rng.uniform(1, 3, 30)
+    fit = sh.estimate(X, method=method)
+    part, block = fit.select(columns), fit.matrix[:, columns][..., columns]
+    assert_close(part.matrix, block)
+    assert_close(part.precision, np.linalg.inv(block))
+    assert_close(part.logdet, np.linalg.slogdet(block)[1])
+    assert_array_equal(part.mean, fit.mean[:, columns])
+    assert part.notes == fit.notes
+
+
+def test_a_selection_is_singular_only_if_its_block_is(rng):
+    X = rng.normal(size=(6, 20))
+    fit, S = sh.estimate(X, method="sample"), np.cov(X.T)
+    assert_close(fit.select(slice(4)).precision, np.linalg.inv(S[:4, :4]))
+    assert_close(fit.select(slice(6)).matrix, S[:6, :6])
+    assert fit.select(slice(6)).logdet == fit.select(slice(15)).logdet == -np.inf
+
+
+def test_selects_by_label_position_or_mask(rng):
+    X = pd.DataFrame(rng.normal(size=(20, 4)), columns=list("abcd"))
+    fit, wanted = sh.estimate(X), ["b", "d"]
+    mask = pd.Series([True, False, True, False], list("dcba"))
+    for columns in (wanted, pd.Index(wanted), [1, -1], slice(1, None, 2), mask):
+        pd.testing.assert_frame_equal(fit.select(columns).matrix, fit.matrix.loc[wanted, wanted])
+    assert list(sh.estimate(pl.from_pandas(X)).select(wanted).matrix.columns) == wanted
+    assert list(sh.estimate(X.set_axis([3, 2, 1, 0], axis=1)).select([0]).labels) == [0]
+    nested = X.set_axis(pd.MultiIndex.from_product([["x", "y"], [1, 2]]), axis=1)
+    assert list(sh.estimate(nested).select("y").labels) == [("y", 1), ("y", 2)]
+    for columns, error, message in [
+        (["a", "z"], KeyError, "no column 'z'"),
+        (["a", "a"], ValueError, "'a' twice"),
+        ([], ValueError, "no column"),
+        ([4], IndexError, "no column 4"),
+        ([True], ValueError, "one value a column"),
+    ]:
+        with pytest.raises(error, match=message):
+            fit.select(columns)
+    with pytest.raises(TypeError, match="no labels"):
+        sh.estimate(X.to_numpy()).select(["a"])
+
+
+def test_every_public_member_is_documented():
+    members = {name: m for name, m in vars(sh.Covariance).items() if name[0] != "_" and m}
+    assert "components" in members and all(member.__doc__ for member in members.values())

@@ -1,5 +1,7 @@
 """Turn factors into dense matrices, or refuse if they cannot fit in memory."""
 
+import math
+
 import numpy as np
 
 from shrinkage._kernels.jit import Array
@@ -27,17 +29,21 @@ def _expand(vectors: Array, excess: Array, floor: Array, scales: Array, out: Arr
     mirror(out)
 
 
+def require_room(shape: tuple[int, ...], itemsize: int) -> None:
+    size = math.prod(shape) * itemsize
+    if size > 1 << 24 and size > memory_limit():
+        raise MemoryError(
+            f"a dense result of shape {shape} needs {size / 1e9:.1f} GB, more than half of the "
+            "memory; solve, whiten, mahalanobis, log_likelihood and components work without it"
+        )
+
+
 def expand(
     vectors: Array, excess: Array, floor: Array, scales: Array, workers: int | None
 ) -> Array:
     """Return D(V′·diag(excess)·V + floor·I)D for each item, exactly Hermitian."""
     p, items = vectors.shape[-1], floor.size
-    size = items * p * p * vectors.itemsize
-    if size > 1 << 24 and size > memory_limit():
-        raise MemoryError(
-            f"a dense result of shape {(*floor.shape, p, p)} needs {size / 1e9:.1f} GB, more than "
-            "half of the memory; solve, whiten, mahalanobis and log_likelihood work without it"
-        )
+    require_room((*floor.shape, p, p), vectors.itemsize)
     out = np.empty((items, p, p), vectors.dtype)
     vectors = vectors.reshape(items, *vectors.shape[-2:])
     excess, floor, scales = (

@@ -1,4 +1,7 @@
-"""Estimates as D(V′·diag(values − floor)·V + floor·I)D, where V has orthonormal rows."""
+"""Estimates as D·C·D, where C = V′·diag(values − floor)·V + floor·I and V has orthonormal rows.
+
+With a `band` matrix A, that is the covariance of Ax, and the estimate is A⁻¹·D·C·D·A′⁻¹.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -14,7 +17,7 @@ class Factors(NamedTuple):
 
     The `findings` may hold, by item: `serial`; the numbers of `repeats`, of rows `dropped` and of
     cells `imputed`; the `gross` rows, counted from 1 and padded with zeros; each column's `faults`;
-    and a `fill` value.
+    a `fill` value; and what `_result.report.settled` keeps of factors that were replaced.
     """
 
     vectors: Array  # (..., k, p); a row is arbitrary where its value equals the floor
@@ -25,10 +28,12 @@ class Factors(NamedTuple):
     rank: Array
     n: Array  # degrees of freedom
     findings: Findings
+    band: Array | None = None  # (..., p, lags + 1), with band[i, lag] = A[i, i − lag]
 
     def mapped(self, change: Callable[[Array], Array]) -> "Factors":
         findings = {name: change(found) for name, found in self.findings.items()}
-        return Factors._make([*map(change, self[:-1]), findings])
+        band = None if self.band is None else change(self.band)
+        return Factors._make([*map(change, self[:-2]), findings, band])
 
     def take(self, key: tuple[Any, ...]) -> "Factors":
         """Index the batch axes."""
@@ -77,9 +82,10 @@ class Gatherer:
         whole.vectors[(*place, slice(k))] = part.vectors
         whole.values[(*place, slice(k))] = part.values
         whole.values[(*place, slice(k, None))] = part.floor[..., None]
-        for field, source in zip(whole[2:-1], part[2:-1], strict=True):
+        for field, source in zip(whole[2:-2], part[2:-2], strict=True):
             field[place] = source
-        self._parts.append((place, k, part.findings))
+        band = {} if part.band is None else {"band": part.band}  # padded as a finding is
+        self._parts.append((place, k, part.findings | band))
 
     def _finding(self, name: str) -> Array:
         batch = self._whole.floor.shape
@@ -93,10 +99,12 @@ class Gatherer:
     def result(self) -> Factors:
         whole, k = self._whole, max((k for _, k, _ in self._parts), default=0)
         names = sorted({name for _, _, findings in self._parts for name in findings})
+        findings = {name: self._finding(name) for name in names}
         return whole._replace(
             vectors=whole.vectors[..., :k, :],
             values=whole.values[..., :k],
-            findings={name: self._finding(name) for name in names},
+            band=findings.pop("band", None),
+            findings=findings,
         )
 
 

@@ -20,12 +20,30 @@ def gross_rows(factors: Factors) -> Array:
     return np.where(rows < _LAST, rows, -1)
 
 
+def noise_level(factors: Factors) -> Array:
+    if "noise" in factors.findings:
+        return factors.findings["noise"]
+    return np.asarray(factors.floor * np.exp(2 * np.log(factors.scales).mean(-1)))
+
+
+def _leaves_empty(options: Options) -> bool:
+    return options.null_space == "empty" or TABLE[options.method].may_be_singular
+
+
+def settled(factors: Factors, options: Options) -> Factors:
+    """Record what the notes would read from the factors, before those are replaced."""
+    method, p = TABLE[options.method], factors.scales.shape[-1]
+    full_rank = p if _leaves_empty(options) else np.minimum(p, factors.n.astype(int))
+    read = {
+        "deficient": np.asarray((factors.rank < full_rank) & (not method.counts_spikes)),
+        "scaled": np.asarray((np.ptp(factors.scales, axis=-1) > 0) & ("scale" in method.options)),
+    }
+    return factors._replace(findings=read | factors.findings)
+
+
 def notes(factors: Factors, options: Options) -> tuple[str, ...]:
-    method, p, is_batch = TABLE[options.method], factors.scales.shape[-1], factors.n.ndim > 0
-    empty = options.null_space == "empty" or method.may_be_singular
-    full_rank = p if empty else np.minimum(p, factors.n.astype(int))
-    deficient = (factors.rank < full_rank) & (not method.counts_spikes)
-    scaled = (np.ptp(factors.scales, axis=-1) > 0) & ("scale" in method.options)
+    is_batch, empty = factors.n.ndim > 0, _leaves_empty(options)
+    deficient, scaled = map(settled(factors, options).found, ("deficient", "scaled"))
     repeats, dropped, imputed = map(factors.found, ("repeats", "dropped", "imputed"))
     gross, every = gross_rows(factors), np.ones(factors.n.shape, bool)
     fate = {"drop": "left out", "downweight": "downweighted"}.get(options.outliers, "kept")

@@ -1,0 +1,152 @@
+"""Compute with an estimate, or with its inverse, from the factors alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._kernels.linalg.banded import filter_rows, filtered_variances
+from shrinkage._kernels.linalg.dense import mirror
+from shrinkage._kernels.linalg.factored import times_vectors
+from shrinkage._linalg.dense import expand
+from shrinkage._linalg.factors import Factors
+
+
+def reciprocal(values: Array) -> Array:
+    """With zero for zero."""
+    return 1 / (values if values.all() else np.where(values > 0, values, np.inf))
+
+
+def _flat(array: Array, axes: int) -> Array:
+    """With one batch axis, before the last `axes`."""
+    inner = array.shape[-axes:]
+    return np.ascontiguousarray(array).reshape((math.prod(array.shape[:-axes]), *inner))
+
+
+def filtered(band: Array | None, rows: Array, inverse: bool, adjoint: bool) -> Array:
+    """Multiply rows (..., m, p) by a band matrix, its inverse or their adjoints."""
+    if band is None:
+        return rows
+    batch = np.broadcast_shapes(band.shape[:-2], rows.shape[:-2])
+    out = np.empty(batch + rows.shape[-2:], np.result_type(band, rows))
+    out[...] = rows
+    bands = np.broadcast_to(band, batch + band.shape[-2:]).astype(out.dtype, order="C")
+    filter_rows(_flat(bands, 2), _flat(out, 2), inverse, adjoint)
+    return out
+
+
+class Form(NamedTuple):
+    """The matrices B·D·C·D·B′, with C and D as in `Factors`.
+
+    B is the inverse of the `band` matrix or, once `inverted`, its adjoint. Rows are taken as
+    vectors, so that the product of a row x is (Mx)ᵀ.
+    """
+
+    vectors: Array
+    values: Array
+    floor: Array
+    scales: Array
+    band: Array | None = None
+    inverted: bool = False
+
+    @classmethod
+    def of(cls, fit: Factors) -> "Form":
+        return cls(fit.vectors, fit.values, fit.floor, fit.scales, fit.band)
+
+    def inverse(self) -> "Form":
+        """A generalised inverse, if it is singular."""
+        values, floor = reciprocal(self.values), reciprocal(self.floor)
+        return Form(self.vectors, values, floor, 1 / self.scales, self.band, not self.inverted)
+
+    def _enter(self, rows: Array) -> Array:
+        rows = filtered(self.band, rows, not self.inverted, not self.inverted)
+        return rows * self.scales[..., None, :]
+
+    def leave(self, rows: Array) -> Array:
+        """Multiply by B·D."""
+        rows = rows * self.scales[..., None, :]
+        return filtered(self.band, rows, not self.inverted, self.inverted)
+
+    def _core(self, rows: Array, values: Array, floor: Array) -> Array:
+        parts = (rows.conj() @ self.vectors.mT).conj() * (values - floor[..., None])[..., None, :]
+        product = parts @ self.vectors
+        product += rows * floor[..., None, None]
+        return product
+
+    def times(self, rows: Array) -> Array:
+        """Multiply rows (..., m, p)."""
+        return self.leave(self._core(self._enter(rows), self.values, self.floor))
+
+    def times_vector(self, b: Array) -> Array:
+        """Multiply one vector (p,), or one for each item."""
+        vectors, values, floor, scales, band, _ = self
+        if band is not None or (b.dtype.kind == "c" and vectors.dtype.kind != "c"):
+            return self.times(b[..., None, :])[..., 0, :]
+        product = times_vectors(
+            _flat(vectors, 2).view(float),
+            _flat(values, 1),
+            floor.ravel(),
+            _flat(scales, 1),
+            b.astype(vectors.dtype, order="C").reshape(-1, b.shape[-1]).view(float),
+        )
+        return product.view(vectors.dtype).reshape(scales.shape)
+
+    def root(self, rows: Array) -> Array:
+        """Multiply by L = B·D·√C, which colours white rows."""
+        return self.leave(self._core(rows, np.sqrt(self.values), np.sqrt(self.floor)))
+
+    def root_adjoint(self, rows: Array) -> Array:
+        """Multiply by L′. That of the inverse undoes `root`, and so whitens."""
+        return self._core(self._enter(rows), np.sqrt(self.values), np.sqrt(self.floor))
+
+    def dense(self, workers: int | None = None) -> Array:
+        vectors, values, floor, scales, band, inverted = self
+        matrices = expand(vectors, values - floor[..., None], floor, scales, workers)
+        matrices = matrices.reshape(*scales.shape, scales.shape[-1])
+        if band is not None:
+            for _ in range(2):
+                matrices = filtered(band.conj(), matrices.conj().mT, not inverted, inverted)
+            mirror(_flat(matrices, 2))
+        return matrices
+
+    def diagonal(self) -> Array:
+        """Of a form that is not both inverted and banded."""
+        vectors, values, floor, scales, band, _ = self
+        excess = (values - floor[..., None])[..., None, :]
+        if band is None:
+            return ((excess @ np.abs(vectors) ** 2)[..., 0, :] + floor[..., None]) * scales**2
+        noise = filtered_variances(_flat(band, 2), _flat(floor[..., None] * scales**2, 1))
+        return (excess @ np.abs(self.leave(vectors)) ** 2)[..., 0, :] + noise.reshape(scales.shape)
+
+    def item(self, place: tuple[int, ...]) -> "Form":
+        arrays = (None if a is None else np.asarray(a[place]) for a in self[:-1])
+        return Form._make([*arrays, self.inverted])
+
+    def volume(self) -> tuple[Array, Array]:
+        """The log of the product of the non-zero eigenvalues, and their number."""
+        _, values, floor, scales, band, _ = self
+        p, k = scales.shape[-1], values.shape[-1]
+        logs = np.log(values, out=np.zeros_like(values), where=values > 0).sum(-1)
+        spreads = scales if band is None else scales / band[..., 0].real
+        logdet = np.array(
+            logs + (p - k) * np.log(np.where(floor > 0, floor, 1)) + 2 * np.log(spreads).sum(-1)
+        )
+        for place in map(tuple, np.argwhere(floor == 0)):
+            item = self.item(place)
+            span = item.leave(item.vectors[item.values > 0]).T[np.argsort(-spreads[place])]
+            logdet[place] = logs[place] + 2 * np.log(np.abs(np.linalg.qr(span).R.diagonal())).sum()
+        return logdet, np.where(floor > 0, p, (values > 0).sum(-1))
+
+    def correlation(self, workers: int | None = None) -> Array:
+        """The matrices scaled to a unit diagonal. A column of rounding errors gets zeros."""
+        if self.band is None:
+            variances = self._replace(scales=np.ones(1)).diagonal()
+            variances *= variances > 1e-25 * variances.max(-1, keepdims=True)
+            matrices = self._replace(scales=np.sqrt(reciprocal(variances))).dense(workers)
+        else:
+            matrices = self.dense(workers)
+            scales = np.sqrt(reciprocal(matrices.diagonal(0, -2, -1).real))
+            matrices *= scales[..., None] * scales[..., None, :]
+        np.einsum("...ii->...i", matrices)[...] = 1
+        return matrices

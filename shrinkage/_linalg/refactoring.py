@@ -1,0 +1,62 @@
+"""Bring a changed estimate back to the form of `Factors`."""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.dense import require_room
+from shrinkage._linalg.factors import Factors
+from shrinkage._linalg.form import Form
+from shrinkage._linalg.spectrum import EIGH_ERROR, eigh
+
+
+def eigenpairs(matrices: Array) -> tuple[Array, Array]:
+    """Descending eigenvalues, and eigenvectors as rows, for any batch axes."""
+    size = matrices.shape[-1]
+    if not matrices.size:
+        return np.empty(matrices.shape[:-1]), matrices
+    values, vectors = eigh(np.ascontiguousarray(matrices).reshape(-1, size, size))
+    return values.reshape(matrices.shape[:-1]), vectors.reshape(matrices.shape)
+
+
+def with_spectrum(fit: Factors, values: Array, vectors: Array, floor: Array) -> Factors:
+    """Put in new eigenpairs. What was singular has exact zeros, and so no floor if any is left."""
+    top, singular = values[..., :1], fit.floor[..., None] == 0
+    live = (values > EIGH_ERROR * top) & (np.arange(values.shape[-1]) < fit.rank[..., None])
+    values = np.where(singular, values * live, np.maximum(values, np.finfo(float).eps * top))
+    if values.shape[-1] == vectors.shape[-1]:
+        floor = np.where(floor > 0, floor, values[..., -1])
+    return fit._replace(vectors=vectors, values=values, floor=np.asarray(floor))
+
+
+def from_dense(fit: Factors, matrices: Array) -> Factors:
+    """Give `fit` these matrices. Their correlations are decomposed, so units cost no digits."""
+    variances = matrices.diagonal(0, -2, -1).real
+    scales = np.sqrt(np.where(variances > 0, variances, variances.max(-1, keepdims=True)))
+    values, vectors = eigenpairs(matrices / scales[..., None] / scales[..., None, :])
+    return with_spectrum(fit._replace(scales=scales, band=None), values, vectors, 0 * fit.floor)
+
+
+def marginal(fit: Factors, columns: Array) -> Factors:
+    """The estimate of the columns at these positions, which all differ."""
+    p, count = fit.scales.shape[-1], len(columns)
+    findings = {**fit.findings}
+    if "faults" in findings:
+        findings["faults"] = findings["faults"][..., columns]
+    part = fit._replace(
+        scales=fit.scales[..., columns],
+        mean=fit.mean[..., columns],
+        rank=np.asarray(np.minimum(fit.rank, count)),
+        findings=findings,
+    )
+    if fit.band is None:
+        basis, triangle = np.linalg.qr(fit.vectors[..., columns].mT)
+        excess = (fit.values - fit.floor[..., None])[..., None, :]
+        values, mixes = eigenpairs((triangle * excess) @ triangle.conj().mT)
+        return with_spectrum(part, values + fit.floor[..., None], mixes @ basis.mT, fit.floor)
+    shape = (*fit.floor.shape, count, count)
+    require_room(shape, fit.vectors.itemsize)
+    matrices, step = np.empty(shape, fit.vectors.dtype), max(fit.values.shape[-1], 32)
+    for start in range(0, count, step):  # so that the units take no more room than the vectors
+        units = 1.0 * (columns[start : start + step, None] == np.arange(p))
+        matrices[..., start : start + step] = Form.of(fit).times(units)[..., columns].mT
+    return from_dense(part, matrices)

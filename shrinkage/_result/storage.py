@@ -1,0 +1,107 @@
+"""The stored form of an estimate, which docs/results.md describes."""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.factors import Factors
+from shrinkage._methods.table import TABLE
+from shrinkage._result.stored_labels import decode_labels, encode_labels
+from shrinkage._support.atomic import replacing
+from shrinkage._support.options import Options
+
+FORMAT, VERSION = "shrinkage.Covariance", 1
+FINDING = "findings."
+# What zipfile, numpy and json raise on bytes that are not what was written.
+_DAMAGE = (
+    *(BadZipFile, EOFError, OSError, RuntimeError, zlib.error),
+    *(AttributeError, LookupError, TypeError, ValueError),
+)
+
+
+class _NotReadable(Exception):
+    """A file that may be sound, but is not one that this version wrote."""
+
+
+def write(path: Path, fit: Factors, options: Options, labels: Any, notes: tuple[str, ...]) -> None:
+    arrays: dict[str, Any] = {
+        name: a for name, a in fit._asdict().items() if isinstance(a, np.ndarray | np.generic)
+    }
+    arrays |= {FINDING + name: found for name, found in fit.findings.items()}
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "arrays": list(arrays),
+        "options": options._asdict(),
+        "labels": encode_labels(labels),
+        "notes": notes,
+    }
+    # Bytes, since numpy's own text takes four times the room.
+    arrays["header"] = np.array(json.dumps(header).encode())
+    with replacing(path) as stream:
+        np.savez(stream, **arrays)
+
+
+def _check(fit: Factors, options: Options) -> None:
+    *batch, k, p = fit.vectors.shape
+    field = complex if fit.vectors.dtype.kind == "c" else float
+    expected: dict[str, tuple[type, list[int]]] = {
+        "vectors": (field, [k, p]),
+        "values": (float, [k]),
+        "floor": (float, []),
+        "scales": (float, [p]),
+        "mean": (field, [p]),
+        "rank": (np.int64, []),
+        "n": (float, []),
+    }
+    if fit.band is not None:
+        expected["band"] = field, [p, max(fit.band.shape[-1], 1)]
+    for name, (dtype, inner) in expected.items():
+        array: Array = getattr(fit, name)
+        if array.dtype != dtype or array.shape != (*batch, *inner):
+            raise ValueError(f"{name} has the type {array.dtype} and the shape {array.shape}")
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name} is not finite")
+    if (fit.values < 0).any() or (fit.floor < 0).any() or (fit.scales <= 0).any():
+        raise ValueError("a variance is negative")
+    if any(list(found.shape[: len(batch)]) != batch for found in fit.findings.values()):
+        raise ValueError("the findings do not match the batch")
+    if options.method not in TABLE:
+        raise ValueError(f"the method {options.method!r} is unknown")
+
+
+def _contents(archive: Any) -> tuple[Factors, Options, Any]:
+    header = json.loads(archive["header"].item()) if "header" in archive else {}
+    if header.get("format") != FORMAT:
+        raise _NotReadable("was not written by Covariance.save, or is damaged: it lacks the header")
+    if header["version"] > VERSION:
+        raise _NotReadable(
+            f"has version {header['version']} of the format, which is newer than this library's "
+            f"({VERSION}); upgrade shrinkage to open it"
+        )
+    arrays = {name: archive[name] for name in header["arrays"]}
+    found = {n.removeprefix(FINDING): arrays.pop(n) for n in list(arrays) if n.startswith(FINDING)}
+    fit, options = Factors(**arrays, findings=found), Options(**header["options"])
+    _check(fit, options)
+    labels = decode_labels(header["labels"])
+    if labels is not None and len(labels) != fit.scales.shape[-1]:
+        raise ValueError(f"it has {len(labels)} labels for {fit.scales.shape[-1]} features")
+    return fit, options, labels
+
+
+def read(path: Path) -> tuple[Factors, Options, Any]:
+    with path.open("rb") as stream:
+        try:
+            with np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+                return _contents(archive)
+        except _NotReadable as error:
+            raise ValueError(f"{path} {error}") from None
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path} is damaged, or was not written by Covariance.save: {error}"
+            ) from error
