@@ -55,6 +55,7 @@ class Sample(NamedTuple):
     kurtosis: Array = UNSET  # E|y|⁴/(E|y|²)²
     ties: Array = UNSET  # (items, parts·p): the share of each column's commonest values
     dependence: Dependence = UNSET
+    calm: Array = UNSET  # (items,): the share of the scaled trace that is not of gross rows
     scales: Array = UNSET  # (items, p): what to divide the columns by before decomposing
 
     @property

@@ -18,6 +18,7 @@ LANES_ITEMS, LANES_SIZE = 6, 128  # the fewest and the largest matrices that gai
 LANCZOS_SIZE = 256
 EIGH_ERROR = 1e-14  # of an eigenvalue, beside the largest
 SINGLE = 2.0**-23
+STEEP = 1e-4  # Where the ordinary rows hold less of the trace, squaring costs them too many digits.
 
 
 class Spectrum(NamedTuple):
@@ -81,7 +82,7 @@ def _leeway(rounding: float) -> float:
 
 def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
     rank, nothing = np.empty(len(values), np.int64), np.empty((len(values), 0))
-    tolerance = max(EIGH_ERROR, 2 * rounding)
+    tolerance = np.full(len(values), max(EIGH_ERROR, 2 * rounding))
     item = count_rank(values, nothing[..., None], nothing, tolerance, _leeway(rounding), rank)
     if item >= 0:
         ratio = values[item, -1] / np.abs(values[item]).max()
@@ -101,8 +102,11 @@ def _rank_of_data(values: Array, vectors: Array, sample: Sample) -> Array:
         errors /= sample.scales
     # Whatever made the columns dependent also mixed them, in at least single precision.
     tolerance = max(EIGH_ERROR, min(vectors.shape[-1], 100) * min(sample.rounding, SINGLE) ** 2)
-    rank = np.empty(len(values), np.int64)
-    count_rank(values, vectors, errors, tolerance, np.inf, rank)
+    tolerances, rank = np.full(len(values), tolerance), np.empty(len(values), np.int64)
+    if sample.calm is not None:  # The rounding of a gross row stays in its own direction.
+        share = np.where(sample.calm < STEEP, sample.calm, 1)
+        tolerances, errors = tolerances * share, errors * np.sqrt(share)[:, None]
+    count_rank(values, vectors, errors, tolerances, np.inf, rank)
     return rank
 
 
@@ -149,6 +153,13 @@ def decompose(sample: Sample, cutoff: Cutoff | None = None) -> Spectrum:
     (values, vectors), row_vectors = found or eigh(gram), UNSET
     if sample.wide:
         row_vectors, vectors = vectors, _from_row_vectors(values, vectors, sample)
+    for item in () if sample.calm is None else np.flatnonzero(sample.calm < STEEP):
+        part = sample.take(np.array([item]))
+        columns = np.concatenate([strip[0] for _, strip in strips(part, part.scales)])
+        left, singular, right = np.linalg.svd(columns, full_matrices=False)
+        values[item], vectors[item] = singular**2, left.T
+        if sample.wide:
+            row_vectors[item] = right
     if found:
         return _top_of_spectrum(values[0], gram[0], sample)._replace(vectors=vectors)
     if sample.effective is None:

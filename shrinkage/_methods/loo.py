@@ -8,7 +8,7 @@ from shrinkage._kernels.methods.secular import held_out_residues
 from shrinkage._kernels.methods.smoothing import smooth_variances, sum_residues
 from shrinkage._linalg.products import pair_sums
 from shrinkage._linalg.sample import Findings
-from shrinkage._linalg.spectrum import Shrunk, Spectrum
+from shrinkage._linalg.spectrum import EIGH_ERROR, Shrunk, Spectrum
 from shrinkage._prepare.heavy_rows import GROSS, gross_beyond
 from shrinkage._prepare.mistakes import with_gross
 from shrinkage._prepare.views import ALL, View, views
@@ -22,10 +22,13 @@ def _groups(view: View, spectrum: Spectrum, findings: Findings) -> tuple[Array, 
     if view.rows is None:
         totals = view.independent[:, None]
         return (values / totals)[:, None], totals, findings
-    sizes = held_out_sizes(view.rows, values, spectrum.rank[view.items], view.shares)
+    rank, waves = spectrum.rank[view.items], view.kind == "frequencies"
+    # A trend is one frequency with a direction to itself, which a full ridge would hide.
+    ridges = np.minimum(rank / view.spanned, 1) if waves else np.ones(len(rank))
+    sizes = held_out_sizes(view.rows, values, rank, view.shares, ridges)
     effective = sample.effective[view.items if len(sample.effective) > 1 else ALL]
-    counted, ratios = bound_influence(sizes, view.weights, effective, view.kind == "frequencies")
-    averages, totals = average_groups(view.rows, sizes, sizes.argsort(), view.shares, counted)
+    counted, ratios = bound_influence(sizes, view.weights, effective, waves)
+    averages, totals = average_groups(view.rows, sizes, view.shares, counted)
     if view.kind == "rows" and ratios.max() > GROSS:
         gross = np.zeros((len(spectrum.rank), ratios.shape[1]), bool)
         gross[view.items] = ratios > gross_beyond(sample)[view.items]
@@ -46,7 +49,7 @@ def _variances(view: View, spectrum: Spectrum, averages: Array, totals: Array) -
     live = spectrum.p if source is None else (source.diagonal[view.items] > 0).sum(-1)
     # Where each row takes a dimension with it, the last residue is also that of the null space.
     null = np.maximum(live - rank, 0)
-    unseen = null * (rank > view.spanned - 0.5)
+    unseen = null * np.minimum(np.maximum(rank + 1 - view.spanned, 0), 1)
     n = view.independent if view.kind != "frequencies" else view.spanned
     smooth_variances(sums, values, rank, null, unseen, n, view.independent)
     return sums
@@ -63,5 +66,8 @@ def shrink_loo(spectrum: Spectrum, options: Options) -> Shrunk:
         variances[view.items] += view.proportion[:, None] * part
     if sample and sample.dependence:
         findings = {**findings, "serial": sample.dependence.serial >= 0.5}
-    values, floor = np.ascontiguousarray(variances[:, :-1]), variances[:, -1].copy()
+    # Any less beside the ordinary rows' largest variance, and the matrix is not safely definite.
+    least = EIGH_ERROR * variances[:, 0] * (1 if not sample or sample.calm is None else sample.calm)
+    values, floor = np.maximum(variances[:, :-1], least[:, None]), variances[:, -1]
+    floor = np.maximum(floor, least) * (floor > 0)
     return Shrunk(values, floor, spectrum.rank, findings)

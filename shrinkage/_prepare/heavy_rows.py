@@ -90,7 +90,9 @@ def held_out_ratios(sample: Sample, options: Options) -> Array:
     spectrum = decompose(form_scatter(sample, options)._replace(scales=sample.lengths[0]))
     weights = sample.weights
     whole = np.ones((1, weights.values.shape[1]))
-    sizes = held_out_sizes(spectrum.projections(), spectrum.values, spectrum.rank, whole)
+    sizes = held_out_sizes(
+        spectrum.projections(), spectrum.values, spectrum.rank, whole, 1 + spectrum.rest
+    )
     return size_ratios(sizes, weights.values, weights.effective)
 
 

@@ -12,6 +12,7 @@ from shrinkage._kernels.prepare.scaling import (
 from shrinkage._linalg.products import inner_products, pair_sums, strips
 from shrinkage._linalg.ridge import ridge_inverse
 from shrinkage._linalg.sample import UNSET, Dependence, Sample
+from shrinkage._linalg.spectrum import EIGH_ERROR
 from shrinkage._prepare.heavy_rows import Sizes, calmed, gross_beyond, row_sizes
 from shrinkage._prepare.mistakes import with_gross
 from shrinkage._prepare.serial import measure_memory
@@ -86,12 +87,17 @@ def scale_by_residuals(sample: Sample, options: Options) -> Sample:
         calm, fields = measure_memory(calm, options), np.array(sample.dependence)
         fields[:, items] = calm.dependence
         sample = sample._replace(dependence=Dependence(*fields))
+    share, units = np.ones(len(sample.diagonal)), 1.0
     if scales is not None:
-        growth = sample.lengths[0][items] / calm.lengths[0]
+        lengths = calm.lengths[0]
+        growth = sample.lengths[0][items] / lengths
         excess = growth / (MOST_GROWTH * np.quantile(growth, 0.5, -1, method="lower")[:, None])
-        scales[items] = _residual_scales(calm, calm_sizes) * np.maximum(excess, 1)
+        least = lengths * (excess - 1) / np.sqrt(calm.weights.rows[:, None])
+        scales[items] = units = np.maximum(_residual_scales(calm, calm_sizes), least)
+    traces = [(part / units / units).sum(-1) for part in (calm.diagonal, sample.diagonal[items])]
+    share[items] = np.clip(traces[0] / traces[1], EIGH_ERROR, 1)
     gross = np.zeros(sizes.ratios.shape, bool)
     gross[items] = calm_sizes.ratios > gross_beyond(calm)
     return sample._replace(
-        scales=scales, findings=with_gross(sample.findings, gross, sample.weights)
+        scales=scales, calm=share, findings=with_gross(sample.findings, gross, sample.weights)
     )

@@ -24,7 +24,7 @@ def storage_errors(
 
 @kernel
 def count_rank(
-    values: Array, vectors: Array, errors: Array, tolerance: float, leeway: float, rank: Array
+    values: Array, vectors: Array, errors: Array, tolerance: Array, leeway: float, rank: Array
 ) -> int:
     """Write each item's rank, and clip negative eigenvalues to zero.
 
@@ -36,7 +36,7 @@ def count_rank(
     for item in range(items):
         if not values[item, k - 1] >= -leeway * values[item, 0]:
             return item
-        floor = max(tolerance * values[item, 0], -2 * values[item, k - 1])
+        floor = max(tolerance[item] * values[item, 0], -2 * values[item, k - 1])
         last = k - 1
         while last > 0:
             rounding = 0.0

@@ -7,25 +7,41 @@ the others determine part of it, as they do after centring.
 import numpy as np
 
 from shrinkage._kernels.jit import Array, kernel
-from shrinkage._kernels.lanes import WIDTH, load, splat, store, total
+from shrinkage._kernels.lanes import (
+    WIDTH,
+    at_least,
+    at_most,
+    get,
+    load,
+    log,
+    put,
+    scratch,
+    splat,
+    sqrt,
+    store,
+    total,
+)
 from shrinkage._kernels.linalg.columns import own
 from shrinkage._kernels.prepare.sizes import HEAVY, WINSOR, counted_share, most_ratio, over_typical
 
-GROUPS = 16  # One group a row scores the same to 0.01 nats on real data.
-ROWS_IN_CACHE = 64
+# Rows whose sizes are within a factor STEP are averaged. On real data that scores as one group a
+# row does, and GROUPS such steps reach rows too small to matter.
+GROUPS, STEP = 16, 1.4  # test_is_near_the_leave_one_out_average
 # The slowest frequency of a random walk holds about this share; a trend holds far more.
 MOST_OF_FREQUENCY = 0.4  # test_a_trend_beside_autocorrelated_columns
 EMPTY = 1e-9  # A row of a smaller share holds only rounding error.
 
 
 @kernel
-def held_out_sizes(projections: Array, values: Array, rank: Array, shares: Array) -> Array:
-    """Each row's squared distance from the others, under a ridge of the median eigenvalue."""
+def held_out_sizes(
+    projections: Array, values: Array, rank: Array, shares: Array, ridges: Array
+) -> Array:
+    """Each row's squared distance from the others, under `ridges` times the median eigenvalue."""
     items, n, width = projections.shape
     parts, factors, out = width // values.shape[1], np.empty(width), np.empty((items, n))
     for item in range(items):
         count, which = rank[item], own(shares, item)
-        ridge = (values[item, count // 2] + values[item, (count - 1) // 2]) / 2
+        ridge = (values[item, count // 2] + values[item, (count - 1) // 2]) / 2 * ridges[item]
         for j in range(parts * count):
             factors[j] = 1 / (values[item, j // parts] + ridge)
         for row in range(n):
@@ -63,34 +79,45 @@ def bound_influence(
 
 @kernel
 def average_groups(
-    projections: Array, sizes: Array, order: Array, shares: Array, counted: Array
+    projections: Array, sizes: Array, shares: Array, counted: Array
 ) -> tuple[Array, Array]:
     """Return each group's mean squared projections, and how many rows it stands for.
 
-    `order` sorts the `sizes`. The groups grow geometrically from the largest row, which is alone.
+    The groups stand at sizes a fixed factor apart, from the largest that counts. A row between two
+    of them is shared, so that no change in the rows makes a jump.
     """
     items, n, k = projections.shape
-    groups = min(GROUPS, n)
-    averages, totals = np.empty((items, groups, k)), np.empty((items, groups))
+    averages, totals = np.empty((items, GROUPS, k)), np.zeros((items, GROUPS))
+    width, places = (k + WIDTH - 1) // WIDTH, np.empty(n + WIDTH)
+    sums = scratch((GROUPS + 1) * width)
     for item in range(items):
-        which, count, start = own(shares, item), n, 0
-        while count > 1 and sizes[item, order[item, n - count]] == 0:
-            count -= 1
-        growth, end = count ** (1 / (GROUPS - 1)), 1.0
-        for group in range(groups):
-            stop, end = min(max(int(end + 0.5), start + 1), count), end * growth
-            share, first = 1e-300, (item * groups + group) * k
-            for place in range(start, stop):
-                row = order[item, n - 1 - place]
-                share += shares[which, row] * counted[item, row]
-            for block in range(start, max(stop, start + 1), ROWS_IN_CACHE):
-                for j in range(0, k, WIDTH):
-                    sums = splat(0.0)
-                    for place in range(block, min(block + ROWS_IN_CACHE, stop)):
-                        row = order[item, n - 1 - place]
-                        part = load(projections, (item * n + row) * k + j, k - j)
-                        sums = sums + part * part * counted[item, row]
-                    earlier = load(averages, first + j, k - j) if block > start else splat(0.0)
-                    store(averages, first + j, earlier + sums * (1 / share), k - j)
-            totals[item, group], start = share, stop
+        which, largest = own(shares, item), 1e-300
+        for row in range(0, n, WIDTH):
+            part = sqrt(load(counted, item * n + row, n - row))
+            store(places, row, part * load(sizes, item * n + row, n - row))
+        for row in range(n):
+            largest = max(largest, places[row])
+        for row in range(0, n, WIDTH):
+            steps = log(at_least(load(places, row) * (1 / largest), 1e-100)) * (-1 / np.log(STEP))
+            store(places, row, at_most(at_least(steps, 0.0), GROUPS - 1.0001))
+        for j in range(GROUPS * width):
+            put(sums, j, splat(0.0))
+        for row in range(n):
+            if sizes[item, row] == 0:
+                continue
+            group = int(places[row])
+            lower = counted[item, row] * (places[row] - group)
+            upper = counted[item, row] - lower
+            totals[item, group] += upper * shares[which, row]
+            totals[item, group + 1] += lower * shares[which, row]
+            for j in range(width):
+                part = load(projections, (item * n + row) * k + j * WIDTH, k - j * WIDTH)
+                at = group * width + j
+                put(sums, at, get(sums, at) + part * part * upper)
+                put(sums, at + width, get(sums, at + width) + part * part * lower)
+        for group in range(GROUPS):
+            factor = 1 / (totals[item, group] + 1e-300)
+            for j in range(width):
+                mean = get(sums, group * width + j) * factor
+                store(averages, (item * GROUPS + group) * k + j * WIDTH, mean, k - j * WIDTH)
     return averages, totals

@@ -69,7 +69,8 @@ def held_out_residues(
     """Write ``out[item, row, i]``, a left-out row's squared projection on eigenvector i.
 
     `values` are descending eigenvalues and ``projections[item, row]`` is W. Roots are found in
-    blocks of WIDTH up to the item's rank; this call takes those from `start` to `stop`.
+    blocks of WIDTH up to the item's rank; this call takes those from `start` to `stop`. A row of
+    zeros is passed over.
     """
     items, rows, k = projections.shape
     poles, weights = np.empty(k + 1), np.empty((rows, k + 1))
@@ -94,7 +95,9 @@ def held_out_residues(
             for step in range(MOST_STEPS):
                 unfinished = 0.0
                 for row in range(rows):
-                    if step and not moving[row]:
+                    if not step:
+                        moving[row] = reach[row] > 4 * (k + WIDTH) * LEAST
+                    if not moving[row]:
                         continue
                     lower = where(is_last, upper - reach[row], below_upper)
                     gap, own = where(is_last, reach[row], upper - lower), 4 * WIDTH * row

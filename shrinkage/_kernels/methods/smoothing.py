@@ -12,7 +12,6 @@ TAIL_FREEDOM = 60  # degrees of freedom behind the smallest value; test_near_the
 # With n rows the share FEW/n² of the differences between the values is noise, though a value
 # MOST_LIFT times below their mean is not there by chance.
 FEW, MOST_LIFT = 25.0, 10.0  # test_very_few_rows
-SMALLEST = 1e-14  # beside the largest value; any less and the matrix is not safely definite
 
 
 @kernel
@@ -54,6 +53,7 @@ def _spill(values: Array, count: int, null: int, rows: float) -> None:
                 recent += values[i]
         if j > rows / 2 and j < count - 1 + null:
             excess = max(values[j] - SPILL * recent / (j - first), 0.0) if recent > 0 else 0.0
+            excess *= ramp(j, rows / 2, 1.0)
             values[j], level = values[j] - excess, level + excess / (count - 1 + null - j)
         recent += values[j]
     values[count] += level
@@ -73,27 +73,31 @@ def smooth_variances(
     for item in range(items):
         count, row, hidden = rank[item], sums[item], unseen[item]
         row[count - 1] /= 1 + hidden
-        row[count] = row[count - 1] if hidden else 0.0
+        row[count] = row[count - 1] * (hidden / max(null[item], 1))
         _spill(row, count, null[item], rows[item])
         # If the null space holds about as much as the last direction, the two are one.
         hidden = max(hidden, null[item] * ramp(row[count] / row[count - 1], 0.0, 1.0))
         spare = abs(n[item] - (count + unseen[item]))
         tail, behind, pooled = 1, spare + 1, hidden * row[count]
+        edge = 1.0  # how much of the first pooled value takes part
         while behind < TAIL_FREEDOM and tail < count // 3:
             tail += 1
+            edge = min((TAIL_FREEDOM - behind) / (spare + tail), 1.0)
             behind += spare + tail
         for j in range(count):
             weights[j] = 1.0 + (hidden if j == count - 1 else 0.0)
-            pooled += row[j] if j >= count - tail else 0.0
         for j in range(count - tail, count):
-            row[j] = pooled / (tail + hidden)
+            pooled += row[j] * (edge if j == count - tail else 1.0)
+        pooled /= tail - 1 + edge + hidden
+        for j in range(count - tail, count):
+            row[j] += (pooled - row[j]) * (edge if j == count - tail else 1.0)
         pool(row, weights, count, ends)
         # Sampling only spreads eigenvalues, so none is truly below the least one seen. This keeps
         # the variance of a direction that rests on a single row.
         least = values[item, count - 1] * min(1.0, n[item] / (count + hidden))
         mean = 0.0
         for j in range(count):
-            row[j] = max(row[j], least, SMALLEST * row[0])
+            row[j] = max(row[j], least)
             mean += row[j] * (1 + (hidden if j == count - 1 else 0.0)) / (count + hidden)
         noise = min(1.0, FEW / n[item] ** 2) * max(0.0, 1 - n[item] / 20)
         for j in range(count):
