@@ -125,7 +125,7 @@ def spoiled(value, items=700):
         ([[1, 2], [3]], {}, "ragged"),
         (GOOD, {"method": "best"}, "unknown method.*loo"),
         (GOOD, {"loss": "L9"}, "unknown loss"),
-        (GOOD, {"method": "qis", "loss": "F1"}, "loss= applies to method='spiked'"),
+        (GOOD, {"method": "linear", "loss": "F1"}, "loss= applies to method='spiked'"),
         (GOOD, {"loss": "F1", "noise": 0}, "noise must be positive"),
         (GOOD, {"loss": "F1", "rank": 1.5}, "whole number"),
         (GOOD, {"rows": "sorted"}, "unknown rows"),

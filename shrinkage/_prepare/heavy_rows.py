@@ -85,15 +85,19 @@ def calmed(sample: Sample, sizes: Sizes, options: Options) -> tuple[Array, Sampl
     return items, form_scatter(calm, options), sizes
 
 
-def held_out_ratios(sample: Sample, options: Options) -> Array:
-    """Each row's squared distance under a ridge estimate from the others, over a typical row's."""
-    spectrum = decompose(form_scatter(sample, options)._replace(scales=sample.lengths[0]))
+def held_out_ratios(sample: Sample, options: Options, factors: Array | float = 1.0) -> Array:
+    """Each row's squared distance under a ridge estimate from the others, over a typical row's.
+
+    The others' weights are first multiplied by their `factors`.
+    """
     weights = sample.weights
+    sample = reweighted(sample, factors, options) if isinstance(factors, np.ndarray) else sample
+    spectrum = decompose(form_scatter(sample, options)._replace(scales=sample.lengths[0]))
     whole = np.ones((1, weights.values.shape[1]))
     sizes = held_out_sizes(
         spectrum.projections(), spectrum.values, spectrum.rank, whole, 1 + spectrum.rest
     )
-    return size_ratios(sizes, weights.values, weights.effective)
+    return size_ratios(sizes / factors, weights.values, weights.effective)
 
 
 def downweight(sample: Sample, options: Options) -> Sample:
@@ -108,9 +112,8 @@ def downweight(sample: Sample, options: Options) -> Sample:
         before = np.maximum(weights.take(found[0]).values, 1e-300)
         factors[found[0]] = np.maximum(found[1].weights.values / before, 1e-100)
     for _ in range(ROUNDS - 1):
-        even = reweighted(sample, factors, options)
         # A row at the mean would otherwise get all the weight; test_downweighting_idle_rows
-        logs = np.log(np.maximum(held_out_ratios(even, options), 1 / GROSS))
+        logs = np.log(np.maximum(held_out_ratios(sample, options, factors), 1 / GROSS))
         bounded = np.minimum(logs, np.log(GROSS))
         middle = np.vecdot(bounded, shares)[:, None]
         variance = np.vecdot((bounded - middle) ** 2, shares)[:, None]

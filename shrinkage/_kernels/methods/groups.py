@@ -70,7 +70,8 @@ def bound_influence(
             row[k] = sizes[item, k]
             count += row[k] > 0
         cut = max(MOST_OF_FREQUENCY * count, HEAVY) if frequencies else WINSOR
-        over_typical(row, weights, which, min(cut, effective[own(effective, item)] / 2))
+        rows = count if frequencies else effective[own(effective, item)]
+        over_typical(row, weights, which, min(cut, rows / 2))
         for k in range(n):
             most = cut if frequencies else most_ratio(weights[which, k], count)
             counted[item, k], ratios[item, k] = counted_share(row[k], most), row[k]

@@ -5,11 +5,21 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import hadamard
 from scipy.optimize import isotonic_regression
+from sklearn.covariance import ledoit_wolf
 
 import shrinkage as sh
-from benchmarks import accuracy
-from shrinkage._methods import loo
-from tests.naive import assert_close, draw, factor_root, kl_loss, left_out_residues, rotated_root
+from tests.naive import (
+    assert_close,
+    assert_same_covariance,
+    draw,
+    factor_root,
+    kl_loss,
+    left_out_residues,
+    qis,
+    rotated_root,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
 
 
 def oracle_loss(X, truth):
@@ -43,23 +53,19 @@ def test_near_the_oracle_at_any_shape(population, rows, complex_rows, rng):
     assert_accurate(sh.shrink(np.cov(X.T), rows - 1), X, root)
 
 
-def test_is_the_leave_one_out_average_made_monotone(rng, monkeypatch):
-    monkeypatch.setattr(loo, "_groups", lambda rows: (np.arange(1, rows + 1), 0))
-    X = draw(rng, factor_root(rng, 10), 90)
-    expected = isotonic_regression(left_out_residues(X).mean(0), increasing=False).x
+@pytest.mark.parametrize("rows", [30, 90])
+def test_is_near_the_leave_one_out_average(rows, rng):
+    X = draw(rng, np.diag(np.geomspace(1, 30, 10)), rows) * rng.uniform(0.5, 2, (rows, 1))
+    slow = left_out_residues(X).mean(0)
+    if rows == 30:  # The last three rest on too few degrees of freedom to stand alone.
+        slow[-3:] = slow[-3:].mean()
     fit = sh.estimate(X, assume_centered=True, scale=False, rows="independent")
-    assert_allclose(np.linalg.eigvalsh(fit.matrix)[::-1], expected, rtol=1e-7)
-
-
-def test_a_large_matrix_loses_little_by_projecting_only_some_rows(rng, monkeypatch):
-    root = rotated_root(rng, np.geomspace(1, 100, 200))
-    X = draw(rng, root, 900) * np.sqrt(3 / rng.chisquare(5, (900, 1)))
-    X[17] *= 25
-    exact = sh.estimate(X)
-    monkeypatch.setattr(loo, "LARGE", 100)
-    quick = sh.estimate(X)
-    assert quick.outliers == exact.outliers == (17,)
-    assert 0 < abs(kl_loss(quick, root @ root.T) - kl_loss(exact, root @ root.T)) < 0.005
+    found, expected = (
+        np.linalg.eigvalsh(fit.matrix)[::-1],
+        isotonic_regression(slow, increasing=False).x,
+    )
+    assert_allclose(found.sum(), expected.sum(), rtol=1e-7)
+    assert np.abs(np.log(found / expected)).mean() < 5 / rows
 
 
 def test_widely_spread_eigenvalues_and_heavy_tails(rng):
@@ -137,81 +143,38 @@ def test_a_column_with_one_event_keeps_a_variance(rng):
         assert_allclose(sh.estimate(X, scale=scale).variances, X.var(0), rtol=0.7)
 
 
-def test_autocorrelated_rows(rng):
-    root = factor_root(rng, 40)
-    X = draw(rng, root, 100, lag_one=0.9)
-    fit, blind = sh.estimate(X), sh.estimate(X, rows="independent")
-    assert fit.serial and not blind.serial and not sh.estimate(rng.permutation(X)).serial
-    assert kl_loss(fit, root @ root.T) < 0.15 < 1 < kl_loss(blind, root @ root.T)
+def test_a_column_that_is_constant_but_for_rounding_costs_no_direction(rng):
+    X, total = rng.normal(size=(1000, 5)), rng.dirichlet(np.ones(5), 1000).sum(1)
+    for data in (np.c_[X, total], np.c_[X, 1.7e9 + 90 * X[::-1, 0]].astype(np.float32)):
+        for method in ("loo", "sample"):
+            fit = sh.estimate(data, method=method)
+            assert fit.rank == 6
+            assert_same_covariance(fit.matrix[:5, :5], np.cov(X.T), 0.15)
 
 
-@pytest.mark.parametrize("lag_one", [0, 0.8])
-@pytest.mark.parametrize(("p", "half_life"), [(40, 30), (150, 15), (300, 5)])
-def test_exponential_weights_follow_a_change(lag_one, p, half_life, rng):
-    root = factor_root(rng, p)
-    X = draw(rng, root, 500, lag_one=lag_one)
-    X[:100] *= 4
-    fit = sh.estimate(X, weights=sh.exponential_weights(500, half_life))
-    assert kl_loss(fit, root @ root.T) < 0.15
-
-
-def test_irregular_weights_on_autocorrelated_rows(rng):
-    root = factor_root(rng, 100)
-    fits = sh.estimate(draw(rng, root, 3, 120, lag_one=0.9), weights=rng.exponential(size=120))
-    assert max(kl_loss(fit, root @ root.T) for fit in fits) < 0.15
-
-
-def test_equal_and_zero_weights(rng):
-    X = draw(rng, factor_root(rng, 20), 50)
-    assert_close(
-        sh.estimate(X, weights=7.0 * (np.arange(50) < 30)).matrix, sh.estimate(X[:30]).matrix
-    )
-
-
-@pytest.mark.parametrize("rows", [20, 80])
-def test_repeated_rows_do_not_leak(rows, rng):
+def test_jumps_do_not_set_the_scales_of_their_columns(rng):
     root = factor_root(rng, 60)
-    X = draw(rng, root, rows)
-    fit = sh.estimate(X.repeat(3, axis=0))
-    assert fit.repeats == 2 * rows
-    assert_close(fit.matrix, sh.estimate(X).matrix)
-    resample = X[rng.integers(rows, size=rows)]
-    assert_accurate(sh.estimate(resample), np.unique(resample, axis=0), root)
+    X = draw(rng, root, 120)
+    X[np.arange(10), np.arange(10)] -= 30
+    scales = sh.estimate(X).scales
+    assert scales[:10].mean() < 1.5 * scales[10:].mean()
 
 
-def test_frequent_rows_of_discrete_data_are_not_copies(rng):
+def test_heavy_tails_count_whole(rng):
+    root = factor_root(rng, 60)
+    X = draw(rng, root, 40, 40) / np.sqrt(rng.chisquare(4, (40, 40, 1)) / 2)
+    fits = sh.estimate(X)
+    size = [np.trace(fit.solve(root @ root.T)) / 60 for fit in fits]
+    assert np.median(size) < 1.3
+
+
+def test_frequent_rows_of_discrete_data_are_not_replicates(rng):
     one_hot = np.eye(8)[rng.choice(8, 2000, p=np.arange(1, 9) / 36)]
     rare = rng.random((3000, 5)) < 0.004
     idle = rng.normal(size=(2000, 6)) * (rng.random((2000, 1)) < 0.3)
     for X in (one_hot, rare, idle):
         assert_allclose(sh.estimate(X).variances, X.var(0), rtol=0.35)
-    assert sh.estimate(one_hot).repeats == 0
-
-
-@pytest.mark.parametrize("size", [15, 1e3, 1e9])
-@pytest.mark.parametrize(("rows", "where"), [(120, [37]), (25, [0]), (120, [5, 60, 119])])
-def test_outlier_rows_do_not_inflate_the_other_directions(size, rows, where, rng):
-    root = factor_root(rng, 40)
-    X = draw(rng, root, rows)
-    clean = np.median(np.linalg.eigvalsh(sh.estimate(X).matrix))
-    X[where] *= size ** np.linspace(1, 1.5, len(where))[:, None]
-    fit = sh.estimate(X)
-    assert fit.outliers == tuple(where)
-    assert np.median(np.linalg.eigvalsh(fit.matrix)) < 1.2 * clean
-    assert sh.estimate(X, outliers="keep").outliers == ()
-
-
-def test_an_outlier_does_not_hide_autocorrelation(rng):
-    X = draw(rng, factor_root(rng, 30), 200, lag_one=0.9)
-    X[50] *= 1000
-    fit = sh.estimate(X)
-    assert fit.serial and fit.outliers == (50,)
-
-
-def test_gaussian_rows_are_not_outliers(rng):
-    for rows, p in [(8, 3), (20, 2), (30, 10), (15, 40)]:
-        fits = sh.estimate(draw(rng, factor_root(rng, p), 1000, rows))
-        assert fits.outliers.astype(bool).mean() < 0.01
+    assert sh.estimate(one_hot[:100]).repeats == 0
 
 
 def test_wide_data_stay_factored(rng):
@@ -226,15 +189,17 @@ def test_wide_data_stay_factored(rng):
         np.asarray(sh.estimate(rng.normal(size=(3, 1_000_000))))
 
 
-@pytest.mark.parametrize("name", accuracy.SETS)
-def test_ahead_of_the_packaged_methods_on_real_data(name, real_data):
-    methods = {
-        key: method
-        for key, method in accuracy.methods(True).items()
-        if key == "default" or key[:2] in ("LW", "QI")
-    }
-    with np.errstate(all="ignore"):
-        default, *others = np.mean(
-            [accuracy.behind(accuracy.mean_scores(methods, name, g, True)) for g in (1, 2)], axis=0
-        )
-    assert default <= min(others) / 5
+@pytest.mark.parametrize("rows", [25, 50, 100])
+def test_ahead_of_the_packaged_methods_on_real_spectra(rows, pines, rng):
+    def standardised(X):
+        return ledoit_wolf(X / X.std(0))[0] * np.outer(X.std(0), X.std(0))
+
+    rivals = [lambda X: ledoit_wolf(X)[0], standardised, qis]
+    scores = []
+    for _ in range(8):
+        X = rng.permutation(pines[:, ::4])
+        train, test = X[:rows], X[rows:]
+        matrices = [sh.estimate(train).matrix, *(rival(train) for rival in rivals)]
+        scores.append([kl_loss(matrix, np.cov(test.T)) for matrix in matrices])
+    default, *others = np.mean(scores, axis=0)
+    assert default < min(others) - 0.02

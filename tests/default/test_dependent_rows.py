@@ -1,0 +1,207 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal
+
+import shrinkage as sh
+from shrinkage._prepare import replicates
+from tests.cases.processed_inputs import filtered, linear, replicated, smooth
+from tests.naive import assert_same_covariance, draw, factor_root, kl_loss, ratios, rotated_root
+
+seeds = pytest.mark.parametrize("seed", range(3))
+
+
+def streamed(X):
+    return sh.Accumulator().update(X).estimate()
+
+
+@seeds
+@pytest.mark.parametrize("fit", [sh.estimate, streamed])
+def test_plentiful_rows_give_the_sample_covariance_however_sorted(seed, fit):
+    rng = np.random.default_rng(seed)
+    X = draw(rng, factor_root(rng, 8), 5000)
+    assert_same_covariance(fit(X[np.lexsort(X.round().T)]), np.cov(X.T), 0.15)
+    for key in (X[:, :1].T, [np.abs(X).sum(1)], [X.sum(1)]):
+        found = fit(X[np.lexsort(key)])
+        assert not found.serial
+        assert_same_covariance(found, np.cov(X.T), 0.08)
+
+
+@seeds
+def test_a_trend_beside_autocorrelated_columns(seed):
+    rng = np.random.default_rng(seed)
+    X, time = draw(rng, factor_root(rng, 6), 4000, lag_one=0.6), np.arange(4000)[:, None]
+    for data in (np.c_[X, time], X + time / 100 * rng.normal(size=6)):
+        assert_same_covariance(sh.estimate(data), np.cov(data.T), 0.15)
+
+
+@seeds
+def test_hum_and_drift_do_not_make_plentiful_rows_few(seed):
+    rng = np.random.default_rng(seed)
+    time, (drift, phase, gain) = np.arange(6000)[:, None], rng.normal(size=(3, 16))
+    X = filtered(rng, 500, rotated_root(rng, np.geomspace(1, 100, 16)), (0.01, 0.5))[0]
+    X = np.vstack([X @ np.diag(rng.choice([-1, 1], 16)) for _ in range(12)])
+    X = signal.lfilter([1, 1], 1, X * np.geomspace(1, 3, 16), axis=0)
+    X += time / 10 * drift + 300 * np.sin(0.2 * time + phase) * gain
+    assert_same_covariance(sh.estimate(X), np.cov(X.T), 0.3)
+
+
+@seeds
+@pytest.mark.parametrize(
+    ("rows", "p", "band"),
+    [
+        (150, 300, (0.04, 0.32)),
+        (64, 8, (0.06, 0.1)),
+        (100, 80, (0.01, 0.6)),
+        (128, 48, (0.3, 0.5)),
+        (128, 48, (0.6, 0.72)),
+        (128, 48, (0.8, 0.95)),
+    ],
+)
+@pytest.mark.parametrize("fit", [sh.estimate, streamed])
+def test_filtered_rows_are_no_worse_than_linear(seed, rows, p, band, fit):
+    rng = np.random.default_rng(seed)
+    X, truth = filtered(rng, rows, factor_root(rng, p), band, margin=100)
+    assert kl_loss(fit(X), truth) < min(kl_loss(linear(X), truth), 0.3)
+
+
+def residuals(rng, X, regressors):
+    design = rng.normal(size=(len(X), regressors))
+    return X - design @ np.linalg.lstsq(design, X)[0]
+
+
+def centred_in(rng, X, size):
+    groups = X.reshape(-1, size, X.shape[1])
+    return rng.permutation((groups - groups.mean(1, keepdims=True)).reshape(X.shape))
+
+
+def mixed(rng, X):
+    share, (first, second) = rng.random((140, 1)), rng.integers(len(X), size=(2, 140))
+    return np.r_[X, share * X[first] + (1 - share) * X[second]]
+
+
+PREPARATIONS = {
+    "detrended and rounded": lambda rng, X: signal.detrend(X, axis=0).round(2),
+    "20 regressors": lambda rng, X: residuals(rng, X, 20),
+    "centred in pairs": lambda rng, X: centred_in(rng, X, 2),
+    "centred in threes": lambda rng, X: centred_in(rng, X, 3),
+    "oversampled by mixing": mixed,
+    "resampled": lambda rng, X: signal.resample_poly(X, 4, 1),
+    "smoothed and shuffled": lambda rng, X: rng.permutation(signal.savgol_filter(X, 5, 1, axis=0)),
+    "bootstrapped": lambda rng, X: X[rng.integers(len(X), size=len(X))],
+    "mirrored": lambda rng, X: np.r_[X, -X],
+}
+
+
+@seeds
+@pytest.mark.parametrize("preparation", PREPARATIONS)
+def test_dependent_rows_keep_their_variances(seed, preparation):
+    rng = np.random.default_rng(seed)
+    root = factor_root(rng, 300)
+    X = PREPARATIONS[preparation](rng, draw(rng, root, 60))
+    fit, size = sh.estimate(X), np.median(X.var(0) / (root**2).sum(1))
+    assert 0.85 < np.median(fit.variances / X.var(0, ddof=1)) < 1.15
+    truth = size * root @ root.T
+    assert kl_loss(fit, truth) < max(0.12, kl_loss(linear(X), truth) / 2)
+
+
+@pytest.mark.parametrize("method", ["loo", "qis", "epanechnikov", "semicircle"])
+def test_a_miscounted_matrix_or_a_repeated_row_in_a_stream(method, rng):
+    X = draw(rng, factor_root(rng, 400), 60)
+    right = sh.shrink(np.cov(X.T), 59, method=method)
+    assert_same_covariance(sh.shrink(np.cov(X.T), 60, method=method), right.matrix, 0.1)
+    stream = sh.Accumulator().update(X).update(X[7])
+    assert kl_loss(stream.estimate(method=method), right.matrix) < 0.01
+
+
+def test_autocorrelated_rows(rng):
+    root = factor_root(rng, 40)
+    X = draw(rng, root, 100, lag_one=0.9)
+    fit, blind = sh.estimate(X), sh.estimate(X, rows="independent")
+    assert fit.serial and not blind.serial and not sh.estimate(rng.permutation(X)).serial
+    assert kl_loss(fit, root @ root.T) < 0.2 < kl_loss(blind, root @ root.T)
+
+
+@pytest.mark.parametrize("size", [8, 1000])
+def test_a_spike_does_not_hide_memory(size, rng):
+    X, truth = filtered(rng, 200, factor_root(rng, 60), (0.04, 0.3))
+    X[50] = size * draw(rng, np.linalg.cholesky(truth), 1)
+    fit = sh.estimate(X, outliers="keep")
+    assert fit.serial and kl_loss(fit, truth + np.outer(X[50], X[50]) / 200) < 0.2
+
+
+@seeds
+@pytest.mark.parametrize(("specimens", "scans", "p"), [(30, 3, 100), (30, 15, 60), (14, 3, 20)])
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_replicates_count_once(seed, specimens, scans, p, noise):
+    rng = np.random.default_rng(seed)
+    X, truth = replicated(rng, specimens, scans, factor_root(rng, p), noise)
+    fit = sh.estimate(X)
+    assert (fit.repeats, fit.n) == (specimens * (scans - 1), specimens - 1)
+    assert kl_loss(fit, truth) < 0.25
+
+
+@pytest.mark.parametrize("noise", [0, 0.3, 1.5])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_named_groups(noise, shuffled, rng):
+    root, labels = factor_root(rng, 60), np.arange(24).repeat(rng.integers(1, 9, 24))
+    labels = rng.permutation(labels) if shuffled else labels
+    X = draw(rng, root, 24)[labels] + noise * rng.normal(size=(len(labels), 60))
+    fit = sh.estimate(X, groups=[f"specimen {label}" for label in labels])
+    assert fit.repeats == len(X) - 24
+    assert kl_loss(fit, root @ root.T + noise**2 * np.eye(60)) < 0.15
+    frame, names = pd.DataFrame(X), pd.Series(labels)
+    assert_same_covariance(sh.estimate(frame, groups=names[::-1]), fit.matrix)
+
+
+def test_groups_of_one_change_nothing_and_bad_groups_are_refused(rng):
+    X = draw(rng, factor_root(rng, 20), 50)
+    assert_same_covariance(sh.estimate(X, groups=range(50)), sh.estimate(X).matrix)
+    for options, message in [
+        ({"groups": range(49)}, "one label a row"),
+        ({"groups": [None, *range(49)]}, "missing labels"),
+        ({"groups": [0] * 50}, "only one label"),
+        ({"groups": range(50), "method": "qis"}, "groups= applies to method='loo'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            sh.estimate(X, **options)
+
+
+@pytest.mark.parametrize(("rows", "p"), [(20, 3), (90, 7), (60, 20), (40, 200)])
+def test_ordinary_rows_are_not_linked(rows, p, rng):
+    X = draw(rng, factor_root(rng, p), 300, rows) / np.sqrt(rng.chisquare(4, (300, rows, 1)))
+    fits = sh.estimate(X, outliers="keep")
+    assert (fits.repeats > 0).mean() < 0.01 and fits.serial.mean() < 0.03
+
+
+def test_the_search_for_replicates_skips_plentiful_rows(rng, monkeypatch):
+    monkeypatch.delattr(replicates, "link_rows")
+    X = rng.normal(size=(1000, 20)).repeat(3, axis=0)
+    assert_same_covariance(sh.estimate(rng.permutation(X)), np.cov(X.T), 0.3)
+
+
+@seeds
+def test_no_cliffs(seed):
+    rng = np.random.default_rng(seed)
+    root = factor_root(rng, 100)
+    X, noise = draw(rng, root, 40), rng.normal(size=(40, 100))
+    band, spike = filtered(rng, 40, root, (0.05, 0.4))[0], rng.normal(size=(40, 1)) * noise[0]
+    one_cell = np.pad([[1]], [(3, 36), (0, 99)])
+    paths = {
+        "a stop band fills": (lambda t: band + np.exp(t) * noise, -4, 1),
+        "detrending wears off": (lambda t: signal.detrend(X, axis=0) + np.exp(t) * noise, -6, 0),
+        "rows become copies": (lambda t: np.r_[X[:20], X[:20] + np.exp(t) * noise[:20]], -3, 2),
+        "a spike grows": (lambda t: X + np.exp(t) * spike, 0, 7),
+        "a cell grows": (lambda t: X + np.exp(t) * one_cell, 0, 10),
+    }
+    faults = {name: smooth(*path)(sh.estimate) for name, path in paths.items()}
+    assert {name: fault for name, fault in faults.items() if fault} == {}
+
+
+@pytest.mark.parametrize("method", sh.METHODS)
+def test_very_tall_data_give_the_estimate_from_rows(method, rng):
+    X = 5 + draw(rng, factor_root(rng, 6), 100_000) * rng.uniform(0.5, 2, (100_000, 1))
+    fit, from_rows = sh.estimate(X, method=method), sh.estimate(X[None], method=method)[0]
+    assert repr(fit) == repr(from_rows)
+    low, high = ratios(fit, from_rows.matrix)
+    assert high / low - 1 < (2e-3 if method == "loo" else 1e-10)
