@@ -53,7 +53,7 @@ def _beneath_spikes(sample: Sample, lengths: Array) -> Array:
     return residual
 
 
-def _residual_scales(sample: Sample, sizes: Sizes | None) -> Array:
+def residual_scales(sample: Sample, sizes: Sizes | None) -> Array:
     (lengths, live), parts = sample.lengths, sample.parts
     if sizes is None:
         rows, inflation = sample.n + 1, np.ones(len(live))
@@ -76,10 +76,10 @@ def _residual_scales(sample: Sample, sizes: Sizes | None) -> Array:
 def scale_by_residuals(sample: Sample, options: Options) -> Sample:
     """Scale each column by the spread that the others do not explain, and gross rows do not add."""
     if sample.columns is None:
-        scales = UNSET if options.scale is False else _residual_scales(sample, None)
+        scales = UNSET if options.scale is False else residual_scales(sample, None)
         return sample._replace(scales=scales)
     sizes = row_sizes(sample)
-    scales = UNSET if options.scale is False else _residual_scales(sample, sizes)
+    scales = UNSET if options.scale is False else residual_scales(sample, sizes)
     if not (found := calmed(sample, sizes, options)):
         return sample._replace(scales=scales)
     items, calm, calm_sizes = found
@@ -93,7 +93,7 @@ def scale_by_residuals(sample: Sample, options: Options) -> Sample:
         growth = sample.lengths[0][items] / lengths
         excess = growth / (MOST_GROWTH * np.quantile(growth, 0.5, -1, method="lower")[:, None])
         least = lengths * (excess - 1) / np.sqrt(calm.weights.rows[:, None])
-        scales[items] = units = np.maximum(_residual_scales(calm, calm_sizes), least)
+        scales[items] = units = np.maximum(residual_scales(calm, calm_sizes), least)
     traces = [(part / units / units).sum(-1) for part in (calm.diagonal, sample.diagonal[items])]
     share[items] = np.clip(traces[0] / traces[1], EIGH_ERROR, 1)
     gross = np.zeros(sizes.ratios.shape, bool)

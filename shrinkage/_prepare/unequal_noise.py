@@ -7,7 +7,7 @@ from shrinkage._kernels.methods.noise import plain_spikes
 from shrinkage._linalg.products import inner_products
 from shrinkage._linalg.sample import Sample
 from shrinkage._linalg.spectrum import eigh
-from shrinkage._prepare.scaling import _residual_scales
+from shrinkage._prepare.scaling import residual_scales
 from shrinkage._support.options import Options
 
 # What the other columns leave of a column exceeds its noise by about the share of the dimensions
@@ -47,7 +47,7 @@ def equalise_noise(sample: Sample, options: Options) -> Sample:
     """The scales have a geometric mean of 1, so the noise variance stays in the data's units."""
     if not options.scale:
         return sample
-    scales = _residual_scales(sample, None)
+    scales = residual_scales(sample, None)
     tall = np.broadcast_to(sample.n >= TALL * scales.shape[1], len(scales))
     if tall.any():
         _factor_analysis(sample, scales, np.flatnonzero(tall))

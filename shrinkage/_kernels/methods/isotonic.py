@@ -1,8 +1,6 @@
 """Make sequences non-increasing by pooling neighbours that are out of order."""
 
-import numpy as np
-
-from shrinkage._kernels.jit import Array, inline, kernel
+from shrinkage._kernels.jit import Array, inline
 
 
 @inline
@@ -21,14 +19,3 @@ def pool(values: Array, weights: Array, count: int, ends: Array) -> None:
         if top > 0 and i <= ends[top - 1]:
             top -= 1
         values[i] = values[top]
-
-
-@kernel
-def make_decreasing(values: Array, weights: Array) -> None:
-    """Pool each row of `values` in place. A weight of zero ends the row."""
-    ends = np.empty(values.shape[1])
-    for item in range(len(values)):
-        count = values.shape[1]
-        while weights[item, count - 1] == 0:
-            count -= 1
-        pool(values[item], weights[item], count, ends)
