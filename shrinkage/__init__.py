@@ -64,6 +64,6 @@ _migration.register()
 
 def __getattr__(name: str) -> ModuleType:
     """Import an adapter, and with it its optional dependency, on first use."""
-    if name in ("sklearn", "skfolio", "dask", "plot"):
+    if name in ("sklearn", "skfolio", "mne", "pyriemann", "dask", "plot"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

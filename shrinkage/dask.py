@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from functools import reduce
+from copy import copy
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from shrinkage._kernels.jit import Array
 from shrinkage._methods.table import resolve_options
 from shrinkage._result.doubts import warn_of_doubts
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import ItemError, ShrinkageWarning, working_dtype
+from shrinkage._support.inputs import ItemError, ShrinkageWarning, as_numbers, working_dtype
 from shrinkage._support.options import Source
 from shrinkage._support.parallel import single_blas_thread
+from shrinkage._support.weights import checked_weights
 from shrinkage.covariance import Covariance, gathered
 from shrinkage.streaming import Accumulator
 
@@ -25,27 +27,52 @@ with needs("dask"):
 FAN_IN = 8
 
 
-def _accumulate(block: Any, number: int, missing: str) -> Accumulator:
+def _accumulate(block: Any, number: int, options: dict[str, Any]) -> Accumulator:
     try:
-        return Accumulator(missing=missing).update(block)
+        return Accumulator(**options).update(block)
     except ItemError as error:
         raise ValueError(f"block {number} of the rows: {error}") from None
 
 
 def _merge(*parts: Accumulator) -> Accumulator:
-    return reduce(Accumulator.merge, parts, Accumulator())
+    return reduce(Accumulator.merge, parts[1:], copy(parts[0]))
 
 
-def accumulate(X: Any, *, missing: str = "error") -> Accumulator:
-    """Reduce a 2-D Dask array or DataFrame to its moments, from which any method can estimate."""
+def _lazy(values: Any, name: str) -> Any:
+    if isinstance(values, dask.array.Array):
+        return values
+    on_disk = hasattr(values, "shape") and not isinstance(values, np.ndarray)
+    return dask.array.asarray(values if on_disk else as_numbers(values, name))
+
+
+def accumulate(X: Any, *, missing: str = "error", half_life: float | None = None) -> Accumulator:
+    """Reduce tall data to their moments, from which any method can estimate.
+
+    Parameters
+    ----------
+    X : Dask array or DataFrame, shape (rows, p)
+    missing, half_life
+        As in `Accumulator`.
+
+    Returns
+    -------
+    Accumulator
+
+    Examples
+    --------
+    >>> accumulate(dask.array.random.default_rng(0).normal(size=(900, 3), chunks=100)).rows
+    900
+    """
+    options: dict[str, Any] = {"missing": missing, "half_life": half_life}
+    Accumulator(**options)  # checks them before the long part
     if hasattr(X, "columns"):
         blocks = X.to_delayed()
     else:
-        X = dask.array.asarray(X)
+        X = _lazy(X, "X")
         if X.ndim != 2:
             raise ValueError(f"X must be 2-D (rows, features), got shape {X.shape}")
         blocks = X.rechunk({1: -1}).to_delayed().ravel()
-    parts = [dask.delayed(_accumulate)(block, i, missing) for i, block in enumerate(blocks)]
+    parts = [dask.delayed(_accumulate)(block, i, options) for i, block in enumerate(blocks)]
     while len(parts) > 1:
         parts = [dask.delayed(_merge)(*parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
     with single_blas_thread():  # for the threaded scheduler; a cluster limits its own workers
@@ -53,62 +80,115 @@ def accumulate(X: Any, *, missing: str = "error") -> Accumulator:
 
 
 def _estimate_block(
-    block: Array, corner: tuple[int, ...], batch: tuple[int, ...], options: dict[str, Any]
+    block: Array,
+    weights: Array | None,
+    place: tuple[slice, ...],
+    batch: tuple[int, ...],
+    options: dict[str, Any],
 ) -> Covariance:
     try:
-        return estimation.estimate(block, **{"workers": 1, **options})
+        return estimation.estimate(block, weights=weights, **{"workers": 1, **options})
     except ItemError as error:
-        place = np.add(np.unravel_index(error.item, block.shape[:-2]), corner)
-        raise ItemError(
-            error.fault, int(np.ravel_multi_index(tuple(place), batch)), batch
-        ) from None
+        if not error.batch:
+            raise
+        item = np.add(np.unravel_index(error.item, error.batch), [part.start for part in place])
+        raise ItemError(error.fault, int(np.ravel_multi_index(tuple(item), batch)), batch) from None
 
 
-def _whole_items(X: Any) -> Any:
-    X = dask.array.asarray(X)
+def _whole_items(X: Any, weights: Any, pool: bool) -> tuple[Any, Any, tuple[int, ...]]:
+    """Chunk `X` by its batch axes alone, and any weights like its rows. Also return the batch."""
+    X, inner = _lazy(X, "X"), 3 if pool else 2
     if X.ndim < 3:
         raise ValueError(f"X must be a batch (..., rows, features), got shape {X.shape}")
     if math.isnan(X.size):
         X = X.compute_chunk_sizes()
-    if X.numblocks[-2:] == (1, 1):
-        return X
-    return X.rechunk(("auto",) * (X.ndim - 2) + (-1, -1))
+    if max(X.numblocks[-inner:]) > 1:
+        X = X.rechunk(("auto",) * (X.ndim - inner) + (-1,) * inner)
+    if weights is not None:
+        weights, shape = _lazy(weights, "weights"), X.shape[:-1]
+        checked_weights(np.broadcast_to(1.0, weights.shape), shape)  # Blocks check the values.
+        weights = dask.array.broadcast_to(weights, shape).rechunk(X.chunks[:-1])
+    return X, weights, X.shape[:-inner]
 
 
-def estimate(X: Any, **options: Any) -> Covariance:
+def estimate(X: Any, *, weights: Any = None, **options: Any) -> Covariance:
     """Compute `shrinkage.estimate` of a Dask array on the current scheduler.
 
-    A batch gives the same numbers as in memory. Tall 2-D data, also as a Dask DataFrame, are never
-    held at once; their options are those of `Accumulator` and of its `estimate`.
+    Parameters
+    ----------
+    X : Dask array or DataFrame, shape (..., rows, p)
+        A batch gives the same numbers as in memory. Tall 2-D data are never held at once.
+    weights : array_like or Dask array, shape (rows,) or (..., rows), optional
+        For a batch only.
+    **options
+        For a batch, those of `shrinkage.estimate`. For tall data, those of `Accumulator` and of
+        its `estimate`.
+
+    Returns
+    -------
+    Covariance
+
+    Examples
+    --------
+    >>> X = dask.array.random.default_rng(0).normal(size=(6, 50, 4), chunks=(2, -1, -1))
+    >>> estimate(X, half_life=20).shape
+    (6, 4, 4)
     """
     if np.ndim(X) < 3:
-        missing = options.pop("missing", "error")
+        if weights is not None:
+            raise TypeError("weights= needs the rows, which tall data do not keep; try half_life=")
+        early = {name: options.pop(name) for name in ("missing", "half_life") if name in options}
         resolve_options(Source.MOMENTS, **options)  # before the long part
-        return accumulate(X, missing=missing).estimate(**options)
-    X = _whole_items(X)
-    places = [place[:-2] for place in dask.array.core.slices_from_chunks(X.chunks)]
+        return accumulate(X, **early).estimate(**options)
+    X, weights, batch = _whole_items(X, weights, options.get("pool", False))
+    places = [place[: len(batch)] for place in dask.array.core.slices_from_chunks(X.chunks)]
+    shares = [None] * len(places) if weights is None else weights.to_delayed().ravel()
     tasks = [
-        dask.delayed(_estimate_block)(block, tuple(s.start for s in place), X.shape[:-2], options)
-        for block, place in zip(X.to_delayed().ravel(), places, strict=True)
+        dask.delayed(partial(_estimate_block, place=place, batch=batch, options=options))(*pair)
+        for place, *pair in zip(places, X.to_delayed().ravel(), shares, strict=True)
     ]
     # A worker's warnings do not reach the user, so they are raised here, once.
     with (
         warnings.catch_warnings(action="ignore", category=ShrinkageWarning),
         single_blas_thread(),
     ):
-        whole = gathered(dask.compute(*tasks), places, X.shape[:-2])
+        parts = dask.compute(*tasks)
+    whole = gathered(parts, places, batch) if batch else parts[0]
     warn_of_doubts(whole._factors, whole._options)
     return whole
 
 
-def matrices(X: Any, **options: Any) -> Any:
-    """The dense estimates of a batch as a lazy Dask array, for results too large to gather."""
-    X = _whole_items(X)
-    batch, p = X.shape[:-2], X.shape[-1]
+def matrices(X: Any, *, weights: Any = None, **options: Any) -> Any:
+    """The dense estimates of a batch, left lazy, for results too large to gather.
 
-    def dense(block: Array, block_info: Any = None) -> Array:
-        corner = tuple(start for start, _ in block_info[0]["array-location"][:-2])
-        return np.asarray(_estimate_block(block, corner, batch, options))
+    Parameters
+    ----------
+    X, weights, **options
+        As in `estimate`, for a batch.
 
-    meta = np.empty((0,) * X.ndim, working_dtype(X))
-    return X.map_blocks(dense, chunks=(*X.chunks[:-2], p, p), meta=meta, dtype=meta.dtype)
+    Returns
+    -------
+    Dask array, shape (..., p, p)
+
+    Examples
+    --------
+    >>> matrices(dask.array.ones((6, 50, 4), chunks=(2, -1, -1))).chunksize
+    (2, 4, 4)
+    """
+    X, weights, batch = _whole_items(X, weights, options.get("pool", False))
+    p, axes = X.shape[-1], len(batch)
+
+    def dense(block: Array, share: Array | None, block_info: Any = None) -> Array:
+        place = tuple(slice(*ends) for ends in block_info[0]["array-location"][:axes])
+        share = None if share is None else share[..., 0]
+        return np.asarray(_estimate_block(block, share, place, batch, options))
+
+    meta = np.empty((0,) * (axes + 2), working_dtype(X))
+    return X.map_blocks(
+        dense,
+        None if weights is None else weights[..., None],
+        chunks=(*X.chunks[:axes], p, p),
+        drop_axis=range(axes, X.ndim - 2),
+        meta=meta,
+        dtype=meta.dtype,
+    )

@@ -1,37 +1,198 @@
-"""A covariance estimator for skfolio."""
+"""Covariance estimators for skfolio."""
 
-from typing import Any, Self
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._kernels.jit import Array
 from shrinkage._support.extras import needs
-from shrinkage._support.labels import is_labelled
+from shrinkage._support.inputs import as_real, require_finite, whole_number
+from shrinkage._support.labels import column_labels, date_order, is_labelled, labelled
+from shrinkage._support.weights import checked_weights
+from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
+from shrinkage.forecasting import forecast
 
 with needs("skfolio"):
+    import pandas
     from skfolio.moments import BaseCovariance
-    from sklearn.utils.validation import validate_data
 
-from shrinkage.sklearn import FLOATS, Parameters
+from shrinkage.sklearn._base import Parameters, by_position, checked
+
+History = dict[str, Array]  # the returns, and anything else that was given for each row
 
 
-class ShrinkageCovariance(Parameters, BaseCovariance):
-    """For ``EmpiricalPrior(covariance_estimator=...)``; the parameters are `shrinkage.estimate`'s.
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Panel(BaseCovariance):
+    """skfolio's conventions: NaN marks an asset that cannot be held, and a fit can be continued."""
+
+    __metadata_request__fit: ClassVar = {"active_mask": True}
+    __metadata_request__partial_fit: ClassVar = {"active_mask": True}
+
+    min_observations: int = 20
+    window_size: int | None = None
+    nearest: bool = True
+    higham: bool = False
+    higham_max_iteration: int = 100
+
+    @abstractmethod
+    def _estimate(self, returns: Any, held: Array, **by_row: Array) -> Covariance:
+        """Of the `held` assets."""
+
+    def _history_with(self, X: Any, first: bool, active_mask: Any, by_row: History) -> History:
+        returns = checked(self, X, reset=first)
+        require_finite(np.where(np.isnan(returns), 0, returns), "X", 2)
+        active = np.ones(returns.shape, bool)
+        if active_mask is not None:
+            active = as_real(active_mask, "active_mask") != 0
+        for name, values in {"active_mask": active, **by_row}.items():
+            if values.shape != (shape := returns.shape[: 1 + (values is active)]):
+                raise ValueError(f"{name} must have the shape {shape}, got {values.shape}")
+        new = {"returns": np.where(active, returns, np.nan), "active": active, **by_row}
+        if (order := date_order(X)) is not None:
+            new = {name: values[order] for name, values in new.items()}
+        if not first:
+            if new.keys() != self._history.keys():
+                raise ValueError("give sample_weight and groups with every chunk, or with none")
+            new = {name: np.concatenate([self._history[name], new[name]]) for name in new}
+        size = 0 if self.window_size is None else whole_number(self.window_size, "window_size", 1)
+        return {name: values[-size:].copy() for name, values in new.items()}
+
+    def _fit(self, X: Any, first: bool, active_mask: Any, **given: Any) -> Self:
+        by_row = {k: np.asanyarray(by_position(v)) for k, v in given.items() if v is not None}
+        history = self._history_with(X, first or not hasattr(self, "_history"), active_mask, by_row)
+        by_row, returns = {name: history[name] for name in by_row}, history["returns"]
+        counted = returns
+        if "weights" in by_row:
+            counted = returns[checked_weights(by_row["weights"], returns.shape[:1]) > 0]
+        counts, p = np.count_nonzero(~np.isnan(counted), axis=0), returns.shape[1]
+        least = min(
+            whole_number(self.min_observations, "min_observations", 1), max(counts.max(), 1)
+        )
+        held = history["active"][-1] & (counts >= least)
+        if not held.any():
+            raise ValueError("no asset is active in the last row and has returns")
+        # Shrinkage would lend a variance to an asset that never moves, which skfolio refuses.
+        spread = np.fmax.reduce(counted) - np.fmin.reduce(counted)
+        if not (spread > 1e-15)[held].all() and len(counted) > 1:
+            self._sanity_check(np.diag(np.where(held, spread, np.nan)))
+
+        table = returns if held.all() else returns[:, held]
+        if (labels := column_labels(X)) is not None:
+            labels = labels if is_labelled(X) else pandas.Index(list(labels))
+            table = labelled(table, pandas.RangeIndex(len(table)), labels[held])
+        self.estimate_, self._history = self._estimate(table, held, **by_row), history
+        self.location_, covariance = np.full(p, np.nan), np.asarray(self.estimate_)
+        self.location_[held] = self.estimate_.mean
+        if not held.all():
+            covariance, block = np.full((p, p), np.nan), covariance
+            covariance[np.ix_(held, held)] = block
+        self._set_covariance(covariance)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ShrinkageCovariance(Parameters, _Panel):
+    """`shrinkage.estimate`, for ``EmpiricalPrior(covariance_estimator=...)``.
+
+    Parameters
+    ----------
+    missing : {"impute", "drop", "error"}
+        The default differs from `estimate`'s, since skfolio marks a late listing with NaN.
+    min_observations : int
+        An asset with fewer returns, unless none has more, gets NaN in `covariance_`, which keeps
+        it out of portfolios. So does one that is not in the last row of `active_mask`.
+    window_size : int, optional
+        Use only so many of the latest rows.
+    nearest, higham, higham_max_iteration
+        As in skfolio: how to repair a matrix that is not positive definite.
+    method, loss, assume_centered, half_life, ...
+        As in `shrinkage.estimate`.
 
     Attributes
     ----------
     covariance_, location_ : ndarray
     estimate_ : shrinkage.Covariance
+        Of the assets that can be held.
+
+    Examples
+    --------
+    >>> returns = 0.01 * np.random.default_rng(0).standard_normal((250, 4))
+    >>> returns[:150, 2] = returns[:245, 3] = np.nan
+    >>> ShrinkageCovariance().fit(returns).covariance_.diagonal().round(4)
+    array([0.0001, 0.0001, 0.0001,    nan])
     """
 
-    nearest = False  # The estimate is positive definite already.
+    missing: str = "impute"
+    assume_centered: bool = False
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        data = validate_data(self, X, dtype=FLOATS, ensure_all_finite=False)
-        self.estimate_ = estimate(
-            X if is_labelled(X) else data, weights=sample_weight, **self.get_params()
-        )
-        self.location_ = np.array(self.estimate_.mean)
-        self._set_covariance(np.asarray(self.estimate_))
-        return self
+    def _estimate(self, returns: Any, held: Array, **by_row: Any) -> Covariance:
+        return estimate(returns, **by_row, **self._options())
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        active_mask: ArrayLike | None = None,
+    ) -> Self:
+        """`active_mask` says which assets were in the universe on each row."""
+        return self._fit(X, True, active_mask, weights=sample_weight, groups=groups)
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        active_mask: ArrayLike | None = None,
+    ) -> Self:
+        """Add later rows, and fit again. Those within `window_size` are kept for this."""
+        return self._fit(X, False, active_mask, weights=sample_weight, groups=groups)
+
+
+@dataclass(eq=False, repr=False)
+class ForecastCovariance(_Panel):
+    """`shrinkage.forecast`, for ``EmpiricalPrior(covariance_estimator=...)``.
+
+    Parameters
+    ----------
+    horizon : int
+        The forecast is of one row among the next `horizon`.
+    workers : int, optional
+    min_observations, window_size, nearest, higham, higham_max_iteration
+        As in `ShrinkageCovariance`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> returns = 0.01 * np.random.default_rng(0).standard_normal((300, 40))
+    >>> returns[250:] *= 3
+    >>> print(f"{ForecastCovariance().fit(returns).covariance_.diagonal().mean() ** 0.5:.2f}")
+    0.03
+    """
+
+    horizon: int = 1
+    workers: int | None = None
+    assume_centered: ClassVar[bool] = True
+
+    def _estimate(self, returns: Any, held: Array, **by_row: Array) -> Covariance:
+        return forecast(returns, horizon=self.horizon, workers=self.workers)
+
+    def fit(self, X: ArrayLike, y: Any = None, *, active_mask: ArrayLike | None = None) -> Self:
+        return self._fit(X, True, active_mask)
+
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, *, active_mask: ArrayLike | None = None
+    ) -> Self:
+        return self._fit(X, False, active_mask)

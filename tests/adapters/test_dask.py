@@ -70,3 +70,32 @@ def test_a_worker_killed_in_mid_job(client, tmp_path, rng):
     lazy = da.from_array(X, (100, -1)).map_blocks(die_once, meta=X[:0])
     assert_close(sh.dask.estimate(lazy, method="sample").matrix, np.cov(X.T))
     assert marker.exists()
+
+
+@pytest.mark.parametrize("shape", [(30,), (5, 30), (3, 1, 30), (3, 5, 30)])
+@pytest.mark.parametrize("pool", [False, True])
+def test_a_batch_takes_weights_by_item(client, rng, shape, pool):
+    X, weights = rng.normal(size=(3, 5, 30, 4)), rng.uniform(size=shape)
+    lazy, expected = da.from_array(X, (2, 2, 20, -1)), sh.estimate(X, weights=weights, pool=pool)
+    assert_close(sh.dask.estimate(lazy, weights=weights, pool=pool).matrix, expected.matrix)
+    dense = sh.dask.matrices(lazy, weights=da.from_array(weights, 4), pool=pool)
+    assert dense.shape == expected.shape
+    assert_close(dense.compute(), expected.matrix)
+    with pytest.raises(ValueError, match="one value a row"):
+        sh.dask.estimate(lazy, weights=weights[..., 1:])
+
+
+def test_tall_data_forget_across_many_blocks(client, rng):
+    X = rng.normal(size=(2000, 4)) * np.linspace(1, 5, 2000)[:, None]
+    fit = sh.dask.estimate(da.from_array(X, (100, -1)), half_life=300, method="sample")
+    assert_close(fit.matrix, np.cov(X.T, aweights=sh.exponential_weights(2000, 300)))
+
+
+def test_a_mask_is_missing(client, rng):
+    X = np.ma.masked_greater(rng.normal(size=(3, 100, 4)), 2)
+    expected = sh.estimate(X, missing="drop", method="sample").matrix
+    for given in (X, da.from_array(X, (1, 30, 2), asarray=False)):
+        assert_close(sh.dask.estimate(given, missing="drop", method="sample").matrix, expected)
+        assert_close(
+            sh.dask.estimate(given[0], missing="drop", method="sample").matrix, expected[0]
+        )

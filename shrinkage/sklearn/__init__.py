@@ -1,0 +1,11 @@
+"""scikit-learn estimators. Their parameters are those of `shrinkage.estimate`."""
+
+from shrinkage._support.extras import needs
+
+with needs("sklearn"):
+    from shrinkage.sklearn._covariance import ShrinkageCovariance
+    from shrinkage.sklearn._lda import ShrinkageLDA
+    from shrinkage.sklearn._pca import ShrinkagePCA
+    from shrinkage.sklearn._trials import TrialCovariances
+
+__all__ = ["ShrinkageCovariance", "ShrinkageLDA", "ShrinkagePCA", "TrialCovariances"]

@@ -1,0 +1,112 @@
+"""A covariance estimator with the contract of `EmpiricalCovariance`."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import pinvh
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils.extmath import fast_logdet
+from sklearn.utils.validation import check_is_fitted
+
+from shrinkage._kernels.jit import Array
+from shrinkage._support.inputs import true_or_false
+from shrinkage.sklearn._base import Parameters, filled, fitted, new_rows
+
+LOG_2PI = np.log(2 * np.pi)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ShrinkageCovariance(Parameters, EmpiricalCovariance):
+    """A drop-in for `EmpiricalCovariance`, also as ``covariance_estimator=`` in LDA and QDA.
+
+    Parameters
+    ----------
+    store_precision : bool
+        False makes `precision_` None. Either way nothing is inverted until it is asked for.
+    method, loss, assume_centered, missing, half_life, pool, ...
+        As in `shrinkage.estimate`. Unless `missing` is "error", new rows may have gaps too, and are
+        scored on the values that they have.
+
+    Attributes
+    ----------
+    covariance_, location_ : ndarray
+    precision_ : ndarray or None
+        The pseudo-inverse, if the estimate is singular.
+    estimate_ : shrinkage.Covariance
+        The factored estimate, which says what was detected and done.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((20, 50))
+    >>> ShrinkageCovariance().fit(X).precision_.shape
+    (50, 50)
+    """
+
+    store_precision: bool = True
+    assume_centered: bool = False
+    pool: bool = False
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """`sample_weight` and `groups` are the `weights` and `groups` of `shrinkage.estimate`."""
+        true_or_false(self.store_precision, "store_precision")
+        self.estimate_ = fitted(self, X, sample_weight, groups)
+        self.covariance_ = np.asarray(self.estimate_)
+        self.location_ = np.array(self.estimate_.mean)
+        for stale in ("_inverse", "_assigned"):  # LDA and QDA refit one instance.
+            self.__dict__.pop(stale, None)
+        return self
+
+    def get_precision(self) -> Array:
+        """The inverse of the estimate, or what was assigned to `precision_`."""
+        check_is_fitted(self)
+        known = self.__dict__
+        if known.get("_assigned") is not None:
+            return known["_assigned"]
+        if (inverse := known.get("_inverse")) is None:
+            singular = "_assigned" in known or self.estimate_.logdet == -np.inf
+            inverse = pinvh(self.covariance_) if singular else np.array(self.estimate_.precision)
+        if self.store_precision:
+            known["_inverse"] = inverse
+        return inverse
+
+    @property
+    def precision_(self) -> Array | None:
+        check_is_fitted(self)
+        return self.get_precision() if self.store_precision else vars(self).get("_assigned")
+
+    @precision_.setter
+    def precision_(self, value: Array | None) -> None:
+        self._assigned, self._inverse = value, None
+
+    def _deviances(self, X: ArrayLike) -> tuple[Array, Array]:
+        """Each row's squared distance, and what its gaps add to log det(2π·covariance)."""
+        rows = new_rows(self, X, gaps=self.missing != "error")
+        gaps, precision = np.isnan(rows), self.get_precision()
+        centred, volumes = filled(rows - self.location_, precision), np.zeros(len(rows))
+        for row in np.flatnonzero(gaps.any(1)):  # The marginal, by a Schur complement.
+            block = precision[np.ix_(gaps[row], gaps[row])]
+            volumes[row] = fast_logdet(block) - len(block) * LOG_2PI
+        return np.vecdot(centred @ precision, centred), volumes
+
+    def mahalanobis(self, X: ArrayLike) -> Array:
+        """The squared Mahalanobis distance of each row."""
+        return self._deviances(X)[0]
+
+    def score(self, X_test: ArrayLike, y: Any = None) -> float:
+        """The mean Gaussian log-likelihood of the rows; minus infinity for a singular estimate."""
+        distances, volumes = self._deviances(X_test)
+        if "_assigned" in vars(self):
+            peak = (fast_logdet(self.get_precision()) - self.n_features_in_ * LOG_2PI) / 2
+        elif self.estimate_.logdet == -np.inf:
+            peak = -np.inf
+        else:
+            peak = self.estimate_.log_likelihood(np.asarray(self.estimate_.mean))
+        return float(peak - (distances + volumes).mean() / 2)

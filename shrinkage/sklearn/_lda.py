@@ -1,0 +1,111 @@
+"""A classifier on the pooled residuals."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
+
+from shrinkage._kernels.jit import Array
+from shrinkage._support.inputs import one_of, unmasked, whole_number
+from shrinkage._support.labels import axes_of, labelled
+from shrinkage.discriminant import fit_lda
+from shrinkage.sklearn._base import Parameters, by_position, checked, new_rows
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ShrinkageLDA(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, Parameters):
+    """Linear discriminant analysis on the pooled residuals; see `shrinkage.fit_lda`.
+
+    Parameters
+    ----------
+    priors : array_like or mapping, optional
+        By class, or in the sorted order of the classes. Their frequencies by default.
+    n_components : int, optional
+        How many axes `transform` keeps; by default all, which is one fewer than the classes.
+    missing : {"error", "drop"}
+        "drop" leaves incomplete rows out of the fit.
+    method, loss, noise, half_life, ...
+        As in `shrinkage.estimate`, for the covariance within the classes.
+
+    Attributes
+    ----------
+    classes_, priors_, means_, coef_, intercept_, scalings_, explained_variance_ratio_ : ndarray
+        As in scikit-learn's own LDA.
+    discriminant_ : shrinkage.Discriminant
+
+    Examples
+    --------
+    >>> y = np.arange(30) % 3
+    >>> X = np.random.default_rng(0).standard_normal((30, 50)) + y[:, None]
+    >>> model = ShrinkageLDA().fit(X, y)
+    >>> model.predict([np.full(50, 2.0)]), model.transform(X).shape
+    (array([2]), (30, 2))
+    """
+
+    priors: Any = None
+    n_components: int | None = None
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows with one label in `groups` are replicates, as in `shrinkage.estimate`."""
+        data, (index, columns), options = checked(self, X), axes_of(X), self._options()
+        classes, groups = column_or_1d(unmasked(y, "y"), warn=True), by_position(groups)
+        check_consistent_length(data, classes, groups)
+        assert_all_finite(classes, input_name="y")
+        check_classification_targets(classes)
+        if one_of(options.pop("missing"), "missing", ("error", "drop")) == "drop":
+            whole = ~np.isnan(data).any(1)
+            data, classes = data[whole], classes[whole]
+            index = None if index is None else index[whole]
+            groups = None if groups is None else np.asanyarray(groups)[whole]
+        table = labelled(data, index, columns)
+        fit = fit_lda(table, classes, priors=self.priors, groups=groups, **options)
+        most = min(len(fit.classes) - 1, data.shape[1])
+        if (
+            self.n_components is not None
+            and whole_number(self.n_components, "n_components", 1) > most
+        ):
+            raise ValueError(f"n_components must be at most {most}, for these classes and features")
+        self.discriminant_ = fit
+        self.classes_, self.priors_, self.means_ = fit.classes, fit.priors, fit.means
+        self.coef_, self.intercept_ = fit.coefficients, fit.intercepts
+        if len(fit.classes) == 2:
+            self.coef_, self.intercept_ = np.diff(self.coef_, axis=0), np.diff(self.intercept_)
+        return self
+
+    @property
+    def scalings_(self) -> Array:
+        return self.discriminant_.scalings
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        return self.discriminant_.explained_variance_ratio[: self.n_components]
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.explained_variance_ratio_)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Project rows on the axes that best separate the classes."""
+        rows = new_rows(self, X)
+        return self.discriminant_.transform(rows)[:, : self.n_components]
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        rows = new_rows(self, X)
+        scores = self.discriminant_.decision_function(rows)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> Array:
+        rows = new_rows(self, X)
+        return self.discriminant_.predict(rows)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        rows = new_rows(self, X)
+        return self.discriminant_.predict_proba(rows)
+
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        rows = new_rows(self, X)
+        return self.discriminant_.predict_log_proba(rows)

@@ -1,0 +1,156 @@
+"""Principal components whose variances are the shrunk ones."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from shrinkage._kernels.jit import Array
+from shrinkage._methods.table import TABLE
+from shrinkage._support.inputs import one_of, true_or_false, whole_number
+from shrinkage._support.new_rows import as_new_rows
+from shrinkage.covariance import Covariance
+from shrinkage.sklearn._base import Parameters, filled, fitted, new_rows
+
+# What says which rows count, and for how much. The other options belong to one method.
+ROW_OPTIONS = ("assume_centered", "missing", "half_life", "workers")
+
+
+def _explaining(covariance: Covariance, share: float) -> tuple[Array, Any]:
+    """The fewest components that have more than this share of the variance."""
+    wanted, p, k = share * np.sum(covariance.variances), covariance.shape[-1], 4
+    while True:
+        k = min(4 * k, p)
+        values, vectors = covariance.components(k)
+        if values.sum() > wanted or k == p:
+            count = values.cumsum().searchsorted(wanted, "right") + 1
+            return values[:count], np.asarray(vectors)[:count]
+
+
+@dataclass(eq=False, repr=False)
+class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters):
+    """As scikit-learn's `PCA`, from a shrunk covariance. Wide data need no p×p matrix.
+
+    Parameters
+    ----------
+    n_components : int, float or "auto", optional
+        A number; a share of the variance, between 0 and 1; or "auto" for as many as stand out of
+        the noise in the spiked model, and at least one. By default, the lesser of rows and p.
+    whiten : bool
+        Divide each component by its shrunk standard deviation.
+    method, loss, assume_centered, missing, half_life, ...
+        As in `shrinkage.estimate`. Unless `missing` is "error", `transform` takes rows with gaps
+        too, and fills each with its expected value given the rest of its row.
+
+    Attributes
+    ----------
+    components_, explained_variance_, explained_variance_ratio_, mean_ : ndarray
+    n_components_ : int
+    noise_variance_ : float
+        The mean of the other eigenvalues.
+    estimate_ : shrinkage.Covariance
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((200, 50))
+    >>> X += np.repeat(X[:, :2], 25, axis=1)[::-1]
+    >>> ShrinkagePCA("auto").fit_transform(X).shape
+    (200, 2)
+    """
+
+    n_components: int | float | str | None = None
+    method: str = field(default="auto", kw_only=True)
+    loss: Any = field(default=None, kw_only=True)
+    whiten: bool = field(default=False, kw_only=True)
+    assume_centered: bool = field(default=False, kw_only=True)
+
+    def _spikes(self, X: Any, weights: Any) -> int:
+        fit = self.estimate_
+        if not TABLE[fit.method].counts_spikes:
+            options = {name: getattr(self, name) for name in ROW_OPTIONS}
+            if fit.outliers:
+                weights = np.ones(self.n_samples_) if weights is None else np.array(weights, float)
+                weights[list(fit.outliers)] = 0
+            counter = ShrinkagePCA(method="spiked", scale=self.scale is not False, **options)
+            fit = fitted(counter, X, weights, None)
+        return max(fit.rank, 1)
+
+    def _leading(self, X: Any, weights: Any) -> tuple[Array, Any]:
+        wanted, p = self.n_components, self.n_features_in_
+        if isinstance(wanted, float | np.floating) and 0 < wanted < 1:
+            return _explaining(self.estimate_, float(wanted))
+        if isinstance(wanted, str):
+            one_of(wanted, "n_components", ("auto",))
+            wanted = self._spikes(X, weights)
+        count = (
+            min(self.n_samples_, p) if wanted is None else whole_number(wanted, "n_components", 1)
+        )
+        if count > p:
+            raise ValueError(f"n_components must be at most n_features = {p}, got {count}")
+        return self.estimate_.components(count)
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        weights: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """`weights` and `groups` are as in `shrinkage.estimate`."""
+        true_or_false(self.whiten, "whiten")
+        self.estimate_ = fitted(self, X, weights, groups)
+        self.n_samples_ = (X.shape if hasattr(X, "shape") else np.asarray(X).shape)[0]
+        values, vectors = self._leading(X, weights)
+        total, others = np.sum(self.estimate_.variances), self.n_features_in_ - len(values)
+        self.components_, self.n_components_ = np.array(vectors), len(values)
+        self.explained_variance_, self.explained_variance_ratio_ = values, values / total
+        self.singular_values_ = np.sqrt(values * self.estimate_.n)
+        self.noise_variance_ = max(total - values.sum(), 0.0) / others if others else 0.0
+        self.mean_ = np.array(self.estimate_.mean)
+        return self
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    @property
+    def _spreads(self) -> Array:
+        """What each component is divided by."""
+        return (
+            np.sqrt(np.where(self.explained_variance_ > 0, self.explained_variance_, 1))
+            ** self.whiten
+        )
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The score of each row on each component."""
+        rows = new_rows(self, X, gaps=self.missing != "error") - self.mean_
+        if np.isnan(rows).any():
+            rows = filled(rows, np.asarray(self.estimate_.precision))
+        return rows @ self.components_.T / self._spreads
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The rows that have these scores, and nothing outside the components."""
+        check_is_fitted(self)
+        return (
+            as_new_rows(X, None, self.n_components_, "X") * self._spreads @ self.components_
+            + self.mean_
+        )
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """The log-likelihood of each row under probabilistic PCA with these components."""
+        rows = new_rows(self, X) - self.mean_
+        scores, others = rows @ self.components_.T, self.n_features_in_ - self.n_components_
+        variances = self.explained_variance_
+        deviance = (scores**2 / variances).sum(1) + np.log(2 * np.pi * variances).sum()
+        if others:
+            rest = rows - scores @ self.components_
+            deviance += np.vecdot(rest, rest) / self.noise_variance_
+            deviance += others * np.log(2 * np.pi * self.noise_variance_)
+        return -deviance / 2
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean())

@@ -1,0 +1,131 @@
+import mne
+import numpy as np
+import pytest
+
+import shrinkage as sh
+from shrinkage.mne import compute_covariance
+from tests.naive import assert_close, assert_same_covariance, draw, factor_root
+
+pytestmark = pytest.mark.filterwarnings("ignore:No average EEG", "ignore:Epochs are not baseline")
+KINDS = ["mag"] * 5 + ["grad"] * 6 + ["eeg"] * 8 + ["eog", "stim", "ref_meg"]
+UNITS = np.array([{"mag": 1e-13, "grad": 1e-11}.get(kind, 1e-5) for kind in KINDS])
+
+
+@pytest.fixture(autouse=True)
+def quiet():
+    with mne.use_log_level("error"):
+        yield
+
+
+def recording(rng, units=UNITS):
+    data = draw(rng, factor_root(rng, len(KINDS)), 3000, lag_one=0.6) * units
+    info = mne.create_info([f"{kind} {i}" for i, kind in enumerate(KINDS)], 100, KINDS)
+    info["bads"] = ["eeg 12"]
+    return mne.io.RawArray(data.T, info, first_samp=700)
+
+
+@pytest.fixture
+def raw(rng):
+    return recording(rng)
+
+
+def epochs_of(raw, **options):
+    starts = np.arange(1, 28)
+    events = np.c_[raw.first_samp + 100 * starts, 0 * starts, 1 + starts % 2]
+    return mne.Epochs(raw, events, tmin=-0.3, tmax=0.5, **options)
+
+
+def assert_same(ours, theirs, tolerance=1e-8):
+    for key in ("names", "bads", "projs"):
+        assert ours[key] == theirs[key]
+    sizes = np.sqrt(np.outer(theirs.data.diagonal(), theirs.data.diagonal()))
+    assert_close(ours.data / sizes, theirs.data / sizes, tolerance)
+
+
+@pytest.mark.parametrize("picks", [None, "eeg", ["eeg 13", "eeg 12", "eog 19"], [0, 12, 13]])
+def test_unshrunk_raw_data_match_mne(raw, picks):
+    raw.set_eeg_reference(projection=True)
+    before = raw.get_data()
+    ours = compute_covariance(raw, picks=picks, tmin=2, tmax=21.99, method="sample")
+    theirs = mne.compute_raw_covariance(raw, picks=picks, tmin=2, tmax=22)
+    assert_same(ours, theirs)
+    assert ours.nfree == theirs.nfree and (raw.get_data() == before).all()
+
+
+@pytest.mark.parametrize("keep", [True, False])
+def test_unshrunk_epochs_match_mne(raw, keep):
+    epochs = epochs_of(raw.drop_channels("ref_meg 21"))
+    options = {"tmax": 0, "keep_sample_mean": keep}
+    ours = compute_covariance(epochs, method="sample", assume_centered=True, **options)
+    theirs = mne.compute_covariance(epochs, **options)
+    theirs["data"] *= (1 - 1 / (theirs.nfree + 1)) ** keep  # It counts a mean that it never took.
+    assert_same(ours, theirs)
+
+
+def test_epochs_are_pooled_and_weighed(raw):
+    epochs = epochs_of(raw, baseline=None, preload=True).pick("grad")
+    data, weights = epochs.get_data().mT, np.arange(27.0)
+    expected = sh.estimate(data[:, :31], pool=True, weights=weights[:, None].repeat(31, 1))
+    assert_close(compute_covariance(epochs, tmax=0, weights=weights).data, expected.matrix)
+    with pytest.raises(ValueError, match="weights must have one of the shapes"):
+        compute_covariance(epochs, weights=weights[1:])
+
+
+def test_bad_spans_and_joins_break_a_recording_into_stretches(raw):
+    raw.pick("mag")
+    data = raw.get_data().T
+    raw[:, 1000:1200], raw[:, 1200:] = 1, data[1200:].T + 1e-9
+    raw.set_annotations(mne.Annotations([10, 20], [2, 0], ["BAD_jump", "EDGE boundary"]))
+    expected = sh.estimate([data[:1000], data[1200:2000], data[2000:]], pool=True)
+    assert_close(compute_covariance(raw).data, expected.matrix, 1e-8)
+    kept = compute_covariance(raw, reject_by_annotation=False, method="sample")
+    assert kept.data.min() > 0.01
+
+
+@pytest.mark.parametrize("method", ["loo", "linear", "qis"])
+def test_the_units_of_the_channel_types_change_nothing(method):
+    mixed, plain = (
+        compute_covariance(recording(np.random.default_rng(0), units), tmax=1, method=method).data
+        for units in (UNITS, 1.0)
+    )
+    units = np.delete(UNITS[:19], 12)
+    assert_same_covariance(mixed / np.outer(units, units), plain, 1e-7)
+
+
+@pytest.mark.parametrize("projection", [True, False])
+def test_mne_finds_the_rank_and_whitens_after_a_file_and_a_reference(raw, projection, tmp_path):
+    raw.drop_channels("ref_meg 21").filter(1, 30).set_eeg_reference(projection=projection)
+    raw.save(tmp_path / "one_raw.fif")  # in single precision
+    raw = mne.io.read_raw_fif(tmp_path / "one_raw.fif")
+    compute_covariance(epochs_of(raw), tmax=0).save(tmp_path / "one-cov.fif")
+    ours = mne.read_cov(tmp_path / "one-cov.fif")
+    theirs = mne.compute_covariance(epochs_of(raw), tmax=0)
+    assert len(ours["projs"]) == projection
+    assert mne.compute_rank(ours, info=raw.info) == mne.compute_rank(theirs, info=raw.info)
+    whitener, names = mne.cov.compute_whitener(ours, raw.info, pca=True)
+    assert 0.7 < (whitener @ raw.get_data(names)).var() < 1.4
+
+
+def test_a_short_real_baseline_whitens_better_than_mne_s_own(muse):
+    data = mne.filter.filter_data(muse[0], 256, 1, 30)
+    raw = mne.io.RawArray(data, mne.create_info(4, 256, "eeg"))
+
+    def loss(covariance):
+        return np.linalg.slogdet(covariance)[1] + np.trace(
+            np.linalg.solve(covariance, np.cov(data))
+        )
+
+    spans = [{"tmin": start, "tmax": start + 0.25} for start in range(2, 58, 2)]
+    ours = [loss(compute_covariance(raw, **span).data) for span in spans]
+    theirs = [loss(mne.compute_raw_covariance(raw, tstep=None, **span).data) for span in spans]
+    assert np.mean(ours) < np.mean(theirs)
+
+
+def test_messages_name_the_cause(raw):
+    raw["eeg 14", :] = 0
+    with pytest.warns(sh.ShrinkageWarning, match="'eeg 14'"):
+        compute_covariance(raw)
+    with pytest.raises(ValueError, match=r"span 0 to 29\.99 s"):
+        compute_covariance(raw, tmin=40)
+    with pytest.raises(TypeError, match="Raw or Epochs, got ndarray"):
+        compute_covariance(raw.get_data())

@@ -1,0 +1,100 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from skfolio.datasets import load_sp500_dataset
+from skfolio.exceptions import NonPositiveVarianceError
+from skfolio.moments import EmpiricalCovariance, EWMu
+from skfolio.optimization import MeanRisk
+from skfolio.prior import EmpiricalPrior
+from sklearn.base import clone
+
+import shrinkage as sh
+from shrinkage.skfolio import ForecastCovariance, ShrinkageCovariance
+from tests.naive import assert_close
+
+PAIRS = [(ShrinkageCovariance, lambda X: sh.estimate(X, missing="impute"))]
+PAIRS += [(lambda **given: ForecastCovariance(5, **given), lambda X: sh.forecast(X, horizon=5))]
+both = pytest.mark.parametrize(("kind", "direct"), PAIRS, ids=["estimate", "forecast"])
+PRICES = load_sp500_dataset()  # packaged with skfolio
+
+
+@pytest.fixture
+def returns():
+    return PRICES.pct_change().loc["2016"].copy()
+
+
+def holdings(estimator, returns, **given):
+    prior = EmpiricalPrior(EWMu(half_life=3), estimator)
+    return MeanRisk(prior_estimator=prior, min_weights=-1).fit(returns, **given).weights_
+
+
+@both
+@pytest.mark.filterwarnings("ignore:More than")
+def test_late_listings_in_mean_risk(returns, kind, direct):
+    returns.iloc[:150, 2] = returns.iloc[:-8, 5] = np.nan
+    expected = direct(returns.drop(columns=returns.columns[5])).solve(np.ones(19))
+    assert_close(holdings(kind(), returns), np.insert(expected / expected.sum(), 5, 0), 5e-3)
+    fit = kind().fit(returns)
+    assert_close(np.delete(np.delete(fit.covariance_, 5, 0), 5, 1) @ expected, np.ones(19))
+    assert np.isnan(fit.covariance_[5]).all() and np.isfinite(fit.score(returns))
+
+
+@both
+def test_an_asset_that_left_the_universe_is_not_held(returns, kind, direct):
+    active = np.ones(returns.shape, bool)
+    active[-10:, 0] = active[:100, 1] = False
+    expected = direct(returns.where(active).iloc[:, 1:]).matrix
+    with sklearn.config_context(enable_metadata_routing=True):
+        prior = EmpiricalPrior(EWMu(), kind()).fit(returns, active_mask=active)
+    covariance = prior.return_distribution_.covariance
+    assert np.isnan(covariance[0]).all()
+    assert_close(covariance[1:, 1:], expected)
+
+
+@both
+def test_chunks_windows_and_backward_dates(returns, kind, direct):
+    stream, expected = kind(window_size=100), direct(returns[-100:]).matrix
+    for chunk in (returns[:30], returns[30:-1], returns[-1:]):
+        stream.partial_fit(chunk)
+    assert_close(stream.covariance_, expected)
+    assert_close(clone(stream).fit(returns[::-1]).covariance_, expected)
+    assert_close(stream.fit(returns[:60]).covariance_, direct(returns[:60]).matrix)
+
+
+@pytest.mark.parametrize("kind", [ShrinkageCovariance, ForecastCovariance])
+@pytest.mark.parametrize("value", [0.0, 0.001])
+def test_an_asset_with_no_variance_is_refused_by_name(returns, kind, value):
+    with pytest.raises(NonPositiveVarianceError, match="'GE'"):
+        kind().fit(returns.assign(GE=value))
+
+
+@pytest.mark.filterwarnings("ignore:The covariance matrix is not positive definite")
+@pytest.mark.parametrize("nearest", [True, False])
+def test_a_singular_matrix_is_repaired_as_by_the_host(returns, nearest):
+    ours = ShrinkageCovariance("sample", nearest=nearest).fit(returns[:10])
+    theirs = EmpiricalCovariance(nearest=nearest).fit(returns[:10])
+    np.testing.assert_allclose(ours.covariance_, theirs.covariance_, atol=1e-15)
+    least = np.linalg.eigvalsh(ours.covariance_)[0]
+    assert (least > 1e-18) == nearest
+
+
+def test_weights_are_routed_and_counted_as_by_the_host(returns):
+    weights = pd.Series(np.linspace(0, 1, len(returns)))
+    with sklearn.config_context(enable_metadata_routing=True):
+        ours = ShrinkageCovariance("sample").set_fit_request(sample_weight=True)
+        prior = EmpiricalPrior(EWMu(), ours).fit(returns, sample_weight=weights)
+    theirs = EmpiricalCovariance().fit(returns, sample_weight=weights)
+    assert_close(prior.covariance_estimator_.covariance_, theirs.covariance_, 1e-8)
+    assert_close(prior.covariance_estimator_.location_, theirs.location_)
+
+
+def test_a_refused_chunk_changes_nothing(returns):
+    stream = ShrinkageCovariance().partial_fit(returns[:100])
+    with pytest.raises(ValueError, match="infinite"):
+        stream.partial_fit(returns[100:] + np.inf)
+    with pytest.raises(ValueError, match="active_mask must have the shape"):
+        stream.partial_fit(returns[100:], active_mask=np.ones(20))
+    with pytest.raises(ValueError, match="with every chunk"):
+        stream.partial_fit(returns[100:102], sample_weight=[1, 2])
+    assert_close(stream.partial_fit(returns[100:]).covariance_, sh.estimate(returns).matrix)
