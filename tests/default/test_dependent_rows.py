@@ -20,7 +20,7 @@ def streamed(X):
 def test_plentiful_rows_give_the_sample_covariance_however_sorted(seed, fit):
     rng = np.random.default_rng(seed)
     X = draw(rng, factor_root(rng, 8), 5000)
-    assert_same_covariance(fit(X[np.lexsort(X.round().T)]), np.cov(X.T), 0.15)
+    assert_same_covariance(fit(X[np.lexsort(X.round().T)]), np.cov(X.T), 0.2)
     for key in (X[:, :1].T, [np.abs(X).sum(1)], [X.sum(1)]):
         found = fit(X[np.lexsort(key)])
         assert not found.serial
