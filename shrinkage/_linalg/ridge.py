@@ -13,14 +13,10 @@ def ridge_inverse(matrices: Array, ridge: Array) -> Array:
     """(S + ridge·I)⁻¹ for each item."""
     size = matrices.shape[-1]
     inverse = np.empty(matrices.shape, matrices.dtype)
-    if size <= BLOCK and matrices.dtype.kind == "f":
-        small.ridge_inverse(np.ascontiguousarray(matrices), ridge, inverse)
+    if size <= BLOCK:
+        small.ridge_inverse(np.ascontiguousarray(matrices).view(float), ridge, inverse.view(float))
         return inverse
-    if 2 * size <= BLOCK:  # A + iB inverts as the real matrix [[A, B], [−B, A]] does.
-        both = np.stack([matrices, 1j * matrices], axis=2).view(float)
-        real = ridge_inverse(both.reshape(-1, 2 * size, 2 * size), ridge)
-        return np.ascontiguousarray(real[:, ::2]).view(complex)
-    if size <= BLOCK or np.einsum("...ii", matrices).real.max() > MOST_CONDITION * ridge.min():
+    if np.einsum("...ii", matrices).real.max() > MOST_CONDITION * ridge.min():
         return np.linalg.inv(matrices + ridge[:, None, None] * np.eye(size))
     # By halves and Schur complements, nearly all the work is in matrix products.
     a, b = slice(size // 2), slice(size // 2, size)

@@ -8,13 +8,14 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.linalg.eigen import eigh_in_lanes
 from shrinkage._kernels.linalg.eigen_complex import complex_eigh_in_lanes
-from shrinkage._kernels.linalg.rank import count_rank, storage_errors
+from shrinkage._kernels.linalg.rank import count_rank, discount_rounding
 from shrinkage._linalg.lanczos import leading_eigenpairs
 from shrinkage._linalg.products import inner_products, project, strips
 from shrinkage._linalg.sample import UNSET, Findings, Sample
 from shrinkage._support.inputs import ItemError, describe_nonfinite, resolution
 
 LANES_ITEMS, LANES_SIZE = 6, 128  # the fewest and the largest matrices that gain from SIMD lanes
+LONE_SIZE = 24  # Up to here even one lane is quicker than LAPACK.
 LANCZOS_SIZE = 256
 EIGH_ERROR = 1e-14  # of an eigenvalue, beside the largest
 SINGLE = 2.0**-23
@@ -65,7 +66,7 @@ Cutoff = Callable[[Spectrum], float]
 def eigh(matrices: Array) -> tuple[Array, Array]:
     """Descending eigenvalues, and eigenvectors as rows."""
     items, size, _ = matrices.shape
-    if items >= LANES_ITEMS and size <= LANES_SIZE:
+    if size <= (LANES_SIZE if items >= LANES_ITEMS else LONE_SIZE):
         values, vectors = np.empty((items, size)), np.empty_like(matrices)
         solver = eigh_in_lanes if matrices.dtype.kind == "f" else complex_eigh_in_lanes
         if not solver(matrices.view(float), values, vectors.view(float)):
@@ -81,9 +82,8 @@ def _leeway(rounding: float) -> float:
 
 
 def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
-    rank, nothing = np.empty(len(values), np.int64), np.empty((len(values), 0))
-    tolerance = np.full(len(values), max(EIGH_ERROR, 2 * rounding))
-    item = count_rank(values, nothing[..., None], nothing, tolerance, _leeway(rounding), rank)
+    rank, tolerance = np.empty(len(values), np.int64), max(EIGH_ERROR, 2 * rounding)
+    item = count_rank(values, np.array([tolerance]), _leeway(rounding), rank)
     if item >= 0:
         ratio = values[item, -1] / np.abs(values[item]).max()
         raise ItemError(
@@ -96,17 +96,17 @@ def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
 
 
 def _rank_of_data(values: Array, vectors: Array, sample: Sample) -> Array:
-    errors = np.empty_like(sample.diagonal)
-    storage_errors(sample.diagonal, sample.mean, sample.divisor, sample.rounding, errors)
-    if sample.scales is not None:
-        errors /= sample.scales
     # Whatever made the columns dependent also mixed them, in at least single precision.
-    tolerance = max(EIGH_ERROR, min(vectors.shape[-1], 100) * min(sample.rounding, SINGLE) ** 2)
-    tolerances, rank = np.full(len(values), tolerance), np.empty(len(values), np.int64)
+    mixing = min(vectors.shape[-1], 100) * min(sample.rounding, SINGLE) ** 2
+    tolerance, rounding = np.array([max(EIGH_ERROR, mixing)]), np.array([sample.rounding])
     if sample.calm is not None:  # The rounding of a gross row stays in its own direction.
         share = np.where(sample.calm < STEEP, sample.calm, 1)
-        tolerances, errors = tolerances * share, errors * np.sqrt(share)[:, None]
-    count_rank(values, vectors, errors, tolerances, np.inf, rank)
+        tolerance, rounding = tolerance * share, rounding * np.sqrt(share)
+    rank = np.empty(len(values), np.int64)
+    count_rank(values, tolerance, np.inf, rank)
+    scales = np.ones(sample.diagonal.shape) if sample.scales is None else sample.scales
+    columns = sample.diagonal / sample.divisor[:, None], np.abs(sample.mean), scales
+    discount_rounding(values, vectors, columns, rounding, rank)
     return rank
 
 

@@ -51,7 +51,7 @@ def noise_level(spectrum: Spectrum, options: Options) -> Array:
     if options.noise:
         return np.full(len(values), options.noise)
     given = -1 if options.rank is None else options.rank
-    return noise_levels((values, rank, p, n), rest, _parts(spectrum), given, EIGH_ERROR)
+    return noise_levels((values, rank, p, n), rest, _parts(spectrum), given, False, EIGH_ERROR)[0]
 
 
 def cutoff(spectrum: Spectrum, options: Options) -> float:

@@ -3,16 +3,14 @@
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.prepare.replicates import link_rows, probe
+from shrinkage._kernels.prepare.replicates import link_rows, probe, search_share
 from shrinkage._linalg.products import pair_sums
 from shrinkage._linalg.spectrum import Spectrum, decompose
 from shrinkage._prepare.centring import segment_sums, segment_weights
+from shrinkage._prepare.projection import leading, projected
 from shrinkage._prepare.scaling import scale_by_residuals
 from shrinkage._support.options import Options
 from shrinkage._support.weights import Weights
-
-# Past this many rows a feature replicates hardly change the estimate, and the search fades out.
-PLENTIFUL = 20  # test_the_search_for_replicates_skips_plentiful_rows
 
 
 def has_groups(weights: Weights, options: Options) -> bool:
@@ -27,16 +25,14 @@ def group_means(rows: Array, weights: Weights) -> Array:
 
 def find_replicates(spectrum: Spectrum) -> tuple[Array, Array, Array | None]:
     """How sure it is, from 0 to 1, that each item has replicates, and the output of `link_rows`."""
-    sample, known = spectrum.source, (spectrum.rows, spectrum.values, spectrum.rank)
-    counts = sample.weights.rows.copy()
-    need = np.minimum(3 - counts * (2 / PLENTIFUL / spectrum.p), 1)
-    # Rows of discrete data are often equal by chance.
-    distinct = counts * np.square(sample.ties).prod(-1) < 0.01
-    hits, thresholds = probe(*known, counts, distinct & (need > 0) & (sample.dependence.serial < 1))
+    sample, weights = spectrum.source, spectrum.source.weights
+    counts, known = weights.rows.copy(), (spectrum.rows, *leading(spectrum))
+    need = search_share(sample.ties, counts, sample.dependence.serial, spectrum.p)
+    hits, thresholds = probe(*known, counts, need)
     if hits.max() <= 1:  # One may be chance.
-        return 0 * hits, hits, None
-    sure = np.clip(hits - 1, 0, 1) * np.maximum(need, 0)
-    return sure, *link_rows(*known, sample.weights.values, thresholds * (sure > 0))
+        return hits, hits, None
+    sure = np.clip(hits - 1, 0, 1) * need
+    return sure, *link_rows(*known, weights.values, thresholds * (sure > 0))
 
 
 def _design_effect(spectrum: Spectrum) -> Array:
@@ -54,33 +50,18 @@ def count_replicates(spectrum: Spectrum, options: Options) -> Spectrum:
     sample = spectrum.source
     if sample.columns is None:
         return spectrum
-    spectrum, dependence, weights = _projected(spectrum), sample.dependence, sample.weights
-    plain = 1 - dependence.serial
+    spectrum, dependence, weights = projected(spectrum), sample.dependence, sample.weights
     if has_groups(weights, options):
-        sure, inflation = np.ones_like(plain), _design_effect(spectrum)
+        sure, inflation = np.ones(len(spectrum.rank)), _design_effect(spectrum)
         repeats = weights.rows - np.count_nonzero(np.diff(weights.bounds), -1) + 0 * spectrum.rank
     else:
-        if weights.rows.min() > 1.5 * PLENTIFUL * spectrum.p or not plain.any():
-            return spectrum
         sure, inflation, first = find_replicates(spectrum)
         if first is None:
             return spectrum
-        repeats = (first != np.arange(first.shape[1])).sum(-1) * (sure * plain >= 0.5)
-    inflation = dependence.inflation + sure * plain * (inflation - 1)
+        repeats = (first != np.arange(first.shape[1])).sum(-1) * (sure - dependence.serial >= 0.5)
+    inflation = dependence.inflation + sure * (1 - dependence.serial) * (inflation - 1)
     sample = sample._replace(
         dependence=dependence._replace(inflation=inflation, replicated=sure),
         findings={**sample.findings, "repeats": repeats},
     )
-    return _projected(decompose(scale_by_residuals(sample, options)))
-
-
-def _projected(spectrum: Spectrum) -> Spectrum:
-    """Rows with a stop band are not left out one by one, so theirs stay zero."""
-    sample = spectrum.source
-    wanted = sample.dependence.serial * sample.dependence.smooth < 1
-    if wanted.all():
-        return spectrum._replace(rows=spectrum.projections())
-    rows = np.zeros((len(wanted), sample.columns.shape[2], sample.parts * spectrum.values.shape[1]))
-    if wanted.any():
-        rows[wanted] = spectrum.projections(wanted)
-    return spectrum._replace(rows=rows)
+    return projected(decompose(scale_by_residuals(sample, options)))

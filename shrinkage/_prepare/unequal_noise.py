@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.methods.noise import plain_spikes
+from shrinkage._kernels.methods.noise import noise_levels
 from shrinkage._linalg.products import inner_products
 from shrinkage._linalg.sample import Sample
 from shrinkage._linalg.spectrum import eigh
@@ -34,7 +34,9 @@ def _factor_analysis(sample: Sample, scales: Array, items: Array) -> None:
         if not items.size:
             break
         values, shares = _decomposed(sample.take(items), scales[items])
-        spikes = plain_spikes(values, n[items], sample.parts)
+        p = values.shape[1]
+        spectra = values, np.full(len(items), p), p, n[items]
+        spikes = noise_levels(spectra, np.zeros(len(items)), sample.parts, -1, True, 0.0)[1]
         shares[np.arange(values.shape[1]) < spikes[:, None]] = 0
         # The added share keeps a column that is itself a spike from dividing zero by zero.
         shares[:, -1] += 1e-12

@@ -15,6 +15,7 @@ from shrinkage._linalg.products import pair_sums
 from shrinkage._linalg.sample import UNSET
 from shrinkage._linalg.spectrum import Spectrum
 from shrinkage._prepare.centring import about_each_mean, segment_weights
+from shrinkage._prepare.projection import completed
 from shrinkage._prepare.replicates import group_means, has_groups
 from shrinkage._prepare.serial import band_inflation, decorrelate
 from shrinkage._support.options import Options
@@ -88,6 +89,8 @@ def _row_views(
     if (items := _where(share := proportion * (1 - blame))) is not None:
         own = _weights(spectrum, items)
         shares, rows = _free_shares(own, own.values, options), spectrum.rows[items]
+        if rows.shape[2] < spectrum.values.shape[1]:
+            rows = completed(spectrum, shares)
         yield View(items, share[items], n[items], spanned[items], rows, shares, own.values, "rows")
     if np.ndim(blame) and (items := _where(share := proportion * blame)) is not None:
         rank, values, rows = spectrum.rank[items], spectrum.values[items], spectrum.rows[items]

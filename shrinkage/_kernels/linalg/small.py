@@ -85,32 +85,43 @@ def gram(factor: Array, out: Array) -> None:
 
 @kernel
 def ridge_inverse(matrices: Array, ridge: Array, out: Array) -> None:
-    """Write (S + ridge·I)⁻¹ by Gauss–Jordan elimination; being definite, it needs no pivoting."""
-    items, p, _ = matrices.shape
-    width = (p + WIDTH - 1) // WIDTH * WIDTH
-    a, pivot_row = scratch(p * width // WIDTH), scratch(width // WIDTH)
+    """Write (S + ridge·I)⁻¹ by Gauss–Jordan elimination; being definite, it needs no pivoting.
+
+    Complex matrices come viewed as floats.
+    """
+    items, p, full = matrices.shape
+    parts, width = full // p, (full + WIDTH - 1) // WIDTH * WIDTH
+    a, pivot_row, turned = scratch(p * width // WIDTH), scratch(width), scratch(width)
     for item in range(items):
         for i in range(p):
-            for j in range(0, p, WIDTH):
-                store(a, i * width + j, load(matrices, (item * p + i) * p + j, p - j))
-            a[i * width + i] += ridge[item]
+            for j in range(0, full, WIDTH):
+                store(a, i * width + j, load(matrices, (item * p + i) * full + j, full - j))
+            a[i * width + parts * i] += ridge[item]
         for k in range(p):
-            over_pivot, home = 1 / a[k * width + k], k // WIDTH * WIDTH
-            at_pivot = (count_from(home) >= k) & (count_from(home) <= k)
-            for j in range(0, p, WIDTH):
+            column = parts * k
+            over_pivot, home = 1 / a[k * width + column], column // WIDTH * WIDTH
+            at_pivot = (count_from(home) >= column) & (count_from(home) < column + parts)
+            for j in range(0, full, WIDTH):
                 store(pivot_row, j, load(a, k * width + j) * over_pivot)
+            unit = where(count_from(home) > column, 0.0, over_pivot)
+            store(pivot_row, home, where(at_pivot, unit, load(pivot_row, home)))
+            for j in range(0, width if parts == 2 else 0, 2):
+                turned[j], turned[j + 1] = -pivot_row[j + 1], pivot_row[j]
             for i in range(p):
-                factor = splat(a[i * width + k])
-                for j in range(0, p, WIDTH):
-                    store(a, i * width + j, load(a, i * width + j) - factor * load(pivot_row, j))
-                store(
-                    a,
-                    i * width + home,
-                    where(at_pivot, factor * -over_pivot, load(a, i * width + home)),
-                )
-            for j in range(0, p, WIDTH):
+                row, real = i * width, splat(a[i * width + column])
+                pivoted = where(at_pivot, 0.0, load(a, row + home)) - real * load(pivot_row, home)
+                if parts == 1:
+                    for j in range(0, full, WIDTH):
+                        store(a, row + j, load(a, row + j) - real * load(pivot_row, j))
+                else:
+                    imaginary = splat(a[row + column + 1])
+                    pivoted = pivoted - imaginary * load(turned, home)
+                    for j in range(0, full, WIDTH):
+                        part = load(a, row + j) - real * load(pivot_row, j)
+                        store(a, row + j, part - imaginary * load(turned, j))
+                store(a, row + home, pivoted)
+            for j in range(0, full, WIDTH):
                 store(a, k * width + j, load(pivot_row, j))
-            a[k * width + k] = over_pivot
         for i in range(p):
-            for j in range(0, p, WIDTH):
-                store(out, (item * p + i) * p + j, load(a, i * width + j), p - j)
+            for j in range(0, full, WIDTH):
+                store(out, (item * p + i) * full + j, load(a, i * width + j), full - j)

@@ -27,6 +27,7 @@ from shrinkage._kernels.prepare.sizes import HEAVY, WINSOR, counted_share, most_
 # Rows whose sizes are within a factor STEP are averaged. On real data that scores as one group a
 # row does, and GROUPS such steps reach rows too small to matter.
 GROUPS, STEP = 16, 1.4  # test_is_near_the_leave_one_out_average
+SLIGHT = 0.1  # Leaving out a smaller row is linear in it, so such rows need no groups of their own.
 # The slowest frequency of a random walk holds about this share; a trend holds far more.
 MOST_OF_FREQUENCY = 0.4  # test_a_trend_beside_autocorrelated_columns
 EMPTY = 1e-9  # A row of a smaller share holds only rounding error.
@@ -88,14 +89,14 @@ def average_groups(
     of them is shared, so that no change in the rows makes a jump.
     """
     items, n, k = projections.shape
-    averages, totals = np.empty((items, GROUPS, k)), np.zeros((items, GROUPS))
+    averages, totals = np.empty((items, GROUPS, k)), np.empty((items, GROUPS))
     width, places = (k + WIDTH - 1) // WIDTH, np.empty(n + WIDTH)
     sums = scratch((GROUPS + 1) * width)
     for item in range(items):
         which, largest = own(shares, item), 1e-300
         for row in range(0, n, WIDTH):
             part = sqrt(load(counted, item * n + row, n - row))
-            store(places, row, part * load(sizes, item * n + row, n - row))
+            store(places, row, part * load(sizes, item * n + row, n - row) + SLIGHT)
         for row in range(n):
             largest = max(largest, places[row])
         for row in range(0, n, WIDTH):
@@ -103,6 +104,8 @@ def average_groups(
             store(places, row, at_most(at_least(steps, 0.0), GROUPS - 1.0001))
         for j in range(GROUPS * width):
             put(sums, j, splat(0.0))
+        for group in range(GROUPS):
+            totals[item, group] = 0.0
         for row in range(n):
             if sizes[item, row] == 0:
                 continue

@@ -21,13 +21,14 @@ def sum_residues(residues: Array, averages: Array, totals: Array, values: Array)
     One more column is for each direction of the null space.
     """
     items, groups, k = residues.shape
-    out, rest = np.zeros((items, k + 1)), np.empty(k)
+    out, rest = np.empty((items, k + 1)), np.empty(k)
     for item in range(items):
         for j in range(k):
-            rest[j] = values[item, j]
+            out[item, j], rest[j] = 0.0, values[item, j]
+        out[item, k] = 0.0
         for group in range(groups):
             total = totals[item, group]
-            for j in range(k):
+            for j in range(k if total else 0):
                 out[item, j] += total * residues[item, group, j]
                 rest[j] -= total * averages[item, group, j]
         for j in range(k):

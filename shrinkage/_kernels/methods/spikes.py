@@ -18,9 +18,10 @@ def in_noise_units(
 ) -> Array:
     """The `most` largest eigenvalues over the noise; if `strict`, 0 where noise might reach."""
     units = np.empty((len(values), min(most, values.shape[1])))
+    least = 0.0
     for item in range(len(units)):
-        freedom = n[own(n, item)]
-        least = noise_ceiling(p, freedom, parts) / freedom if strict else 0.0
+        if strict and item < len(n):
+            least = noise_ceiling(p, n[item], parts) / n[item]
         for j in range(units.shape[1]):
             ratio = values[item, j] / noise[item]
             units[item, j] = ratio if ratio > least else 0.0
@@ -48,10 +49,12 @@ def bulk_misfits(spectra: Spectra, noise: Array, parts: int) -> tuple[Array, boo
     """
     values, rank, p, n = spectra
     out, any_misfit = np.empty(len(values), np.bool_), False
+    ceiling = before = 0.0
     for item in range(len(values)):
         size, freedom, count = extent(rank[item], p, n[own(n, item)])
-        limit = noise[item] * noise_ceiling(p, freedom, parts) / freedom
-        r = 0
+        if freedom != before:
+            ceiling, before = noise_ceiling(p, freedom, parts) / freedom, freedom
+        r, limit = 0, noise[item] * ceiling
         while r < min(max(count // 2, 4), count - 1, values.shape[1]) and values[item, r] > limit:
             r += 1
         out[item] = False

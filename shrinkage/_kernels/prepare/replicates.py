@@ -3,11 +3,28 @@
 import numpy as np
 
 from shrinkage._kernels.jit import Array, inline, kernel
-from shrinkage._kernels.lanes import WIDTH, load, splat, store, total
+from shrinkage._kernels.lanes import (
+    WIDTH,
+    any_lane,
+    at_least,
+    count_from,
+    floor,
+    gather,
+    get,
+    load,
+    put,
+    scratch,
+    splat,
+    sqrt,
+    total,
+    where,
+)
+from shrinkage._kernels.linalg.columns import own
 from shrinkage._kernels.prepare.memory import ramp
 from shrinkage._kernels.prepare.sizes import WINSOR, typical_size
 
-PROBES = 8  # rows that are compared with all the others, before all are compared with all
+# Past this many rows a feature replicates hardly change the estimate, and the search fades out.
+PLENTIFUL = 20  # test_the_search_for_replicates_skips_plentiful_rows
 MOST_DIRECTIONS = 256  # More would not sharpen a cosine.
 CHANCE = 1e-3  # that an independent row is linked to any other; test_ordinary_rows_are_not_linked
 LEAST_COSINE = 0.3  # Rows that are less alike hardly give each other away.
@@ -15,36 +32,24 @@ RAMP = 0.3  # of the way from the threshold to a cosine of 1; test_no_cliffs
 
 
 @inline
-def _dot(rows: Array, first: int, second: int, width: int) -> float:
-    sums = splat(0.0)
-    for j in range(0, width, WIDTH):
-        sums = sums + load(rows, first * width + j) * load(rows, second * width + j)
-    return total(sums)
-
-
-@inline
-def _evened(projections: Array, values: Array, item: int, rank: int, out: Array) -> None:
-    """Write one item's rows at unit length, whitened under a ridge of the mean eigenvalue."""
-    _, n, full = projections.shape
-    parts, width = full // values.shape[1], out.shape[1]
-    mean, factors = 0.0, np.zeros(width)
+def _evening(values: Array, item: int, rank: int, parts: int, out: Array) -> int:
+    """Write the weights that whiten under a ridge of the mean eigenvalue; return their number."""
+    mean, width = 0.0, min(parts * rank, MOST_DIRECTIONS)
     for j in range(rank):
         mean += values[item, j] / rank
-    for j in range(min(parts * rank, width)):
-        factors[j] = 1 / np.sqrt(values[item, j // parts] + mean)
-    for row in range(n):
-        for j in range(0, width, WIDTH):
-            part = load(projections, (item * n + row) * full + j, full - j)
-            store(out, row * width + j, part * load(factors, j))
-        factor = 1 / np.sqrt(_dot(out, row, row, width) + 1e-300)
-        for j in range(0, width, WIDTH):
-            store(out, row * width + j, load(out, row * width + j) * factor)
+    for j in range(width + WIDTH):
+        out[j] = 1 / (values[item, j // parts] + mean) if j < width else 0.0
+    return width
 
 
 @inline
-def _room(projections: Array) -> Array:
-    _, n, width = projections.shape
-    return np.empty((n, (min(width, MOST_DIRECTIONS) + WIDTH - 1) // WIDTH * WIDTH))
+def _product(rows: Array, first: int, second: int, weights: Array, width: int) -> float:
+    """Of the rows that start at two flat places."""
+    sums = splat(0.0)
+    for j in range(0, width, WIDTH):
+        left = load(rows, first + j, width - j) * load(weights, j)
+        sums = sums + left * load(rows, second + j, width - j)
+    return total(sums)
 
 
 @inline
@@ -53,32 +58,66 @@ def _affinity(cosine: float, threshold: float) -> float:
 
 
 @kernel
-def probe(
-    projections: Array, values: Array, rank: Array, counts: Array, wanted: Array
-) -> tuple[Array, Array]:
-    """For the `wanted` items: how many probes have a replicate, and the cosine that makes one."""
-    items, n, _ = projections.shape
-    hits, thresholds = np.zeros(items), np.zeros(items)
-    rows, squares, ones = _room(projections), np.empty(PROBES * n), np.ones(PROBES * n)
-    nearest = np.empty(PROBES)
+def search_share(ties: Array, counts: Array, serial: Array, p: int) -> Array:
+    """How far to look for replicates in each item. Discrete rows are often equal by chance."""
+    out = np.empty(len(ties))
+    for item in range(len(ties)):
+        count = counts[own(counts, item)]
+        twins = 1.0 * count
+        for j in range(ties.shape[1]):
+            twins *= ties[item, j] ** 2
+        wanted = twins < 0.01 and serial[item] < 1
+        out[item] = 1 - ramp(count / p, PLENTIFUL, PLENTIFUL / 2) if wanted else 0.0
+    return out
+
+
+@kernel
+def probe(rows: Array, values: Array, rank: Array, counts: Array, wanted: Array) -> Array:
+    """Compare one row in each lane with all the others, for the `wanted` items.
+
+    Return how many of them have a replicate, and the cosine that makes one.
+    """
+    items, n, full = rows.shape
+    out, weights = np.empty((2, items)), np.empty(MOST_DIRECTIONS + WIDTH)
+    probes, squares, ones = scratch(MOST_DIRECTIONS + 1), scratch(n), scratch(n)
+    places = scratch(1)
     for item in range(items):
+        out[0, item] = out[1, item] = 0.0
         if not wanted[item]:
             continue
-        count = counts[min(item, len(counts) - 1)]
-        _evened(projections, values, item, rank[item], rows)
-        for i in range(PROBES):
-            # Golden steps spread the probes without falling in with any period of the data.
-            chosen, nearest[i] = int((i + 0.5) * 0.6180339887 % 1 * count), 0.0
-            for row in range(count):
-                square = _dot(rows, chosen, row, rows.shape[1]) ** 2 if row != chosen else 0.0
-                squares[i * count + row], nearest[i] = square, max(nearest[i], square)
+        count, first = counts[own(counts, item)], item * n * full
+        width = _evening(values, item, rank[item], full // values.shape[1], weights)
+        # Golden steps spread the probes without falling in with any period of the data.
+        turns = count_from(0.5) * 0.6180339887
+        chosen, lengths = floor((turns - floor(turns)) * count), splat(1e-300)
+        for j in range(width):
+            part = gather(rows, chosen * full + (first + j))
+            lengths = lengths + part * part * weights[j]
+            put(probes, j, part * weights[j])
+        put(probes, width, splat(0.0))
+        nearest, over_lengths = splat(0.0), 1.0 / lengths
+        for row in range(count):
+            even, odd, at = splat(0.0), splat(0.0), first + row * full
+            for j in range(np.uint64(0), np.uint64(width), np.uint64(2)):
+                k = j + np.uint64(1)
+                even = even + get(probes, j) * rows[item, row, j]
+                odd = odd + get(probes, k) * rows[item, row, min(k, np.uint64(full - 1))]
+            over_length = 1 / (_product(rows, at, at, weights, width) + 1e-300)
+            square = (even + odd) * over_lengths * ((even + odd) * over_length)
+            square = where((chosen < row) | (chosen > row), square, 0.0)
+            nearest = at_least(nearest, square)
+            put(squares, row, square)
+            put(ones, row, splat(1.0))
+        if not any_lane(nearest > LEAST_COSINE**2):
+            continue
         # In q dimensions a cosine has the variance 1/q, and exceeds c about (1 − c²)^(q/2) often.
-        q = 1 / typical_size(squares, ones, 0, PROBES * count, WINSOR)
+        q = 1 / typical_size(squares, ones, 0, WIDTH * count, WINSOR)
         threshold = np.sqrt(1 - (CHANCE / count) ** (2 / max(q - 1, 1e-3)))
-        thresholds[item] = max(threshold, LEAST_COSINE)
-        for i in range(PROBES):
-            hits[item] += _affinity(np.sqrt(nearest[i]), thresholds[item])
-    return hits, thresholds
+        out[1, item] = max(threshold, LEAST_COSINE)
+        put(places, 0, sqrt(nearest))
+        for lane in range(WIDTH):
+            out[0, item] += _affinity(places[lane], out[1, item])
+    return out
 
 
 @inline
@@ -92,26 +131,30 @@ def _root(parents: Array, row: int) -> int:
 
 @kernel
 def link_rows(
-    projections: Array, values: Array, rank: Array, weights: Array, thresholds: Array
+    rows: Array, values: Array, rank: Array, weights: Array, thresholds: Array
 ) -> tuple[Array, Array]:
     """Compare all rows of the items that have a threshold.
 
     Return how many rows are worth one independent row, and the first row of each one's cluster.
     """
-    items, n, _ = projections.shape
-    inflation, first, rows = np.ones(items), np.empty((items, n), np.int64), _room(projections)
+    items, n, full = rows.shape
+    inflation, first = np.ones(items), np.empty((items, n), np.int64)
+    evening, units = np.empty(MOST_DIRECTIONS + WIDTH), np.empty(n)
     for item in range(items):
-        parents, which = first[item], min(item, len(weights) - 1)
+        parents, which = first[item], own(weights, item)
         for row in range(n):
             parents[row] = row
         if not thresholds[item]:
             continue
-        _evened(projections, values, item, rank[item], rows)
+        width = _evening(values, item, rank[item], full // values.shape[1], evening)
         alone = together = 0.0
         for row in range(n):
             alone += weights[which, row] ** 2
+            at = (item * n + row) * full
+            units[row] = 1 / np.sqrt(_product(rows, at, at, evening, width) + 1e-300)
             for other in range(row):
-                link = _affinity(_dot(rows, row, other, rows.shape[1]), thresholds[item])
+                product = _product(rows, at, (item * n + other) * full, evening, width)
+                link = _affinity(product * units[row] * units[other], thresholds[item])
                 together += 2 * link * weights[which, row] * weights[which, other]
                 if link > 0.5:
                     a, b = _root(parents, row), _root(parents, other)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage._kernels.jit import Array, inline, kernel
-from shrinkage._kernels.lanes import WIDTH, at_least, at_most, load, splat, store, total
+from shrinkage._kernels.lanes import WIDTH, any_lane, at_least, at_most, load, splat, store, total
 from shrinkage._kernels.linalg.columns import own
 
 # Sizes are cut at this multiple of the typical one, so up to one row in nine may be gross.
@@ -18,13 +18,13 @@ def typical_size(sizes: Array, weights: Array, start: int, count: int, cut: floa
     """The weighted mean of `sizes`, each cut at `cut` times that mean; weights from `start`."""
     typical = np.inf
     for _ in range(60):
-        sums, mass = splat(0.0), splat(0.0)
+        sums, mass, largest = splat(0.0), splat(0.0), splat(0.0)
         for k in range(0, count, WIDTH):
             weight = load(weights, start + k, count - k)
             sums = sums + weight * at_most(load(sizes, k, count - k), cut * typical)
-            mass = mass + weight
+            mass, largest = mass + weight, at_least(largest, load(sizes, k, count - k))
         before, typical = typical, total(sums) / total(mass)
-        if not typical < 0.9999 * before:
+        if not (typical < 0.9999 * before and any_lane(largest > cut * typical)):
             break
     return max(typical, 1e-300)
 
