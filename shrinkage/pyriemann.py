@@ -15,7 +15,7 @@ from shrinkage.estimation import estimate
 
 # No eigenvalue is left below the mean one times this, over the number of samples. Beneath that, a
 # narrow band holds only the filter's leakage, which a Riemannian distance weighs like any signal.
-# From 0.05 to 0.5 all classify alike; see test_narrow_band_trials_stay_well_conditioned.
+# From 0.2 to 0.5 classify alike; see test_narrow_band_trials_stay_well_conditioned.
 LEAST = 0.2
 
 
@@ -37,7 +37,7 @@ def covariances(X: ArrayLike, *, rows: str | None = None, **options: Any) -> Arr
     X : array_like, shape (..., channels, times)
     rows : {"auto", "independent", "serial"}, optional
         By default the samples count as independent, and the least eigenvalues are bounded. That
-        classifies far better than "auto", which rightly finds few independent samples in a short
+        classifies EEG better than "auto", which rightly finds few independent samples in a short
         trial, and so shrinks away what tells trials apart. Any value gives `estimate`'s result.
     **options
         As in `shrinkage.estimate`.
