@@ -8,7 +8,7 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.linalg.eigen import eigh_in_lanes
 from shrinkage._kernels.linalg.eigen_complex import complex_eigh_in_lanes
-from shrinkage._kernels.linalg.rank import count_rank, discount_rounding
+from shrinkage._kernels.linalg.rank import rank_of_data, rank_of_given
 from shrinkage._linalg.lanczos import leading_eigenpairs
 from shrinkage._linalg.products import inner_products, project, strips
 from shrinkage._linalg.sample import UNSET, Findings, Sample
@@ -20,6 +20,7 @@ LANCZOS_SIZE = 256
 EIGH_ERROR = 1e-14  # of an eigenvalue, beside the largest
 SINGLE = 2.0**-23
 STEEP = 1e-4  # Where the ordinary rows hold less of the trace, squaring costs them too many digits.
+_WHOLE = np.ones(1)
 
 
 class Spectrum(NamedTuple):
@@ -35,15 +36,19 @@ class Spectrum(NamedTuple):
     row_vectors: Array = UNSET  # (items, k, rows), for wide data
     rows: Array = UNSET  # the `projections`, once a stage has made them
 
+    def by_item(self, values: Array) -> Array:
+        """Repeat a value that all the items share."""
+        return values if len(values) == len(self.rank) else values.repeat(len(self.rank))
+
     def projections(self, items: Array | slice = slice(None), along: slice = slice(None)) -> Array:
         """The rows along the eigenvectors, as (items, rows, parts·k); squares add to `values`."""
         sample = self.source
         if sample.wide:
             rows = self.row_vectors[items, along].mT * np.sqrt(self.values[items, None, along])
             return np.ascontiguousarray(rows).view(float)
-        units = np.sqrt(sample.divisor + 0 * self.rest)[:, None]
+        units = np.sqrt(self.by_item(sample.divisor))[:, None]
         units = units if sample.scales is None else units * sample.scales
-        return project(sample.columns[items], self.vectors[items, along] * (1 / units[items, None]))
+        return project(sample.columns[items], self.vectors[items, along] / units[items, None])
 
 
 class Shrunk(NamedTuple):
@@ -82,8 +87,7 @@ def _leeway(rounding: float) -> float:
 
 
 def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
-    rank, tolerance = np.empty(len(values), np.int64), max(EIGH_ERROR, 2 * rounding)
-    item = count_rank(values, np.array([tolerance]), _leeway(rounding), rank)
+    rank, item = rank_of_given(values, max(EIGH_ERROR, 2 * rounding), _leeway(rounding))
     if item >= 0:
         ratio = values[item, -1] / np.abs(values[item]).max()
         raise ItemError(
@@ -98,16 +102,11 @@ def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
 def _rank_of_data(values: Array, vectors: Array, sample: Sample) -> Array:
     # Whatever made the columns dependent also mixed them, in at least single precision.
     mixing = min(vectors.shape[-1], 100) * min(sample.rounding, SINGLE) ** 2
-    tolerance, rounding = np.array([max(EIGH_ERROR, mixing)]), np.array([sample.rounding])
-    if sample.calm is not None:  # The rounding of a gross row stays in its own direction.
-        share = np.where(sample.calm < STEEP, sample.calm, 1)
-        tolerance, rounding = tolerance * share, rounding * np.sqrt(share)
-    rank = np.empty(len(values), np.int64)
-    count_rank(values, tolerance, np.inf, rank)
-    scales = np.ones(sample.diagonal.shape) if sample.scales is None else sample.scales
-    columns = sample.diagonal / sample.divisor[:, None], np.abs(sample.mean), scales
-    discount_rounding(values, vectors, columns, rounding, rank)
-    return rank
+    # The rounding of a gross row stays in its own direction.
+    shares = _WHOLE if sample.calm is None else np.where(sample.calm < STEEP, sample.calm, 1)
+    scales = _WHOLE[None] if sample.scales is None else sample.scales
+    columns = sample.diagonal, sample.divisor, sample.mean, scales
+    return rank_of_data(values, vectors, columns, max(EIGH_ERROR, mixing), sample.rounding, shares)
 
 
 def _top_of_spectrum(values: Array, matrix: Array, sample: Sample) -> Spectrum:

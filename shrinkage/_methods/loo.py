@@ -29,7 +29,7 @@ def _groups(view: View, spectrum: Spectrum, findings: Findings) -> tuple[Array, 
     effective = sample.effective[view.items if len(sample.effective) > 1 else ALL]
     counted, ratios = bound_influence(sizes, view.weights, effective, waves)
     averages, totals = average_groups(view.rows, sizes, view.shares, counted)
-    if view.kind == "rows" and ratios.max() > GROSS:
+    if view.kind == "rows" and np.count_nonzero(ratios > GROSS):
         gross = np.zeros((len(spectrum.rank), ratios.shape[1]), bool)
         gross[view.items] = ratios > gross_beyond(sample)[view.items]
         findings = with_gross(findings, gross, sample.weights)
@@ -46,12 +46,9 @@ def _variances(view: View, spectrum: Spectrum, averages: Array, totals: Array) -
         cost=3 * averages.shape[1],
     )
     sums = sum_residues(residues, averages, totals, values)
-    live = spectrum.p if source is None else (source.diagonal[view.items] > 0).sum(-1)
-    # Where each row takes a dimension with it, the last residue is also that of the null space.
-    null = np.maximum(live - rank, 0)
-    unseen = null * np.minimum(np.maximum(rank + 1 - view.spanned, 0), 1)
+    columns = np.ones(values.shape) if source is None else source.diagonal[view.items]
     n = view.independent if view.kind != "frequencies" else view.spanned
-    smooth_variances(sums, values, rank, null, unseen, n, view.independent)
+    smooth_variances(sums, values, rank, columns, view.spanned, n, view.independent)
     return sums
 
 
@@ -67,7 +64,6 @@ def shrink_loo(spectrum: Spectrum, options: Options) -> Shrunk:
     if sample and sample.dependence:
         findings = {**findings, "serial": sample.dependence.serial >= 0.5}
     # Any less beside the ordinary rows' largest variance, and the matrix is not safely definite.
-    least = EIGH_ERROR * variances[:, 0] * (1 if not sample or sample.calm is None else sample.calm)
-    values, floor = np.maximum(variances[:, :-1], least[:, None]), variances[:, -1]
-    floor = np.maximum(floor, least) * (floor > 0)
-    return Shrunk(values, floor, spectrum.rank, findings)
+    least = EIGH_ERROR if not sample or sample.calm is None else EIGH_ERROR * sample.calm[:, None]
+    np.maximum(variances, least * variances[:, :1], out=variances, where=variances > 0)
+    return Shrunk(variances[:, :-1].copy(), variances[:, -1].copy(), spectrum.rank, findings)

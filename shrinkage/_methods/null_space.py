@@ -21,7 +21,7 @@ def fill_null_space(shrunk: Shrunk, spectrum: Spectrum, only_zeros: bool = False
     rows grow plentiful. `only_zeros` leaves a published formula's own value as it is.
     """
     rank, p = spectrum.rank, spectrum.p
-    if rank.min() == p:
+    if not np.count_nonzero(rank < p):
         return shrunk
     values, floor = shrunk.values, shrunk.floor
     spanned, trace = np.arange(values.shape[1]) < rank[:, None], spectrum.values.sum(-1)

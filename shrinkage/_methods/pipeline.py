@@ -40,9 +40,9 @@ def fit_prepared(sample: Sample, options: Options) -> Factors:
         spectrum = stage(spectrum, options)
     sample = spectrum.source
     values, floor, rank, findings = shrink_spectrum(spectrum, options)
-    findings = {**sample.findings, **(findings or {})}
+    findings = sample.findings | findings if findings else sample.findings
     scales = np.ones(sample.diagonal.shape) if sample.scales is None else sample.scales
-    n = sample.n + np.zeros(len(rank))
+    n = spectrum.by_item(sample.n).copy()
     if "repeats" in findings:
         n = np.maximum(n - findings["repeats"] * (sample.effective / sample.weights.rows), 1)
     vectors = spectrum.vectors[:, : values.shape[1]]

@@ -49,9 +49,9 @@ def gross_beyond(sample: Sample) -> Array:
 def reweighted(sample: Sample, factors: Array, options: Options) -> Sample:
     """A copy with each row's weight times its factor, about the mean that this gives."""
     weights = sample.weights
-    spread = [np.broadcast_to(a, (len(factors), *a.shape[1:])).copy() for a in weights[1:3]]
+    spread = [np.broadcast_to(a, (len(factors), *a.shape[1:])).copy() for a in weights[1:4]]
     changed = weights._replace(
-        values=weights.values * factors, bounds=spread[0], effective=spread[1]
+        values=weights.values * factors, bounds=spread[0], effective=spread[1], rows=spread[2]
     )
     plain = sample.columns / np.sqrt(np.where(weights.values > 0, weights.values, 1))[:, None]
     again = centred(
@@ -71,17 +71,17 @@ def reweighted(sample: Sample, factors: Array, options: Options) -> Sample:
 
 def calmed(sample: Sample, sizes: Sizes, options: Options) -> tuple[Array, Sample, Sizes] | None:
     """The items that have rows of too much influence, as they would be without that excess."""
-    if sizes.ratios.max() <= HEAVY:
+    if not np.count_nonzero(sizes.ratios > HEAVY):
         return None
     weights = sample.weights
-    shares = bounded_shares(sizes.ratios, weights.values, weights.rows.copy())
+    shares = bounded_shares(sizes.ratios, weights.values, weights.rows)
     if not (items := (shares.min(-1) < 1).nonzero()[0]).size:
         return None
     part, shares = sample.take(items), shares[items]
     for _ in range(ROUNDS):
         calm = reweighted(part, shares, options)
         sizes = row_sizes(calm)
-        shares = bounded_shares(sizes.ratios, part.weights.values, part.weights.rows.copy())
+        shares = bounded_shares(sizes.ratios, part.weights.values, part.weights.rows)
     return items, form_scatter(calm, options), sizes
 
 
@@ -120,6 +120,6 @@ def downweight(sample: Sample, options: Options) -> Sample:
         real = np.maximum(1 - chance / np.maximum(variance, 1e-300), 0)
         factors = np.exp(-real * (bounded - middle) - (logs - bounded))
     ratios = size_ratios(weights.values / factors, weights.values, weights.effective)
-    counted = shares * bounded_shares(ratios, weights.values, weights.rows.copy())
+    counted = shares * bounded_shares(ratios, weights.values, weights.rows)
     texture = (counted / factors).sum(-1, keepdims=True) / counted.sum(-1, keepdims=True)
     return reweighted(sample, factors * texture, options)._replace(weights=weights)

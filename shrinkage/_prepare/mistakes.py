@@ -28,7 +28,7 @@ def with_gross(findings: Findings, marked: Array, weights: Weights) -> Findings:
 
 def inspect(sample: Sample, options: Options) -> Sample:
     """Note gross cells, fill values and dead columns. The columns must still be as given."""
-    counts, shape = np.ascontiguousarray(sample.weights.rows), sample.columns.shape[:2]
+    counts, shape = sample.weights.rows, sample.columns.shape[:2]
     ties, faults, values = np.empty(shape), np.empty(shape, np.int8), np.empty(shape)
     ends = extremes(sample.columns, counts)
     if not find_faults(ends, counts, sample.rounding, ties, faults, values):

@@ -30,7 +30,7 @@ def projected(spectrum: Spectrum) -> Spectrum:
     if _sketch_serves(spectrum):
         return spectrum._replace(rows=spectrum.projections(along=slice(SKETCH)))
     averaged = sample.dependence.serial * sample.dependence.smooth
-    if averaged.max() < 1:
+    if not np.count_nonzero(averaged >= 1):
         return spectrum._replace(rows=spectrum.projections())
     width = sample.parts * spectrum.values.shape[1]
     rows = np.zeros((len(averaged), sample.columns.shape[2] if averaged.min() < 1 else 0, width))

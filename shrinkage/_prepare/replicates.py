@@ -26,10 +26,11 @@ def group_means(rows: Array, weights: Weights) -> Array:
 def find_replicates(spectrum: Spectrum) -> tuple[Array, Array, Array | None]:
     """How sure it is, from 0 to 1, that each item has replicates, and the output of `link_rows`."""
     sample, weights = spectrum.source, spectrum.source.weights
-    counts, known = weights.rows.copy(), (spectrum.rows, *leading(spectrum))
+    counts, known = weights.rows, (spectrum.rows, *leading(spectrum))
     need = search_share(sample.ties, counts, sample.dependence.serial, spectrum.p)
-    hits, thresholds = probe(*known, counts, need)
-    if hits.max() <= 1:  # One may be chance.
+    found = probe(*known, counts, need)
+    hits, thresholds = found[0], found[1]
+    if not np.count_nonzero(hits > 1):  # One may be chance.
         return hits, hits, None
     sure = np.clip(hits - 1, 0, 1) * need
     return sure, *link_rows(*known, weights.values, thresholds * (sure > 0))

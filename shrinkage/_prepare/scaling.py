@@ -87,7 +87,7 @@ def scale_by_residuals(sample: Sample, options: Options) -> Sample:
         calm, fields = measure_memory(calm, options), np.array(sample.dependence)
         fields[:, items] = calm.dependence
         sample = sample._replace(dependence=Dependence(*fields))
-    share, units = np.ones(len(sample.diagonal)), 1.0
+    share, units = np.ones(len(sample.diagonal)), np.ones(1)
     if scales is not None:
         lengths = calm.lengths[0]
         growth = sample.lengths[0][items] / lengths

@@ -20,14 +20,16 @@ VERDICTS = {"auto": -1.0, "independent": 0.0, "serial": 1.0}
 def memory_of(correlations: Array, rows: Array, options: Options) -> Dependence:
     """Judge the `step_correlations` of so many effective `rows`."""
     correlations.sort()
-    return Dependence(*judge_memory(correlations, rows, VERDICTS[options.rows]))
+    found = judge_memory(correlations, rows, VERDICTS[options.rows])
+    return Dependence(found[0], found[1], found[2], found[3], found[4])
 
 
 def measure_memory(sample: Sample, options: Options) -> Sample:
     weights = sample.weights
     correlations = step_correlations(sample.columns, sample.squares, weights.values, weights.bounds)
-    # Each bound costs the pairs of steps that would have crossed it.
-    pairs = np.maximum(weights.effective - 2 * (weights.bounds.shape[1] - 2), 1)
+    # Each join costs the pairs of steps that would have crossed it.
+    joins = weights.bounds.shape[1] - 2
+    pairs = np.maximum(weights.effective - 2 * joins, 1) if joins else weights.effective
     return sample._replace(dependence=memory_of(correlations, pairs, options))
 
 

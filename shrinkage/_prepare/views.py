@@ -54,51 +54,59 @@ def _weights(spectrum: Spectrum, items: Items) -> Weights:
 
 def _free_shares(weights: Weights, constant: Array, options: Options) -> Array:
     """What centring leaves of rows that hold these squared parts of the `constant`."""
-    taken = 0 if options.assume_centered else 1 / segment_weights(about_each_mean(weights, options))
-    return (weights.values > 0) - constant * taken
+    present = np.sign(weights.values)
+    if options.assume_centered:
+        return present
+    return present - constant / segment_weights(about_each_mean(weights, options))
 
 
-def _blame_on_rows(spectrum: Spectrum, spanned: Array) -> Array | float:
+def _blame_on_rows(spectrum: Spectrum, spanned: Array) -> Array | None:
     """How far lost rank is taken to come of rows that determine each other, as after detrending.
 
     The rank alone cannot tell that from columns that do. The rows are to blame if it takes fewer
     constraints on them, and leaves a fair part of them.
     """
     rank, p = spectrum.rank, spectrum.p
-    lost = (rank < p) & (rank <= spanned - 0.5)
-    if not lost.any():
-        return 0.0
+    if not np.count_nonzero(rank < p) or not np.count_nonzero(
+        lost := (rank < p) & (rank <= spanned - 0.5)
+    ):
+        return None
     fewer = np.clip(2 * (p - rank) / np.maximum(spanned - rank, 1) - 1, 0, 1)
     return lost * fewer * np.clip(3 * rank / spanned - 0.5, 0, 1)
 
 
-def average_views(
+def _split(proportion: Array, blame: Array | None) -> Iterator[tuple[Items, Array, bool]]:
+    """The items and proportions for which the rows are not to blame, and for which they are."""
+    shares = [proportion] if blame is None else [proportion * (1 - blame), proportion * blame]
+    for blamed, share in enumerate(shares):
+        if (items := _where(share)) is not None:
+            yield items, share[items], bool(blamed)
+
+
+def _average_views(
     spectrum: Spectrum, proportion: Array, independent: Array, spanned: Array
 ) -> Iterator[View]:
-    blame = _blame_on_rows(spectrum, spanned)
-    fewer = np.minimum(independent, spectrum.rank)
-    for share, n, most in [(1 - blame, independent, independent), (blame, fewer, fewer)]:
-        if (items := _where(proportion * share)) is not None:
-            yield View(items, (proportion * share)[items], n[items], most[items])
+    for items, share, blamed in _split(proportion, _blame_on_rows(spectrum, spanned)):
+        n = (np.minimum(independent, spectrum.rank) if blamed else independent)[items]
+        yield View(items, share, n, n)
 
 
 def _row_views(
     spectrum: Spectrum, proportion: Array, n: Array, spanned: Array, options: Options
 ) -> Iterator[View]:
-    blame = _blame_on_rows(spectrum, spanned)
-    if (items := _where(share := proportion * (1 - blame))) is not None:
-        own = _weights(spectrum, items)
-        shares, rows = _free_shares(own, own.values, options), spectrum.rows[items]
-        if rows.shape[2] < spectrum.values.shape[1]:
-            rows = completed(spectrum, shares)
-        yield View(items, share[items], n[items], spanned[items], rows, shares, own.values, "rows")
-    if np.ndim(blame) and (items := _where(share := proportion * blame)) is not None:
-        rank, values, rows = spectrum.rank[items], spectrum.values[items], spectrum.rows[items]
+    for items, share, blamed in _split(proportion, _blame_on_rows(spectrum, spanned)):
+        own, rows = _weights(spectrum, items), spectrum.rows[items]
+        if not blamed:
+            shares = _free_shares(own, own.values, options)
+            if rows.shape[2] < spectrum.values.shape[1]:
+                rows = completed(spectrum, shares)
+            yield View(items, share, n[items], spanned[items], rows, shares, own.values, "rows")
+            continue
+        # Each row is then as free as its leverage says.
+        rank, values = spectrum.rank[items] * 1.0, spectrum.values[items]
         inverse = (np.arange(values.shape[1]) < rank[:, None]) / np.maximum(values, 1e-300)
-        leverages = np.vecdot(pair_sums(rows**2, spectrum.source.parts), inverse[:, None])
-        weights = _weights(spectrum, items).values
-        n = np.minimum(n[items], rank)
-        yield View(items, share[items], n, rank * 1.0, rows, leverages, weights, "rows")
+        shares = np.vecdot(pair_sums(rows**2, spectrum.source.parts), inverse[:, None])
+        yield View(items, share, np.minimum(n[items], rank), rank, rows, shares, own.values, "rows")
 
 
 def _group_view(
@@ -133,7 +141,7 @@ def _serial_views(spectrum: Spectrum, n: Array, spanned: Array, options: Options
         independent = n.copy()
         least = band_inflation(witnesses, sample.parts)
         independent[items] /= np.clip(inflation[items], least, MOST_BEYOND_WITNESSES * least)
-        yield from average_views(spectrum, share, np.maximum(independent, 1), spanned)
+        yield from _average_views(spectrum, share, np.maximum(independent, 1), spanned)
     if (items := _where(share := serial * (1 - smooth))) is not None:
         own = _weights(spectrum, items)
         waves, constant = decorrelate(spectrum.rows[items], own, correlation[items])
@@ -145,21 +153,23 @@ def _serial_views(spectrum: Spectrum, n: Array, spanned: Array, options: Options
 
 
 def views(spectrum: Spectrum, options: Options) -> Iterator[View]:
-    sample, n = spectrum.source, spectrum.n + 0 * spectrum.rest
+    sample, n = spectrum.source, spectrum.by_item(spectrum.n)
     if sample is None or sample.columns is None:
-        yield from average_views(spectrum, 1 + 0 * n, n, n)
+        yield from _average_views(spectrum, 1 + 0 * n, n, n)
         return
     weights, (serial, _, _, inflation, replicated) = sample.weights, sample.dependence
-    means = np.count_nonzero(np.diff(weights.bounds), -1) if options.pool else 1
-    spanned, plain = weights.rows - means * (not options.assume_centered) + 0 * n, 1 - serial
+    spanned, plain = n, 1 - serial
+    if not weights.equal:
+        means = np.count_nonzero(np.diff(weights.bounds), -1) if options.pool else 1
+        spanned = spectrum.by_item(weights.rows - 1.0 * means * (not options.assume_centered))
     if has_groups(weights, options):
         if (items := _where(plain)) is not None:
             yield _group_view(spectrum, items, plain, spanned, options)
     else:
         if "repeats" in sample.findings:
             fewer = np.maximum((n + 1) / inflation - 1, 1)
-            yield from average_views(spectrum, plain * replicated, fewer, spanned)
+            yield from _average_views(spectrum, plain * replicated, fewer, spanned)
             plain = plain * (1 - replicated)
         yield from _row_views(spectrum, plain, n, spanned, options)
-    if serial.any():  # last, since it overwrites the rows
+    if np.count_nonzero(serial):  # last, since it overwrites the rows
         yield from _serial_views(spectrum, n, spanned, options)

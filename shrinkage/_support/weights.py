@@ -22,12 +22,9 @@ class Weights(NamedTuple):
     values: Array  # (items, rows): averaging 1 over the rows that count, then zero
     bounds: Array  # (items, segments + 1), among the rows that count
     effective: Array  # (items,): Kish's number of equal rows that would be as informative
+    rows: Array  # (items,): how many count
     positions: Array | None  # (items, rows): each row's place in the data; None if the same
     equal: bool  # whether the rows that count all count alike
-
-    @property
-    def rows(self) -> Array:
-        return self.bounds[:, -1]
 
     @property
     def joined(self) -> "Weights":
@@ -40,13 +37,14 @@ class Weights(NamedTuple):
         if len(self.values) == 1:
             return self
         positions = None if self.positions is None else self.positions[items]
-        parts = self.values[items], self.bounds[items], self.effective[items]
+        parts = self.values[items], self.bounds[items], self.effective[items], self.rows[items]
         return Weights(*parts, positions, self.equal)
 
 
 @lru_cache(maxsize=4)
 def equal_weights(rows: int) -> Weights:
-    return Weights(np.ones((1, rows)), np.array([[0, rows]]), np.array([float(rows)]), None, True)
+    count = np.array([rows])
+    return Weights(np.ones((1, rows)), np.array([[0, rows]]), 1.0 * count, count, None, True)
 
 
 def weigh(raw: Array, segments: Segments | None = None) -> Weights:
@@ -74,7 +72,7 @@ def weigh(raw: Array, segments: Segments | None = None) -> Weights:
     total = values.sum(-1)
     effective = (total**2 / np.vecdot(values, values)).round(9)
     values = np.ascontiguousarray(values * (count / total)[:, None])
-    return Weights(values, bounds, effective, positions, bool((total == count).all()))
+    return Weights(values, bounds, effective, count, positions, bool((total == count).all()))
 
 
 def weights_of(raw: Array | None, rows: int, segments: Segments | None = None) -> Weights:

@@ -62,23 +62,28 @@ def _spill(values: Array, count: int, null: int, rows: float) -> None:
 
 @kernel
 def smooth_variances(
-    sums: Array, values: Array, rank: Array, null: Array, unseen: Array, n: Array, rows: Array
+    sums: Array, values: Array, rank: Array, columns: Array, spanned: Array, n: Array, rows: Array
 ) -> None:
     """Make the output of `sum_residues` monotone, in place, and pool its noisy end.
 
-    Of the `null` directions, `unseen` share the last residue. There are `n` degrees of freedom,
-    worth so many independent `rows`.
+    The null space leaves out the `columns` that are zero. The rows have the rank `spanned` if
+    nothing else limits it, and `n` degrees of freedom that are worth so many independent `rows`.
     """
     items, k = values.shape
     weights, ends = np.empty(k), np.empty(k)
     for item in range(items):
-        count, row, hidden = rank[item], sums[item], unseen[item]
+        count, row, null = rank[item], sums[item], -rank[item]
+        for j in range(columns.shape[1]):
+            null += columns[item, j] != 0
+        null = max(null, 0)
+        # Where each row takes a dimension with it, the last residue is also the null space's.
+        hidden = unseen = null * ramp(count + 1, spanned[item], 1.0)
         row[count - 1] /= 1 + hidden
-        row[count] = row[count - 1] * (hidden / max(null[item], 1))
-        _spill(row, count, null[item], rows[item])
+        row[count] = row[count - 1] * (hidden / max(null, 1))
+        _spill(row, count, null, rows[item])
         # If the null space holds about as much as the last direction, the two are one.
-        hidden = max(hidden, null[item] * ramp(row[count] / row[count - 1], 0.0, 1.0))
-        spare = abs(n[item] - (count + unseen[item]))
+        hidden = max(hidden, null * ramp(row[count] / row[count - 1], 0.0, 1.0))
+        spare = abs(n[item] - (count + unseen))
         tail, behind, pooled = 1, spare + 1, hidden * row[count]
         edge = 1.0  # how much of the first pooled value takes part
         while behind < TAIL_FREEDOM and tail < count // 3:
@@ -103,6 +108,6 @@ def smooth_variances(
         noise = min(1.0, FEW / n[item] ** 2) * max(0.0, 1 - n[item] / 20)
         for j in range(count):
             row[j] += noise * (min(mean, MOST_LIFT * row[j]) - row[j])
-        floor = row[count - 1] if hidden >= null[item] else min(row[count], row[count - 1])
+        floor = row[count - 1] if hidden >= null else min(row[count], row[count - 1])
         for j in range(count, k + 1):
             row[j] = floor

@@ -100,8 +100,8 @@ def probe(rows: Array, values: Array, rank: Array, counts: Array, wanted: Array)
             even, odd, at = splat(0.0), splat(0.0), first + row * full
             for j in range(np.uint64(0), np.uint64(width), np.uint64(2)):
                 k = j + np.uint64(1)
-                even = even + get(probes, j) * rows[item, row, j]
-                odd = odd + get(probes, k) * rows[item, row, min(k, np.uint64(full - 1))]
+                even = even + get(probes, int(j)) * rows[item, row, j]
+                odd = odd + get(probes, int(k)) * rows[item, row, min(k, np.uint64(full - 1))]
             over_length = 1 / (_product(rows, at, at, weights, width) + 1e-300)
             square = (even + odd) * over_lengths * ((even + odd) * over_length)
             square = where((chosen < row) | (chosen > row), square, 0.0)
