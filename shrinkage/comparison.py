@@ -10,14 +10,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._held_out.folds import dependence, first_of_groups, split
-from shrinkage._methods.table import METHODS, TABLE
+from shrinkage._kernels.jit import Array
+from shrinkage._methods.table import METHODS, TABLE, resolve_options
 from shrinkage._prepare.arrangement import group_numbers
 from shrinkage._prepare.dropping import incomplete_rows
 from shrinkage._support.inputs import ShrinkageWarning, as_rows, whole_number
 from shrinkage._support.labels import is_labelled, unlabelled
+from shrinkage._support.options import ORDERED, Source
 from shrinkage.estimation import estimate
 
 FEWEST_ROWS = 4
+TIE = 1e-6  # nats
+# Replicates lie this much nearer to each other than to the next row. Stretches of a smooth series
+# do not; test_autocorrelated_rows_get_contiguous_folds
+TIGHT = 0.5
+
+
+def _options_of(name: str) -> dict[str, str]:
+    return {"target": ORDERED} if name == ORDERED else {"method": name}
 
 
 class Score(NamedTuple):
@@ -46,7 +56,13 @@ class Comparison(Mapping[str, Score]):
 
     @property
     def best(self) -> str:
+        """The name with the highest score."""
         return next(iter(self))
+
+    @property
+    def options(self) -> dict[str, str]:
+        """What makes `estimate` use the best: ``estimate(X, **comparison.options)``."""
+        return _options_of(self.best)
 
     def __repr__(self) -> str:
         kind = "contiguous folds (the rows are autocorrelated)" if self.serial else "random folds"
@@ -56,34 +72,62 @@ class Comparison(Mapping[str, Score]):
             f"{'method':14}{'score':>12}{'behind':>12}{'time (ms)':>12}",
         ]
         for method, (score, seconds, note) in self.items():
-            behind = self[self.best].log_likelihood - score
+            behind = round(self[self.best].log_likelihood - score, 5) + 0.0
             lines.append(
                 f"{method:14}{score:12.5g}{behind:12.3g}{1e3 * seconds:12.2f}  {note}".rstrip()
             )
         return "\n".join(lines)
 
 
-def _score(X: np.ndarray, splits: list[tuple[Any, Any]], method: str, centred: bool) -> Score:
-    total, seconds, note = 0.0, np.inf, ""
+def _score(
+    X: Array, splits: list[tuple[Array, Array]], name: str, options: dict[str, Any], advice: str
+) -> Score:
+    """`options` are for the methods that take them."""
+    chosen: dict[str, Any] = _options_of(name)
+    method = TABLE[resolve_options(Source.ROWS, **chosen).method]
+    groups = options["groups"] if "groups" in method.options else None
+    chosen |= {"rows": options["rows"]} if method.surveys_rows else {}
+    notes = [f'target="{ORDERED}"' * (name == ORDERED), advice * method.surveys_rows]
+    total, seconds = 0.0, np.inf
     for train, test in splits:
-        rows, start = X[train], time.perf_counter()
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ShrinkageWarning)
-            covariance = estimate(rows, method=method, assume_centered=centred)
+        rows, own, start = X[train], None if groups is None else groups[train], time.perf_counter()
+        with warnings.catch_warnings(action="ignore", category=ShrinkageWarning):
+            fit = estimate(rows, groups=own, assume_centered=options["centred"], **chosen)
         seconds = min(seconds, time.perf_counter() - start)  # The first fit may have compiled.
-        if TABLE[covariance.method].doubt and caught:
-            note = "unreliable: p is near n"
-        if covariance.noise == 0:
-            total, note = -np.inf, "singular"
-        else:
-            total += covariance.log_likelihood(X[test]).sum()
-    return Score(float(total / X.size), seconds, note)
+        if fit.noise == 0:
+            return Score(-np.inf, seconds, "singular")
+        if method.doubt and method.doubt(fit._factors, fit._options):
+            reason = "the noise is not white" if method.counts_spikes else "p is near n"
+            notes = [f"unreliable: {reason}"]
+        total += fit.log_likelihood(X[test]).sum()
+    return Score(float(total / X.size), seconds, ", ".join(filter(None, notes)))
+
+
+def _runs_of_replicates(X: Array) -> Array | None:
+    """Each row's first replicate, if the rows only seem autocorrelated because copies adjoin."""
+    first = dependence(X[None], rows="independent")[1][0]
+    is_copy = first != np.arange(len(X))
+    if not is_copy.any() or np.count_nonzero(~is_copy) < FEWEST_ROWS:
+        return None
+    white = X / np.maximum(X.std(0), 1e-300)
+    within = np.linalg.norm(white[is_copy] - white[first[is_copy]], axis=1)
+    across = np.linalg.norm(np.diff(white, axis=0)[np.diff(first) != 0], axis=1)
+    return first if np.median(within) < TIGHT * np.median(across) else None
+
+
+def _survey(X: Array, rows: str) -> tuple[bool, Array, str]:
+    """Whether the rows are autocorrelated, each one's first replicate, and the `rows=` to use."""
+    serial, first = (found[0] for found in dependence(X[None], rows=rows))
+    if serial and rows == "auto" and (runs := _runs_of_replicates(X)) is not None:
+        serial = dependence(X[None, np.unique(runs)])[0][0]
+        return bool(serial), runs, rows if serial else "independent"
+    return bool(serial), first, rows
 
 
 def compare(
     X: ArrayLike,
     *,
-    methods: Iterable[str] = METHODS,
+    methods: Iterable[str] = (*METHODS, ORDERED),
     folds: int = 5,
     rows: str = "auto",
     groups: ArrayLike | None = None,
@@ -96,12 +140,20 @@ def compare(
     ----------
     X : array_like or DataFrame, shape (rows, p)
     methods : iterable of str
-        All of them by default.
+        All of them by default, and "ordered", which is the default with ``target="ordered"``.
     folds : int
     rows : {"auto", "independent", "serial"}
         Autocorrelated rows are held out in contiguous stretches, with a gap on either side.
-    groups, assume_centered, missing
+    groups : array_like, shape (rows,), optional
+        Rows with one label are held out together. Without it, replicates are looked for. The
+        methods that take `groups` and `rows` are given them.
+    assume_centered : bool
+    missing : {"error", "drop"}
         As in `estimate`.
+
+    Returns
+    -------
+    Comparison
 
     Examples
     --------
@@ -115,20 +167,29 @@ def compare(
     data = as_rows(unlabelled(X, "X"))
     if data.ndim > 2:
         raise ValueError(f"compare takes one 2-D data set, not a batch; got shape {data.shape}")
-    checked = estimate(X, missing=missing, assume_centered=assume_centered, rows=rows)
-    used = ~incomplete_rows(data)
-    found = dependence(data[used][None], rows=rows.lower())
-    serial, first = bool(found[0][0]), found[1][0]
-    if groups is not None:
+    if str(missing).lower() == "impute":
+        raise ValueError('compare scores whole rows, so it cannot impute; pass missing="drop"')
+    # This refuses bad data, and warns of doubtful ones, by their own labels.
+    estimate(X, missing=missing, assume_centered=assume_centered, rows=rows, groups=groups)
+    used, rows = ~incomplete_rows(data), rows.lower()
+    if groups is None:
+        serial, first, fitted_as = _survey(data[used], rows)
+    else:
         index = X.index if is_labelled(X) else None  # type: ignore[union-attr]
-        serial, first = False, group_numbers(groups, index, len(data))[used]
-    data, dropped, distinct = data[used], checked.dropped, len(np.unique(first))
+        first = groups = group_numbers(groups, index, len(data))[used]
+        serial, fitted_as = rows == "serial", rows
+    data, dropped, distinct = data[used], int(np.count_nonzero(~used)), len(np.unique(first))
     if distinct < FEWEST_ROWS:
         raise ValueError(f"too few rows to hold any out: X has {distinct}, and needs {FEWEST_ROWS}")
     folds = min(whole_number(folds, "folds", 2), distinct)
     order = np.arange(len(data)) if serial else np.random.default_rng(0).permutation(len(data))
     masks = split(first_of_groups(first[order]), np.ones(len(data)), folds, gap=serial)
     splits = [(np.sort(order[train]), order[test]) for train, test in masks]
-    scores = {method: _score(data, splits, method, assume_centered) for method in names}
-    ranked = sorted(scores.items(), key=lambda pair: -pair[1].log_likelihood)
+    options = {"groups": groups, "rows": fitted_as, "centred": assume_centered}
+    advice = f'rows="{fitted_as}"' * (fitted_as != rows)
+    scores = {name: _score(data, splits, name, options, advice) for name in names}
+    # Rounding must not put "ordered" before the default, which it is if it finds no order.
+    ranked = sorted(
+        scores.items(), key=lambda pair: -pair[1].log_likelihood + TIE * (pair[0] == ORDERED)
+    )
     return Comparison(dict(ranked), folds, serial, dropped)

@@ -105,12 +105,19 @@ class Covariance:
 
     @property
     def noise(self) -> Any:
-        """σ² of the spiked model; otherwise the variance that the estimate has at its low end."""
+        """σ² of the spiked model; otherwise the variance that the estimate has at its low end.
+
+        Under a target it is that of the whitened rows: a multiple of a given target, or the
+        typical variance that the ordered one leaves unpredicted.
+        """
         return _plain(noise_level(self._factors))
 
     @property
     def scales(self) -> Any:
-        """What each column was divided by before its eigenvalues were shrunk."""
+        """What each column was divided by before its eigenvalues were shrunk.
+
+        A target mixes the columns; under one, these are only the scales of the stored factors.
+        """
         return labelled(read_only(self._factors.scales), self.labels)
 
     @property

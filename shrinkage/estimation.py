@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks, items_of
 from shrinkage._linalg.factors import Factors
-from shrinkage._linalg.sample import from_matrices
+from shrinkage._linalg.sample import Sample, from_matrices
 from shrinkage._linalg.spectrum import from_eigenvalues
 from shrinkage._methods.fitting import fit_data
 from shrinkage._methods.pipeline import fit_scatter, shrink_spectrum
 from shrinkage._methods.table import refuse_foreign, resolve_options
+from shrinkage._methods.targeted import fit_data_toward, fit_items, fit_scatter_toward
 from shrinkage._prepare.arrangement import arrange
+from shrinkage._prepare.target import given_target
 from shrinkage._result.doubts import warn_of_doubts, warn_of_lost_rows, with_missing_advice
 from shrinkage._support.inputs import ItemError, as_numbers, as_real, as_square
 from shrinkage._support.labels import (
@@ -24,14 +26,17 @@ from shrinkage._support.labels import (
     labelled,
     unlabelled,
 )
-from shrinkage._support.options import OPTIONS, Options, Source
+from shrinkage._support.options import OPTIONS, ORDERED, Options, Source
 from shrinkage._support.parallel import Progress
 from shrinkage.covariance import Covariance
 
 
 def _options(source: Source, arguments: dict[str, Any]) -> Options:
     """The options among a function's `arguments`."""
-    return resolve_options(source, **{k: v for k, v in arguments.items() if k in OPTIONS})
+    given = {k: v for k, v in arguments.items() if k in OPTIONS}
+    if given["method"] == ORDERED and given.get("target", False) is None:  # as `compare` names it
+        given |= {"method": "auto", "target": ORDERED}
+    return resolve_options(source, **given)
 
 
 def _checked_freedom(n: ArrayLike, batch: tuple[int, ...]) -> Array:
@@ -62,6 +67,7 @@ def estimate(
     half_life: float | None = None,
     groups: ArrayLike | None = None,
     pool: bool = False,
+    target: Any = None,
     missing: str = "error",
     null_space: str = "fill",
     rows: str = "auto",
@@ -94,6 +100,10 @@ def estimate(
     pool : bool
         Make one estimate from the epochs on the axis before the rows, or from a list of runs of
         any lengths. Each is taken about its own mean.
+    target : array_like, DataFrame, Covariance or "ordered", optional
+        Shrink toward a multiple of this positive definite matrix, not of the identity. A batch
+        takes one for all, or one an item. "ordered" fits an autoregression along columns that are
+        successive times, wavelengths or array elements.
     missing : {"error", "drop", "impute"}
         "drop" leaves out the rows with a NaN, and "impute" uses the values that they do have.
     null_space : {"fill", "empty"}
@@ -137,8 +147,12 @@ def estimate(
     if groups is not None:
         refuse_foreign("groups", options.method)
     given = arrange(X, weights, groups, options)
+    form = given_target(target, given.labels, given.data)
     try:
-        fit = fit_data(given, options, workers, progress)
+        if options.target is None:
+            fit = fit_data(given, options, workers, progress)
+        else:
+            fit = fit_data_toward(given, options, form, workers, progress)
     except ItemError as error:
         raise with_missing_advice(error, given.data, given.labels) from None
     if isinstance(fit, Factors):
@@ -153,6 +167,7 @@ def shrink(
     *,
     method: str = "auto",
     loss: str | None = None,
+    target: Any = None,
     null_space: str = "fill",
     scale: bool | None = None,
     noise: float | None = None,
@@ -188,11 +203,21 @@ def shrink(
     matrices = as_square(unlabelled(S, "S"), "S")
     p, counts = matrices.shape[-1], _checked_freedom(n, matrices.shape[:-2])
 
-    def fit(chunk: slice) -> Factors:
-        sample = from_matrices(items_of(matrices, 2, chunk), _freedom_of(counts, chunk))
-        return fit_scatter(sample, options)
+    def sample(chunk: slice) -> Sample:
+        return from_matrices(items_of(matrices, 2, chunk), _freedom_of(counts, chunk))
 
-    factors = fit_batch(fit, matrices, chunk_size(3 * p * p), workers, progress)
+    way = chunk_size(3 * p * p), workers, progress
+    if options.target is None:
+        factors = fit_batch(lambda chunk: fit_scatter(sample(chunk), options), matrices, *way)
+    else:
+        form = given_target(target, labels, matrices)
+        factors = fit_items(
+            lambda chunk, own: fit_scatter_toward(sample(chunk), options, own),
+            matrices.shape,
+            matrices.dtype,
+            form,
+            *way,
+        )
     warn_of_doubts(factors, options, labels)
     return Covariance(factors, options, labels, workers)
 

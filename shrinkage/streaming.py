@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from shrinkage._linalg.moments import Moments, faded, merged
 from shrinkage._methods.from_moments import fit_moments, moments_in_strips
 from shrinkage._methods.table import resolve_options
+from shrinkage._methods.targeted import fit_moments_toward
 from shrinkage._migration import upgrade_stream
 from shrinkage._prepare.dropping import incomplete_rows
+from shrinkage._prepare.target import given_target
 from shrinkage._result.doubts import warn_of_doubts, with_missing_advice
 from shrinkage._support.inputs import ItemError, as_numbers, as_rows, require_finite
 from shrinkage._support.labels import column_labels, dates_of, is_labelled, unlabelled
@@ -133,7 +135,13 @@ class Accumulator:
         options = resolve_options(Source.MOMENTS, method=method, **own, **given)
         if self._moments is None:
             raise ValueError("too few rows: none has been taken in")
-        factors = fit_moments(self._moments, options).noting(dropped=np.array(self.dropped))
+        if options.target is None:
+            factors = fit_moments(self._moments, options)
+        else:
+            mean = self._moments.mean.view(complex if self._moments.parts == 2 else float)
+            target = given_target(given["target"], self.labels, mean[None])
+            factors = fit_moments_toward(self._moments, options, target)
+        factors = factors.noting(dropped=np.array(self.dropped))
         warn_of_doubts(factors, options, self.labels)
         return Covariance(factors, options, self.labels)
 

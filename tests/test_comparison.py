@@ -12,7 +12,7 @@ def test_scores_are_just_below_the_truth_s_even_with_repeated_rows(copies, rng):
     X = draw(rng, root, 45)
     result = sh.compare(X.repeat(copies, axis=0))
     truth = multivariate_normal(cov=root @ root.T).logpdf(X).mean() / 40
-    assert set(result) == set(sh.METHODS)
+    assert set(result) == {*sh.METHODS, "ordered"}
     assert truth - 0.15 < result["loo"].log_likelihood < truth
     assert result["sample"].log_likelihood == -np.inf
     assert "singular" in str(result) and result["loo"].seconds > 0
@@ -25,8 +25,42 @@ def test_autocorrelated_rows_get_contiguous_folds(rng):
     assert honest["sample"].log_likelihood < leaky["sample"].log_likelihood - 1
 
 
+def test_copies_that_adjoin_are_not_taken_for_memory(rng):
+    X = draw(rng, factor_root(rng, 40), 45).repeat(3, axis=0)
+    result = sh.compare(X + 0.1 * rng.normal(size=X.shape), methods=["loo", "linear"])
+    assert not result.serial and result["loo"].note == 'rows="independent"'
+
+
+def test_groups_and_rows_reach_the_methods_that_take_them(rng, monkeypatch):
+    calls = []
+
+    def spy(X, **options):
+        calls.append((X, options))
+        return sh.estimate(X, **options)
+
+    monkeypatch.setattr("shrinkage.comparison.estimate", spy)
+    groups = rng.permutation(40) // 2
+    X = np.c_[groups, rng.normal(size=(40, 5))]
+    sh.compare(X, methods=["loo", "ordered", "linear"], groups=groups, rows="independent", folds=2)
+    for rows, options in calls[1:5]:
+        assert options["rows"] == "independent" and len(set(rows[:, 0])) == 10
+        assert len(set(zip(rows[:, 0], options["groups"], strict=True))) == 10
+    assert all(options["groups"] is None and "rows" not in options for _, options in calls[5:])
+
+
+def test_ordered_wins_only_where_the_columns_have_an_order(rng):
+    X = draw(rng, np.eye(50), 50, lag_one=0.8).T
+    result = sh.compare(X)
+    assert result.best == "ordered" and result.options == {"target": "ordered"}
+    assert sh.estimate(X, method=result.best).notes == sh.estimate(X, **result.options).notes
+    shuffled = sh.compare(X[:, rng.permutation(50)], methods=["ordered", "loo"])
+    assert shuffled.options == {"method": "loo"}
+
+
 def test_bad_input(rng):
     with pytest.raises(ValueError, match="too few rows"):
         sh.compare(rng.normal(size=(3, 5)))
     with pytest.raises(ValueError, match="batch"):
         sh.compare(rng.normal(size=(2, 30, 5)))
+    with pytest.raises(ValueError, match="cannot impute"):
+        sh.compare(rng.normal(size=(30, 5)), missing="impute")

@@ -1,7 +1,7 @@
 """Compute with an estimate, or with its inverse, from the factors alone."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,13 @@ class Form(NamedTuple):
     @classmethod
     def of(cls, fit: Factors) -> "Form":
         return cls(fit.vectors, fit.values, fit.floor, fit.scales, fit.band)
+
+    @classmethod
+    def of_band(cls, band: Any) -> "Form":
+        """The covariance that a flat batch of band matrices whitens."""
+        items, p, _ = band.shape
+        none = np.empty((items, 0, p), band.dtype), np.empty((items, 0))
+        return cls(*none, np.ones(items), np.ones((items, p)), band)
 
     def inverse(self) -> "Form":
         """A generalised inverse, if it is singular."""
@@ -119,7 +126,7 @@ class Form(NamedTuple):
         noise = filtered_variances(_flat(band, 2), _flat(floor[..., None] * scales**2, 1))
         return (excess @ np.abs(self.leave(vectors)) ** 2)[..., 0, :] + noise.reshape(scales.shape)
 
-    def item(self, place: tuple[int, ...]) -> "Form":
+    def item(self, place: tuple[Any, ...]) -> "Form":
         arrays = (None if a is None else np.asarray(a[place]) for a in self[:-1])
         return Form._make([*arrays, self.inverted])
 

@@ -21,7 +21,8 @@ def eigenpairs(matrices: Array) -> tuple[Array, Array]:
 def with_spectrum(fit: Factors, values: Array, vectors: Array, floor: Array) -> Factors:
     """Put in new eigenpairs. What was singular has exact zeros, and so no floor if any is left."""
     top, singular = values[..., :1], fit.floor[..., None] == 0
-    live = (values > EIGH_ERROR * top) & (np.arange(values.shape[-1]) < fit.rank[..., None])
+    rank = np.count_nonzero(fit.values, -1, keepdims=True)
+    live = (values > EIGH_ERROR * top) & (np.arange(values.shape[-1]) < rank)
     values = np.where(singular, values * live, np.maximum(values, np.finfo(float).eps * top))
     if values.shape[-1] == vectors.shape[-1]:
         floor = np.where(floor > 0, floor, values[..., -1])
@@ -34,6 +35,10 @@ def from_dense(fit: Factors, matrices: Array) -> Factors:
     scales = np.sqrt(np.where(variances > 0, variances, variances.max(-1, keepdims=True)))
     values, vectors = eigenpairs(matrices / scales[..., None] / scales[..., None, :])
     return with_spectrum(fit._replace(scales=scales, band=None), values, vectors, 0 * fit.floor)
+
+
+def without_band(fit: Factors) -> Factors:
+    return fit if fit.band is None else from_dense(fit, Form.of(fit).dense())
 
 
 def marginal(fit: Factors, columns: Array) -> Factors:
@@ -60,3 +65,29 @@ def marginal(fit: Factors, columns: Array) -> Factors:
         units = 1.0 * (columns[start : start + step, None] == np.arange(p))
         matrices[..., start : start + step] = Form.of(fit).times(units)[..., columns].mT
     return from_dense(part, matrices)
+
+
+def coloured(white: Factors, target: Form) -> Factors:
+    """L·white·L′ for a flat batch, where L is the root of the `target`."""
+    (k, p), inner = target.vectors.shape[-2:], Form.of(white)
+    if k == p:
+        root = target.root(inner.root(np.eye(p)))
+        return from_dense(white, root.mT @ root.conj())
+    band = None if target.band is None else target.band + np.zeros((len(white.n), 1, 1))
+    fit = white._replace(scales=white.scales * target.scales, band=band)
+    if not k:
+        return fit._replace(scales=fit.scales * np.sqrt(target.floor)[:, None])
+    # In the units of both sets of scales, the product is a multiple of I outside this span.
+    core, scales = target._replace(scales=np.ones(p), band=None), white.scales[:, None]
+    unit = np.exp(np.log(scales).mean(-1, keepdims=True))
+    span = [target.vectors * (unit / scales), target.vectors * (scales / unit), white.vectors]
+    basis = np.linalg.qr(np.concatenate(span, 1).mT).Q.mT
+    half = inner.root_adjoint(core.root(basis / scales))
+    values, mixes = eigenpairs(half.conj() @ half.mT)
+    # Unequal scales add k faint directions. Kept, they would double the vectors with each use of
+    # an estimate as the next one's target.
+    floor = white.floor * target.floor
+    strength = np.abs(values - floor[:, None]) / (np.abs(values) + floor[:, None] + 1e-300)
+    kept = np.sort(np.argsort(-strength, kind="stable")[:, : k + white.values.shape[1]])
+    vectors = np.take_along_axis(mixes, kept[..., None], 1) @ basis
+    return with_spectrum(fit, np.take_along_axis(values, kept, 1), vectors, floor)

@@ -6,7 +6,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors
 from shrinkage._methods.table import TABLE
 from shrinkage._support.labels import listed
-from shrinkage._support.options import Options
+from shrinkage._support.options import GIVEN, ORDERED, Options
 
 _LAST = np.iinfo(np.int64).max
 
@@ -45,10 +45,16 @@ def notes(factors: Factors, options: Options) -> tuple[str, ...]:
     is_batch, empty = factors.n.ndim > 0, _leaves_empty(options)
     deficient, scaled = map(settled(factors, options).found, ("deficient", "scaled"))
     repeats, dropped, imputed = map(factors.found, ("repeats", "dropped", "imputed"))
+    ordered = factors.found("ordered")
     gross, every = gross_rows(factors), np.ones(factors.n.shape, bool)
     fate = {"drop": "left out", "downweight": "downweighted"}.get(options.outliers, "kept")
     which = "" if is_batch else f": {listed(gross)}"
     findings = {
+        "shrunk toward the given target": every & (options.target == GIVEN),
+        "shrunk toward an autoregression along the columns": ordered,
+        "the columns showed no order, so the target is diagonal": (
+            (ordered == 0) & (options.target == ORDERED)
+        ),
         "autocorrelated rows were decorrelated": factors.found("serial"),
         "columns were scaled by their residual spread": scaled,
         f"the data are rank-deficient: the null space was {'left empty' if empty else 'filled'}": (

@@ -40,6 +40,16 @@ class Options(NamedTuple):
     half_life: float | None = None
     outliers: str = "auto"
     pool: bool = False
+    target: str | None = None  # ORDERED or GIVEN; the matrix itself is never kept here
+
+
+GIVEN, ORDERED = "given", "ordered"
+
+
+def _kind_of_target(value: Any, name: str) -> str:
+    if isinstance(value, str) and value.lower() != ORDERED:
+        raise ValueError(f'unknown {name} {value!r}; pass "ordered", a matrix or a Covariance')
+    return ORDERED if isinstance(value, str) else GIVEN
 
 
 def _choice(needs: Source, summary: str, *choices: str) -> Option:
@@ -59,6 +69,13 @@ OPTIONS = {
         Source.EIGENVALUES, "what to do in directions that the data do not span", "fill", "empty"
     ),
     "scale": Option(Source.MATRIX, bool, "scale the columns before shrinking", true_or_false),
+    "target": Option(
+        Source.MATRIX,
+        str,
+        "shrink toward an autoregression along the columns",
+        _kind_of_target,
+        (ORDERED,),
+    ),
     "assume_centered": Option(Source.MOMENTS, bool, "take the mean to be zero", true_or_false),
     "rows": _choice(
         Source.MOMENTS, "whether the rows are autocorrelated", "auto", "independent", "serial"

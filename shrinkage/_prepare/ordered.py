@@ -1,0 +1,82 @@
+"""The target for columns that are successive times, wavelengths or elements of an array."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._kernels.prepare.autoregression import EVIDENCE, fit_bands
+from shrinkage._linalg.form import Form, filtered
+from shrinkage._linalg.sample import Sample
+from shrinkage._linalg.spectrum import Spectrum, decompose
+
+ORDER = 8  # On EEG epochs 4 loses 0.01 nats, and 16 gains nothing.
+# The large components that the shrinker will find for itself. Fitted with them, the
+# autoregression loses 0.1 nats on spectra; test_factors_do_not_hide_the_autoregression
+SPIKES = 12
+
+
+def _width(p: int) -> int:
+    return min(ORDER, p // 2) + 1
+
+
+def _times_diagonal(band: Array, diagonal: Array) -> Array:
+    _, p, width = band.shape
+    return band * diagonal[:, np.maximum(np.arange(p)[:, None] - np.arange(width), 0)]
+
+
+def _cost(band: Array, rows: Array, most: int, n: Array) -> Array:
+    """Akaike's criterion a row, for up to `most` spikes on white noise after the filter."""
+    white, p, spikes = filtered(band, rows, False, False), rows.shape[2], np.arange(most + 1)
+    values = np.linalg.eigvalsh(white @ white.conj().mT)[:, ::-1]
+    values = np.maximum(values, 1e-14 * values[:, :1])
+    noise = values[:, ::-1].cumsum(-1)[:, ::-1][:, : most + 1] / (p - spikes)
+    logs = np.log(values[:, : most + 1])
+    costs = (p - spikes) * np.log(noise) + logs.cumsum(-1) - logs
+    costs += spikes * (2 * p - spikes) / n[:, None]
+    return costs.min(-1) - 2 * np.log(band[..., 0].real).sum(-1)
+
+
+def _candidates(spectrum: Spectrum, rows: Array, spikes: int, n: Array) -> Iterator[Array]:
+    """Band matrices for the scaled `rows`: fitted beneath the spikes, with them, and unscaled.
+
+    The last two are right where the large components are the autoregression's own.
+    """
+    (items, _, p), scales = rows.shape, spectrum.source.scales
+
+    def fitted(rows: Array) -> Array:
+        band = np.empty((items, p, _width(p)), rows.dtype)
+        fit_bands(rows, n, band)
+        return band
+
+    sizes = np.maximum(spectrum.values, 1e-300)
+    top = np.take_along_axis(sizes, np.minimum(spikes, spectrum.rank - 1)[:, None], 1)
+    yield fitted(rows * np.sqrt(top / np.maximum(sizes, top))[..., None])
+    yield fitted(rows)
+    if scales is not None:
+        scales = scales / scales.max(-1, keepdims=True)
+        yield _times_diagonal(fitted(rows * scales[:, None]), scales)
+
+
+def ordered_target(sample: Sample) -> Form:
+    """The likeliest autoregression, or a diagonal matrix if there is too little evidence for any.
+
+    Its determinant is 1, so that whitened rows keep the units of the data.
+    """
+    spectrum, (items, p) = decompose(sample), sample.diagonal.shape
+    spreads = np.sqrt(np.maximum(spectrum.values / spectrum.values[:, :1], 0))
+    rows, spikes = spectrum.vectors * spreads[..., None], min(SPIKES, spreads.shape[1] // 4)
+    n = (
+        sample.parts
+        * sample.n
+        / (sample.dependence.inflation if sample.dependence else np.ones(items))
+    )
+    band = np.zeros((items, p, _width(p)), rows.dtype)
+    band[..., 0] = 1
+    least = _cost(band, rows, spikes, sample.n) - 2 * EVIDENCE / n
+    for tried in _candidates(spectrum, rows, spikes, n):
+        cost = _cost(tried, rows, spikes, sample.n)
+        band, least = np.where((cost < least)[:, None, None], tried, band), np.minimum(cost, least)
+    if sample.scales is not None:
+        band = _times_diagonal(band, 1 / sample.scales)
+    return Form.of_band(band / np.exp(np.log(band[..., 0].real).mean(-1))[:, None, None])

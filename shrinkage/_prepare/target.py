@@ -1,0 +1,72 @@
+"""Check a target that the user gives, and factor it."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.form import Form
+from shrinkage._linalg.refactoring import eigenpairs
+from shrinkage._linalg.spectrum import EIGH_ERROR
+from shrinkage._support.inputs import as_hermitian, refuse_first
+from shrinkage._support.labels import aligned_matrix, column_labels, listed, unlabelled
+
+# Up to this many features an earlier estimate acts exactly as its matrix does. Past it, a factored
+# one stays so; test_a_wide_estimate_as_target_stays_factored
+DENSE = 1000
+INDEFINITE = "target must be positive definite, but it is singular or has a negative eigenvalue"
+
+
+def _of_matrix(values: Any) -> Form:
+    """Its root is that of the correlations, so neither the columns' order nor units matter."""
+    matrices = as_hermitian(values, "target")
+    variances = matrices.diagonal(0, -2, -1).real
+    refuse_first((variances <= 0).any(-1), INDEFINITE)
+    scales = np.sqrt(variances)
+    spectrum, vectors = eigenpairs(matrices / scales[..., None] / scales[..., None, :])
+    refuse_first(spectrum[..., -1] <= EIGH_ERROR * spectrum[..., 0], INDEFINITE)
+    return Form(vectors, spectrum, spectrum[..., -1], scales)
+
+
+def _of_estimate(estimate: Any, labels: Any) -> Form:
+    own = estimate.labels
+    if labels is not None and own is not None and list(own) != list(labels):
+        if strays := sorted(set(own) ^ set(labels), key=str):
+            raise ValueError(f"the labels of target do not match: only one has {listed(strays)}")
+        estimate = estimate.select(labels)
+    form = estimate._form
+    refuse_first(form.floor == 0, INDEFINITE)
+    k, p = form.vectors.shape[-2:]
+    return _of_matrix(form.dense()) if p <= max(DENSE, 3 * k) else form
+
+
+def given_target(value: Any, labels: Any, data: Array) -> Form | None:
+    """The target for `data` (..., rows, p): one for all, or one an item. None if none is given."""
+    if value is None or isinstance(value, str):
+        return None
+    if hasattr(value, "_form"):
+        form = _of_estimate(value, labels)
+    else:
+        order = column_labels(value) if labels is None else labels
+        if labels is None and order is not None and set(getattr(value, "index", ())) != set(order):
+            order = None  # Its rows have no labels to go by.
+        form = _of_matrix(unlabelled(aligned_matrix(value, order, "target"), "target"))
+    (*own, size), batch, p = form.scales.shape, data.shape[:-2], data.shape[-1]
+    fits = len(own) <= len(batch) and all(
+        a in (1, b) for a, b in zip(own[::-1], batch[::-1], strict=False)
+    )
+    if size != p or not fits:
+        by_item = f", or {(*batch, p, p)} for one an item" * bool(batch)
+        raise ValueError(f"target must have the shape {(p, p)}{by_item}; got {(*own, size, size)}")
+    if data.dtype.kind != "c" and form.vectors.dtype.kind == "c":
+        raise ValueError("target is complex, but the data are real")
+    return form
+
+
+def for_items(target: Form, batch: tuple[int, ...], chunk: slice) -> Form:
+    """The targets of a slice of the flattened batch. One that is shared is not repeated."""
+    if not target.floor.ndim:
+        return target.item((None,))
+    numbers = np.broadcast_to(np.arange(target.floor.size).reshape(target.floor.shape), batch)
+    chosen = numbers.flat[chunk] if target.floor.size > 1 else [0]
+    return target.item(np.unravel_index(chosen, target.floor.shape))
