@@ -122,7 +122,7 @@ def test_only_positive_numbers_multiply(rng):
 
 
 def test_arrays_still_take_it_as_a_matrix(rng):
-    fit, A = sh.estimate(rng.normal(size=(20, 4))), rng.normal(size=(4, 4))
+    fit, A = sh.estimate(draw(rng, factor_root(rng, 4), 99)), rng.normal(size=(4, 4))
     for combine in (operator.matmul, operator.mul, operator.sub, operator.add, operator.truediv):
         assert_array_equal(combine(A, fit), combine(A, fit.matrix))
         assert_array_equal(combine(fit, A), combine(fit.matrix, A))
