@@ -11,7 +11,7 @@ from shrinkage import METHODS, __version__, compare
 from shrinkage._support.options import OPTIONS
 
 CODE = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
-MATRICES = ("matrix", "precision", "correlation")
+MATRICES = ("matrix", "precision", "correlation", "partial_correlation")
 
 
 def _delimiter(text: str) -> str:
@@ -67,7 +67,7 @@ def _option_arguments(parser: argparse.ArgumentParser, names: list[str]) -> Any:
 
 def _output_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-o", "--output", type=Path, help=".csv, .tsv, .npy (default: CSV on stdout)")
+    add("-o", "--output", type=Path, help=".csv, .tsv, .npy or .npz (default: CSV on stdout)")
     add("--what", type=lambda x: x.replace("-", "_"), choices=MATRICES, default="matrix")
 
 
@@ -87,7 +87,8 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("estimate", "commands", "estimate the covariance of the columns of a file")
     _input_arguments(sub)
     _output_arguments(sub)
-    _option_arguments(sub, list(OPTIONS))
+    options = _option_arguments(sub, [name for name in OPTIONS if name != "target"])
+    options.add_argument("--target", metavar="FILE", help='shrink toward this matrix, or "ordered"')
     sub = command("forecast", "commands", "forecast the covariance of the returns in a file")
     _input_arguments(sub)
     _output_arguments(sub)

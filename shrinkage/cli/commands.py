@@ -4,6 +4,7 @@ import re
 import sys
 from argparse import Namespace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._spiked import tables as stored
 from shrinkage._support.labels import listed
 from shrinkage._support.options import OPTIONS
+from shrinkage.cli.arguments import parse_arguments
 from shrinkage.cli.reading import read
 from shrinkage.cli.series import observations
 from shrinkage.cli.table import Table
@@ -57,13 +59,30 @@ def _options(arguments: Namespace, table: Table) -> dict[str, Any]:
     return given | ({"groups": table.groups} if arguments.groups else {})
 
 
+def _target(word: str, names: list[str]) -> Any:
+    """What --target names: a kind of target, a saved estimate, or a matrix in a file."""
+    if word.lower() == "ordered":
+        return "ordered"
+    if Path(word).suffix.lower() == ".npz":
+        return shrinkage.load(word)
+    matrix = read(parse_arguments(["compare", "--", word]), [])
+    own = [name if name in names else name.removeprefix("'") for name in matrix.names]
+    if matrix.values.shape != (len(own), len(own)):
+        raise ValueError(f"the target must be square, but {word} has shape {matrix.values.shape}")
+    numbered = own == list(map(str, range(len(own))))
+    return matrix.values if numbered else _framed(matrix.values, own, own)
+
+
 def _write(covariance: shrinkage.Covariance, table: Table, arguments: Namespace) -> None:
     def in_the_file(positions: re.Match[str]) -> str:
         rows = table.rows[list(map(int, positions[2].split(", ")))]
         return f"{positions[1]}: the file's {listed(rows.tolist())}"
 
     _say(re.sub(r"(gross rows were [a-z ]+): (\d+(?:, \d+)*)", in_the_file, repr(covariance)))
-    write_matrix(np.asarray(getattr(covariance, arguments.what)), table.names, arguments.output)
+    if arguments.output and arguments.output.suffix.lower() == ".npz":
+        covariance.save(arguments.output)
+    else:
+        write_matrix(np.asarray(getattr(covariance, arguments.what)), table.names, arguments.output)
 
 
 def estimate(arguments: Namespace) -> None:
@@ -75,6 +94,8 @@ def estimate(arguments: Namespace) -> None:
     if arguments.epochs:
         X, options["pool"] = [epoch for _, epoch in X.groupby(table.groups, sort=False)], True
         table = table._replace(rows=np.concatenate([epoch.index for epoch in X]))
+    if arguments.target:
+        options["target"] = _target(arguments.target, table.names)
     _write(shrinkage.estimate(X, **options), table, arguments)
 
 

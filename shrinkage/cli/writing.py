@@ -17,7 +17,7 @@ def check_destination(output: Path | None, source: Path, what: str) -> None:
     """Refuse a bad output path before any work is done."""
     if output is None:
         return
-    if output.suffix.lower() not in (".csv", ".tsv", ".txt", ".npy", ""):
+    if output.suffix.lower() not in (".csv", ".tsv", ".txt", ".npy", ".npz", ""):
         raise ValueError(f"cannot write {output.suffix} files; use .csv, .tsv, .npy or .npz")
     if output.suffix.lower() == ".npz" and what != "matrix":
         raise ValueError(f"an .npz file holds the whole estimate; write the {what} as .npy or .csv")

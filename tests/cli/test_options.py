@@ -84,3 +84,26 @@ def test_forecast(run, tmp_path):
 def test_a_forecast_does_not_see_its_own_day(run, form):
     result = run(FRAME.to_csv(date_format=form), "--at", str(DAYS[100].date()), name="forecast")[0]
     assert_close(result, sh.forecast(FRAME[:100]).matrix)
+
+
+def test_partial_correlation(run):
+    result = run(TEXT, "--what", "partial_correlation")[0]
+    assert_close(result, sh.estimate(FRAME).partial_correlation)
+
+
+def test_saving_the_whole_estimate(run, tmp_path):
+    run(TEXT, "-o", str(tmp_path / "a.npz"))
+    saved = sh.load(tmp_path / "a.npz").matrix
+    assert list(saved.columns) == list("abcde")
+    assert_close(saved, sh.estimate(FRAME).matrix)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.npy", "t.npz"])
+def test_a_target_from_an_earlier_run(run, tmp_path, name):
+    run(FRAME[:60].to_csv(), "-o", str(tmp_path / name))
+    result = run(FRAME[100:].to_csv(), "--target", str(tmp_path / name))[0]
+    assert_close(result, sh.estimate(FRAME[100:], target=sh.estimate(FRAME[:60])).matrix)
+
+
+def test_the_ordered_target(run):
+    assert_close(run(TEXT, "--target", "ordered")[0], sh.estimate(FRAME, target="ordered").matrix)
