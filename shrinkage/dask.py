@@ -16,6 +16,7 @@ from shrinkage._support.extras import needs
 from shrinkage._support.inputs import ItemError, ShrinkageWarning, as_numbers, working_dtype
 from shrinkage._support.options import Source
 from shrinkage._support.parallel import single_blas_thread
+from shrinkage._support.targets import is_matrix
 from shrinkage._support.weights import checked_weights
 from shrinkage.covariance import Covariance, gathered
 from shrinkage.streaming import Accumulator
@@ -86,6 +87,13 @@ def _estimate_block(
     batch: tuple[int, ...],
     options: dict[str, Any],
 ) -> Covariance:
+    target: Any = options.get("target")
+    if is_matrix(target) and (own := np.shape(target)[:-2]):
+        if len(own) > len(batch) or np.broadcast_shapes(own, batch) != batch:
+            raise ValueError(f"target must be one matrix, or one an item of {batch}; got {own}")
+        cut = zip(own, place[-len(own) :], strict=True)
+        target = target if isinstance(target, Covariance) else np.asarray(target)
+        options = {**options, "target": target[tuple(slice(1) if n == 1 else at for n, at in cut)]}
     try:
         return estimation.estimate(block, weights=weights, **{"workers": 1, **options})
     except ItemError as error:

@@ -12,6 +12,7 @@ from shrinkage._result.doubts import warn_of_doubts
 from shrinkage._support.arrow import Names
 from shrinkage._support.extras import needs
 from shrinkage._support.inputs import ShrinkageWarning, as_real, true_or_false
+from shrinkage._support.targets import as_matrix, is_matrix
 from shrinkage.estimation import estimate
 
 with needs("mne"):
@@ -41,6 +42,7 @@ def _stretches(
 
 
 def _epochs(epochs: Any, names: list[str], window: slice, keep_sample_mean: bool) -> Array:
+    epochs = epochs if epochs.preload else epochs.copy()  # Reading drops the rejected ones.
     data = epochs.get_data(names, verbose="error")[..., window].mT
     if keep_sample_mean:
         return data
@@ -76,6 +78,7 @@ def compute_covariance(
     reject_by_annotation: bool = True,
     weights: ArrayLike | None = None,
     pool: bool = True,
+    target: Any = None,
     null_space: str = "empty",
     **options: Any,
 ) -> Any:
@@ -98,6 +101,8 @@ def compute_covariance(
         For raw data, one a sample of the recording. For epochs, one an epoch, or (epochs, times).
     pool : bool
         Take each epoch, or unbroken stretch of raw data, about its own mean. False joins them.
+    target : mne.Covariance, array_like, DataFrame or "ordered", optional
+        As in `shrinkage.estimate`, such as the covariance of the empty room.
     null_space : {"empty", "fill"}
         By default the dimensions that a reference, projections, ICA or Maxwell filtering removed
         stay empty, since MNE reads the rank from the matrix.
@@ -144,11 +149,18 @@ def compute_covariance(
         weights = np.broadcast_to(weights.T, shapes[-1][::-1]).T.ravel()[samples]
 
     units = _units(runs, inst.get_channel_types(names))
+    if isinstance(target, mne.Covariance):
+        target = mne.pick_channels_cov(target, names, [], ordered=True, verbose="error")
+        target = np.diag(target.data) if target["diag"] else target.data
+    if is_matrix(target):
+        target = as_matrix(target, Names(names), len(names)) / np.outer(units, units)
     runs = runs if (units == 1).all() else [run / units for run in runs]
     pool = true_or_false(pool, "pool") and len(runs) > 1
     data = runs if pool else runs[0] if len(runs) == 1 else np.concatenate(runs)
     with warnings.catch_warnings(action="ignore", category=ShrinkageWarning):
-        fit = estimate(data, weights=weights, pool=pool, null_space=null_space, **options)
+        fit = estimate(
+            data, weights=weights, pool=pool, target=target, null_space=null_space, **options
+        )
     warn_of_doubts(fit._factors, fit._options, Names(names))  # now with the channels' names
     return mne.Covariance(
         np.asarray(fit) * np.outer(units, units),

@@ -11,6 +11,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._support.extras import needs
 from shrinkage._support.inputs import as_real, require_finite, whole_number
 from shrinkage._support.labels import column_labels, date_order, is_labelled, labelled
+from shrinkage._support.targets import as_matrix, is_matrix
 from shrinkage._support.weights import checked_weights
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
@@ -22,6 +23,9 @@ with needs("skfolio"):
 
 from shrinkage.sklearn._base import Parameters, by_position, checked
 
+# An estimate whose eigenvalues lie within this ratio is spared skfolio's test of definiteness,
+# which takes two decompositions and repairs below 1e-13.
+DEFINITE = 1e-9
 History = dict[str, Array]  # the returns, and anything else that was given for each row
 
 
@@ -90,7 +94,12 @@ class _Panel(BaseCovariance):
         if not held.all():
             covariance, block = np.full((p, p), np.nan), covariance
             covariance[np.ix_(held, held)] = block
-        self._set_covariance(covariance)
+        fit = self.estimate_._factors
+        if fit.values.min(initial=float(fit.floor)) > DEFINITE * fit.values.max(initial=0):
+            self._sanity_check(covariance)
+            self.covariance_ = covariance
+        else:
+            self._set_covariance(covariance)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -135,7 +144,11 @@ class ShrinkageCovariance(Parameters, _Panel):
     assume_centered: bool = False
 
     def _estimate(self, returns: Any, held: Array, **by_row: Any) -> Covariance:
-        return estimate(returns, **by_row, **self._options())
+        options = self._options()
+        if is_matrix(self.target) and not held.all():
+            matrix = as_matrix(self.target, getattr(self, "feature_names_in_", None), len(held))
+            options["target"] = matrix[np.ix_(held, held)]
+        return estimate(returns, **by_row, **options)
 
     def fit(
         self,

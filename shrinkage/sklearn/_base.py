@@ -27,6 +27,7 @@ class Parameters(BaseEstimator):
     _: KW_ONLY
     half_life: float | None = None
     missing: str = "error"
+    target: Any = None
     null_space: str = "fill"
     rows: str | None = "auto"
     scale: bool | None = None

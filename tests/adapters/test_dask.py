@@ -99,3 +99,12 @@ def test_a_mask_is_missing(client, rng):
         assert_close(
             sh.dask.estimate(given[0], missing="drop", method="sample").matrix, expected[0]
         )
+
+
+@pytest.mark.parametrize("shape", [(), (5,), (3, 1), (3, 5)])
+@pytest.mark.parametrize("form", [np.asarray, lambda fit: fit])
+def test_a_batch_takes_targets_by_item(client, rng, shape, form):
+    X, target = rng.normal(size=(3, 5, 30, 4)), form(sh.estimate(rng.normal(size=(*shape, 6, 4))))
+    lazy, expected = da.from_array(X, (2, 2, -1, -1)), sh.estimate(X, target=target).matrix
+    assert_close(sh.dask.estimate(lazy, target=target).matrix, expected)
+    assert_close(sh.dask.matrices(lazy, target=target).compute(), expected)

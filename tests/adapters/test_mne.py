@@ -129,3 +129,19 @@ def test_messages_name_the_cause(raw):
         compute_covariance(raw, tmin=40)
     with pytest.raises(TypeError, match="Raw or Epochs, got ndarray"):
         compute_covariance(raw.get_data())
+
+
+def test_an_earlier_covariance_as_target_is_matched_by_name(raw):
+    names = compute_covariance(raw).ch_names
+    earlier = mne.compute_raw_covariance(raw, tmin=5, picks=[*names[::-1], "eog 19"])
+    matrix = mne.compute_raw_covariance(raw, tmin=5).data
+    expected = sh.estimate(raw.get_data(names)[:, :51].T, target=matrix).matrix
+    assert_same_covariance(compute_covariance(raw, tmax=0.5, target=earlier).data, expected, 1e-6)
+
+
+def test_rejected_epochs_are_left_out_without_changing_the_input(raw):
+    raw["eeg 14", 510] = 1
+    epochs = epochs_of(raw, reject={"eeg": 0.1})
+    found = compute_covariance(epochs, keep_sample_mean=False)
+    assert len(epochs.events) == 27
+    assert found.nfree == (26 - 2) * 80

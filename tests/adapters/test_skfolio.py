@@ -98,3 +98,12 @@ def test_a_refused_chunk_changes_nothing(returns):
     with pytest.raises(ValueError, match="with every chunk"):
         stream.partial_fit(returns[100:102], sample_weight=[1, 2])
     assert_close(stream.partial_fit(returns[100:]).covariance_, sh.estimate(returns).matrix)
+
+
+def test_a_target_is_matched_by_name_and_cut_to_the_assets_held(returns):
+    target = sh.estimate(PRICES.pct_change().loc["2015"].iloc[:, ::-1])
+    returns.iloc[:-3, 0] = np.nan
+    expected = sh.estimate(returns.iloc[:, 1:], target=target.select(returns.columns[1:])).matrix
+    for given in (target, target.matrix):
+        fit = clone(ShrinkageCovariance(target=given)).fit(returns)
+        assert_close(fit.covariance_[1:, 1:], expected, 1e-8)

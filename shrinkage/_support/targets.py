@@ -1,0 +1,21 @@
+"""A target as a plain matrix, for adapters that must cut it up or have no table to align it by."""
+
+from typing import Any
+
+from shrinkage._kernels.jit import Array
+from shrinkage._support.inputs import as_square
+from shrinkage._support.labels import aligned_matrix
+
+
+def is_matrix(target: Any) -> bool:
+    return target is not None and not isinstance(target, str)
+
+
+def as_matrix(target: Any, labels: Any, p: int) -> Array:
+    """From an array, a table or a `Covariance`, in the order of any `labels`."""
+    matrix = as_square(
+        aligned_matrix(getattr(target, "matrix", target), labels, "target"), "target"
+    )
+    if matrix.shape != (p, p):
+        raise ValueError(f"target must have the shape {(p, p)}; got {matrix.shape}")
+    return matrix
