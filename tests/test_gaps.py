@@ -116,6 +116,21 @@ def test_close_relations_beyond_a_few_factors_are_found(rng, punch):
     assert loss(impute(punch(X, rng)).matrix, estimate(X).matrix) < 0.03
 
 
+def test_short_columns_do_not_look_predictable(rng):
+    X, truth = factor_rows(rng, 40 * 30, 40)
+    X = X.reshape(40, 30, 40)
+    X[:, :22, :15] = np.nan
+    precision = impute(X).precision
+    # New rows' errors in each short column, given the others, over the errors that are claimed.
+    surprise = (precision @ truth @ precision).diagonal(0, 1, 2) / precision.diagonal(0, 1, 2)
+    assert surprise[:, :15].mean() < 2.8
+
+
+def test_noise_keeps_its_variance(rng):
+    X = scattered(rng.standard_normal((10, 20, 50)), rng, 0.3)
+    assert impute(X, outliers="keep").variances.mean() == pytest.approx(1, abs=0.08)
+
+
 def test_a_short_column_has_its_correlations(rng):
     X = rng.standard_normal((10, 250, 1)) + rng.standard_normal((10, 250, 30))
     X[:, :-9, 0] = np.nan

@@ -15,7 +15,7 @@ COMMON_POWER = 0.5  # Less than 1, since the fast averages hold part of the same
 CLIP = 5.0  # test_an_unadjusted_split_is_survived
 FEWEST = 5  # returns, so that their median is safe from two wild ones
 # From so many zeros in a row on, a price is not being quoted. Its variance must not fade away.
-STALE = 5  # test_a_halted_stock_does_not_look_safe
+STALE = 10  # test_a_halted_stock_does_not_look_safe
 
 
 @inline
@@ -51,6 +51,8 @@ def follow_volatility(
                 continue
             zeros[j] = zeros[j] + 1 if value == 0 else 0
             if zeros[j] >= STALE:
+                if zeros[j] == STALE and counts[j] == 0:  # Zeros stand for the time before listing.
+                    standard[:t, j] = np.nan
                 continue
             if counts[j] < FEWEST:
                 standard[t, j] = 0.0

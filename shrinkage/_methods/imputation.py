@@ -23,10 +23,13 @@ from shrinkage._support.weights import Segments, weights_of
 
 Fit = Callable[[Array, Array | None, Segments | None, Options], Factors]  # of complete rows
 
-AVERAGED, FOLDS = 8, 5  # Three times the rounds, or twice the folds, gain under 0.005 nats.
+AVERAGED, FOLDS = 10, 4  # More of either gains a few thousandths of a nat, at a cost in step.
 # A round that takes this much off the log determinant, by column and beyond chance, is still
 # finding relations that the first filling missed. The average then starts again.
 SETTLED, MOST_ROUNDS = 0.05, 48  # test_close_relations_beyond_a_few_factors_are_found
+# Through the other rows' draws a fit still sees some of a held row, and so thinks it predicts
+# better than it does. The draws make up for up to this many degrees of freedom of each column.
+ABSORBED = 16  # test_short_columns_do_not_look_predictable
 SIZE_PRIOR = 4  # values' worth of belief that a row is of the usual size
 # In typical rows. A larger one holds a mistake, and says nothing about its own gaps.
 MISTAKEN = 100.0  # test_a_gross_cell_does_not_spread_through_the_gaps
@@ -55,6 +58,7 @@ def _completions(
         pool=options.pool,
     )
     enough, before = SETTLED + 1 / np.sqrt(seen.sum((1, 2))), np.full(items, np.inf)
+    values, counted = seen.sum(1), used.sum(1)
     for turn in range(MOST_ROUNDS):
         volume = np.zeros(items)
         # Opposite draws in each pair of rounds cancel most of their noise in the mean.
@@ -72,13 +76,20 @@ def _completions(
             size = (drawn.distance + SIZE_PRIOR) / (p - gaps[held].sum(2) + SIZE_PRIOR)
             volume += (log_volume(model) + np.average(np.log(sizes), 1, others)) / FOLDS
             sizes[held] = size
-            draws = drawn.expected + drawn.deviation * np.sqrt(size)[..., None]
+            spreads = np.sqrt(size)[..., None] * _widening(model, values, counted)[:, None]
+            draws = drawn.expected + drawn.deviation * spreads
             draws = np.where(size[..., None] > MISTAKEN, drawn.deviation, draws)
             filled[held] = np.where(
                 gaps[held] & ~alone[held][..., None], mean[held] + draws, filled[held]
             )
         yield filled, (volume > before - enough) | (turn > MOST_ROUNDS - AVERAGED)
         before = volume
+
+
+def _widening(model: Factors, values: Array, rows: Array) -> Array:
+    """The factor on the draws of each column, which has so many observed `values`."""
+    regressors = np.clip((1 - model.floor[:, None] / model.values).sum(1), 0, ABSORBED)[:, None]
+    return np.sqrt(1 + regressors * values / (regressors + values) / rows[:, None])
 
 
 def _without(held: tuple[Array, Array], weights: Array, means: Means) -> Array:
