@@ -121,8 +121,17 @@ def test_a_new_listing_has_its_correlations_at_once(rng):
 def test_gaps_do_not_part_two_share_classes(rng):
     returns = market(rng, p=30)
     returns[:, 10:20] = returns[:, :10] + 0.1 * market(rng, p=10, correlation=0)
-    returns[rng.random(returns.shape) < 0.05] = np.nan
+    returns[rng.random(returns.shape) < 0.05] = returns[:500, 10] = np.nan
     assert forecast(returns).correlation.diagonal(10)[:10].min() > 0.985
+
+
+def test_gaps_do_not_part_funds_from_their_holdings(rng):
+    returns = market(rng, p=30)
+    returns[:, 20:] = (returns[:, :10] + returns[:, 10:20]) / 2 + 0.1 * market(rng, 600, 10, 0)
+    hedges = np.hstack([np.eye(10), np.eye(10), -2 * np.eye(10)])
+    holed = np.where(rng.random(returns.shape) < 0.05, np.nan, returns)
+    risks = [np.trace(hedges @ forecast(X).matrix @ hedges.T) for X in (holed, returns)]
+    assert risks[0] < 1.3 * risks[1]
 
 
 def test_an_asset_not_yet_listed_is_not_held_and_has_no_bearing(rng):

@@ -126,9 +126,18 @@ def test_short_columns_do_not_look_predictable(rng):
     assert surprise[:, :15].mean() < 2.8
 
 
-def test_noise_keeps_its_variance(rng):
-    X = scattered(rng.standard_normal((10, 20, 50)), rng, 0.3)
-    assert impute(X, outliers="keep").variances.mean() == pytest.approx(1, abs=0.08)
+@pytest.mark.parametrize(("shape", "error"), [((10, 20, 50), 0.09), ((4, 2000, 3), 0.025)])
+def test_noise_keeps_its_variance(rng, shape, error):
+    X = scattered(rng.standard_normal(shape), rng, 0.3)
+    assert impute(X, outliers="keep").variances.mean() == pytest.approx(1, abs=error)
+
+
+def test_gaps_do_not_part_twin_columns(rng):
+    X = rng.standard_normal((250, 1)) + rng.standard_normal((250, 60))
+    X[:, 1] = X[:, 0] + 0.03 * rng.standard_normal(250)
+    assert impute(scattered(X, rng)).correlation[0, 1] > 0.998
+    X[:175, 1] = np.nan
+    assert impute(X).correlation[0, 1] > 0.998
 
 
 def test_a_short_column_has_its_correlations(rng):

@@ -49,7 +49,7 @@ def _completions(
     # Chance goes by a row's place among those that count, so other rows and items change nothing.
     places: Array = np.maximum(used.cumsum(1) - 1, 0)
     noise = standard_noise(0, (count, p), working_dtype(rows))[places]
-    filled, gaps, sizes = first_filling(rows, seen, weights, means, noise)
+    filled, gaps, sizes, twins = first_filling(rows, seen, weights, means, noise)
     default = Options(
         "loo",
         assume_centered=options.assume_centered,
@@ -73,15 +73,17 @@ def _completions(
             evened = centred / np.sqrt(sizes)[..., None]
             model = fit_rows(evened, weights_of(others, count, segments), default)
             drawn = given_observed(model, centred[held], gaps[held], noise[held])
-            size = (drawn.distance + SIZE_PRIOR) / (p - gaps[held].sum(2) + SIZE_PRIOR)
+            known = np.maximum(p - gaps[held].sum(2), 1)
+            size = (drawn.distance + SIZE_PRIOR) / (known + SIZE_PRIOR)
             volume += (log_volume(model) + np.average(np.log(sizes), 1, others)) / FOLDS
             sizes[held] = size
-            spreads = np.sqrt(size)[..., None] * _widening(model, values, counted)[:, None]
+            # Without the prior, which would take a twentieth off the variances of a few columns.
+            spreads = np.sqrt(drawn.distance / known)[..., None] * _widening(model, values, counted)
             draws = drawn.expected + drawn.deviation * spreads
-            draws = np.where(size[..., None] > MISTAKEN, drawn.deviation, draws)
-            filled[held] = np.where(
-                gaps[held] & ~alone[held][..., None], mean[held] + draws, filled[held]
-            )
+            draws = mean[held] + np.where(size[..., None] > MISTAKEN, drawn.deviation, draws)
+            paired = twins.expected[held] + twins.spread * noise[held]
+            draws = np.where(twins.surer_than(model) & ~np.isnan(paired), paired, draws)
+            filled[held] = np.where(gaps[held] & ~alone[held][..., None], draws, filled[held])
         yield filled, (volume > before - enough) | (turn > MOST_ROUNDS - AVERAGED)
         before = volume
 
@@ -89,7 +91,7 @@ def _completions(
 def _widening(model: Factors, values: Array, rows: Array) -> Array:
     """The factor on the draws of each column, which has so many observed `values`."""
     regressors = np.clip((1 - model.floor[:, None] / model.values).sum(1), 0, ABSORBED)[:, None]
-    return np.sqrt(1 + regressors * values / (regressors + values) / rows[:, None])
+    return np.sqrt(1 + regressors * values / (regressors + values) / rows[:, None])[:, None]
 
 
 def _without(held: tuple[Array, Array], weights: Array, means: Means) -> Array:

@@ -13,6 +13,7 @@ from shrinkage._linalg.batching import chunk_size
 from shrinkage._linalg.conditional import given_observed, standard_noise
 from shrinkage._linalg.factor_model import factor_draws
 from shrinkage._linalg.factors import Factors, gather
+from shrinkage._linalg.twins import find_twins
 from shrinkage._methods.pipeline import fit_rows
 from shrinkage._support.options import Options
 from shrinkage._support.weights import exponential_weights, weigh
@@ -28,9 +29,9 @@ NEWS_LIFE = 20  # rows, beyond which recent news fades like the root of the hori
 # A few jumps are one-offs. More are a risk of every asset, which calls for a wider portfolio.
 ONE_OFFS, MOST_JUMP_RISK = 3, 1.0  # test_recurring_jumps_are_a_risk_of_every_asset
 FACTOR_STEPS = 2
-# A few factors miss pairs such as two share classes. So gaps are drawn again from the whole
-# estimate, for as long as that takes this much off its log determinant, by column.
-MOST_REDRAWS, WORTH_REDRAWING = 6, 0.01  # test_gaps_do_not_part_two_share_classes
+# A few factors miss close relations, as between a fund and its holdings. So gaps are drawn
+# again from the estimate, for as long as that takes this much off its log determinant, by column.
+MOST_REDRAWS, WORTH_REDRAWING = 6, 0.01  # test_gaps_do_not_part_funds_from_their_holdings
 UNLISTED = 1e3  # times the largest volatility, which keeps an optimiser's weight under a millionth
 
 
@@ -82,16 +83,20 @@ def _fit(windows: Array, weights: Array) -> Factors:
 
 def _fit_with_gaps(windows: Array, gaps: Array, weights: Array, noise: Array) -> Factors:
     """Fill the `gaps` of the `windows`, in place, and fit them."""
-    going = np.flatnonzero(gaps.any((1, 2)))
+    gappy = going = np.flatnonzero(gaps.any((1, 2)))
     windows[gaps] = 0
     some, holes = windows[going], gaps[going]
     draws = factor_draws(some, ~holes, weights[None], noise[going], FACTOR_STEPS, fit_mean=False)
-    windows[going] = np.where(holes, draws, some)
+    twins = find_twins(some, ~holes)
+    paired = twins.expected + twins.spread * noise[going]
+    windows[going] = np.where(holes, np.where(np.isnan(paired), draws, paired), some)
     fits, places = [_fit(windows, weights)], [np.arange(len(windows))]
     latest = fits[0].take((going,))
     while going.size and len(fits) <= MOST_REDRAWS:
         drawn = given_observed(latest, windows[going], gaps[going], noise[going])
-        windows[going] = np.where(gaps[going], drawn.expected + drawn.deviation, windows[going])
+        among = np.searchsorted(gappy, going)
+        stays = ~gaps[going] | twins.surer_than(latest, among) & ~np.isnan(paired[among])
+        windows[going] = np.where(stays, windows[going], drawn.expected + drawn.deviation)
         fits.append(_fit(windows[going], weights))
         places.append(going)
         gaining = log_volume(fits[-1]) < log_volume(latest) - WORTH_REDRAWING

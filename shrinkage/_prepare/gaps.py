@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factor_model import factor_draws
+from shrinkage._linalg.twins import Twins, find_twins
 from shrinkage._support.inputs import ItemError, describe_nonfinite, working_dtype
 from shrinkage._support.labels import listed
 
@@ -79,8 +80,8 @@ def _medians(rows: Array, seen: Array, means: Means) -> Array:
 
 def first_filling(
     rows: Array, seen: Array, weights: Array, means: Means, noise: Array
-) -> tuple[Array, Array, Array]:
-    """Return the filled rows, which cells are left to draw again, and a size for each row."""
+) -> tuple[Array, Array, Array, Twins]:
+    """Return the filled rows, the cells to draw again, a size for each row, and any twins."""
     rows = np.where(seen, rows, 0).astype(working_dtype(rows), copy=False)
     # About a value of its own, a constant column is exactly zero, and stays constant.
     origin = _medians(rows, seen, means)
@@ -98,6 +99,9 @@ def first_filling(
     draws = factor_draws(
         centred / spread, seen, weights, noise, FACTOR_STEPS, len(means.bounds) > 1
     )
+    twins = find_twins(centred / spread, seen)
+    draws = np.where(np.isnan(twins.expected), draws, twins.expected + twins.spread * noise)
+    twins = Twins(origin + mean + spread * twins.expected, spread * twins.spread)
     filled = np.where(seen, rows, origin + mean + varies * spread * draws)
     excess = np.minimum(np.abs(shifted - tame) / spread, 1e100) ** 2
-    return filled, ~seen & varies & (weights > 0)[..., None], 1 + excess.mean(2)
+    return filled, ~seen & varies & (weights > 0)[..., None], 1 + excess.mean(2), twins
