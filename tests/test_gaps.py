@@ -100,13 +100,18 @@ def test_gaps_cost_far_less_than_filling_with_means(rng, n, p, punch, dtype):
     assert f"{found.imputed} missing values were imputed" in found.notes
 
 
-def test_plentiful_rows_give_the_truth_though_gaps_depend_on_other_values(rng):
-    truth = 0.7 + 0.3 * np.eye(3)
-    X = rng.multivariate_normal([1, 2, 3], truth, 5000)
-    X[X[:, 0] > 1.2, 1] = np.nan
+def test_plentiful_rows_give_the_likeliest_law_though_gaps_depend_on_other_values(rng):
+    X = rng.multivariate_normal([1, 2, 3], 0.7 + 0.3 * np.eye(3), 5000)
+    gaps = X[:, 0] > 1.2
+    X[gaps, 1] = np.nan
+    # With gaps in one column, a regression on the others gives the maximum of the likelihood.
+    others, filled = np.c_[np.ones(5000), X[:, [0, 2]]], X.copy()
+    slopes, squares, *_ = np.linalg.lstsq(others[~gaps], X[~gaps, 1])
+    filled[gaps, 1] = others[gaps] @ slopes
+    likeliest = np.cov(filled.T) + np.diag([0, squares[0] * gaps.mean() / (~gaps).sum(), 0])
     found = impute(X)
-    np.testing.assert_allclose(found.mean, [1, 2, 3], atol=0.06)
-    np.testing.assert_allclose(ratios(found.matrix, truth), 1, atol=0.1)
+    np.testing.assert_allclose(found.mean, filled.mean(0), atol=0.03)
+    np.testing.assert_allclose(ratios(found.matrix, likeliest), 1, atol=0.06)
 
 
 @pytest.mark.parametrize("punch", [scattered, staggered])

@@ -17,6 +17,7 @@ from shrinkage._linalg.conditional import given_observed, standard_noise
 from shrinkage._linalg.factors import Factors, gather
 from shrinkage._methods.pipeline import fit_rows
 from shrinkage._prepare.gaps import Means, first_filling, require_values
+from shrinkage._prepare.row_sizes import fit_tails
 from shrinkage._support.inputs import ItemError, working_dtype
 from shrinkage._support.options import Options
 from shrinkage._support.weights import Segments, weights_of
@@ -30,7 +31,6 @@ SETTLED, MOST_ROUNDS = 0.05, 48  # test_close_relations_beyond_a_few_factors_are
 # Through the other rows' draws a fit still sees some of a held row, and so thinks it predicts
 # better than it does. The draws make up for up to this many degrees of freedom of each column.
 ABSORBED = 16  # test_short_columns_do_not_look_predictable
-SIZE_PRIOR = 4  # values' worth of belief that a row is of the usual size
 # In typical rows. A larger one holds a mistake, and says nothing about its own gaps.
 MISTAKEN = 100.0  # test_a_gross_cell_does_not_spread_through_the_gaps
 
@@ -59,6 +59,9 @@ def _completions(
     )
     enough, before = SETTLED + 1 / np.sqrt(seen.sum((1, 2))), np.full(items, np.inf)
     values, counted = seen.sum(1), used.sum(1)
+    parts = 1 + (rows.dtype.kind == "c")
+    known = parts * np.maximum(p - gaps.sum(2), 1)
+    distances = np.full((items, count), np.nan)
     for turn in range(MOST_ROUNDS):
         volume = np.zeros(items)
         # Opposite draws in each pair of rounds cancel most of their noise in the mean.
@@ -73,14 +76,13 @@ def _completions(
             evened = centred / np.sqrt(sizes)[..., None]
             model = fit_rows(evened, weights_of(others, count, segments), default)
             drawn = given_observed(model, centred[held], gaps[held], noise[held])
-            known = np.maximum(p - gaps[held].sum(2), 1)
-            size = (drawn.distance + SIZE_PRIOR) / (known + SIZE_PRIOR)
             volume += (log_volume(model) + np.average(np.log(sizes), 1, others)) / FOLDS
-            sizes[held] = size
-            # Without the prior, which would take a twentieth off the variances of a few columns.
-            spreads = np.sqrt(drawn.distance / known)[..., None] * _widening(model, values, counted)
-            draws = drawn.expected + drawn.deviation * spreads
-            draws = mean[held] + np.where(size[..., None] > MISTAKEN, drawn.deviation, draws)
+            distances[held] = parts * drawn.distance
+            tails = fit_tails(distances, known, weights)
+            sizes[held] = tails.sizes(distances[held], known[held])
+            spreads = np.sqrt(tails.variances(distances[held], known[held]))[..., None]
+            draws = drawn.expected + drawn.deviation * spreads * _widening(model, values, counted)
+            draws = mean[held] + np.where(sizes[held][..., None] > MISTAKEN, drawn.deviation, draws)
             paired = twins.expected[held] + twins.spread * noise[held]
             draws = np.where(twins.surer_than(model) & ~np.isnan(paired), paired, draws)
             filled[held] = np.where(gaps[held] & ~alone[held][..., None], draws, filled[held])
@@ -91,7 +93,8 @@ def _completions(
 def _widening(model: Factors, values: Array, rows: Array) -> Array:
     """The factor on the draws of each column, which has so many observed `values`."""
     regressors = np.clip((1 - model.floor[:, None] / model.values).sum(1), 0, ABSORBED)[:, None]
-    return np.sqrt(1 + regressors * values / (regressors + values) / rows[:, None])[:, None]
+    lost = regressors * values / (regressors + values)
+    return np.sqrt(1 + lost / rows[:, None])[:, None]
 
 
 def _without(held: tuple[Array, Array], weights: Array, means: Means) -> Array:
