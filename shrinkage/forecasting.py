@@ -121,7 +121,8 @@ def forecast(
     Returns
     -------
     Covariance
-        The axes of `at` come last in its batch.
+        The axes of `at` come last in its batch. A batch gives plain arrays, in the order of
+        the columns of `X`.
 
     Warns
     -----
@@ -163,4 +164,5 @@ def forecast(
             whole.add((place,), forecast_chunk(pasts[item], chunk))
 
     run_chunks(run, len(chunks), 1, workers)
+    labels = None if positions.ndim else labels
     return Covariance(whole.result().reshaped(batch + positions.shape), OPTIONS, labels, workers)

@@ -57,9 +57,9 @@ def test_the_last_row_before_a_forecast_counts(rng):
 
 def test_steady_returns_give_their_covariance(rng):
     spreads = np.geomspace(0.01, 100, 12)
-    found = forecast(market(rng, 1500) * spreads, at=range(500, 1500, 10)).matrix.mean(0)
+    found = forecast(market(rng, 5000) * spreads, at=range(500, 5000, 40)).matrix.mean(0)
     truth = 1e-4 * (0.4 + 0.6 * np.eye(12)) * np.outer(spreads, spreads)
-    np.testing.assert_allclose(ratios(found, truth), 1, atol=0.2)
+    np.testing.assert_allclose(ratios(found, truth), 1, atol=0.15)
 
 
 def test_units_do_not_matter(rng):
@@ -137,13 +137,13 @@ def test_gaps_do_not_part_funds_from_their_holdings(rng):
 def test_an_asset_not_yet_listed_is_not_held_and_has_no_bearing(rng):
     returns = dated(ragged(rng))
     with pytest.warns(ShrinkageWarning, match="'stock1' have fewer than 5 .* 1 of the forecasts"):
-        before, after = forecast(returns, at=[300, 590])
+        before = forecast(returns, at=300)
     weights = before.solve(np.ones(12))
     assert 0 < weights["stock1"] / weights.sum() < 1e-6
     others = returns.columns.drop("stock1")
     assert_same(before.matrix.loc[others, others], forecast(returns[others], at=300).matrix)
     assert not before.matrix.loc["stock1", others].any()
-    assert after.variances["stock1"] < 3e-4
+    assert forecast(returns, at=590).variances["stock1"] < 3e-4
 
 
 def test_dates_and_positions_agree_in_any_order(rng):
@@ -153,6 +153,7 @@ def test_dates_and_positions_agree_in_any_order(rng):
     for frame in (returns, returns[::-1], returns.sample(frac=1, random_state=0)):
         assert_same(forecast(frame, at=days).matrix, expected)
         assert_same(forecast(frame, at=[-50, 103, 600]).matrix, expected)
+    assert forecast(returns, at=days).solve(np.ones(12)).shape == (3, 12)
     assert forecast(returns).matrix.columns.equals(returns.columns)
 
 
