@@ -25,6 +25,7 @@ from shrinkage.discriminant import Discriminant, fit_lda
 from shrinkage.estimation import estimate, shrink, shrink_eigenvalues
 from shrinkage.forecasting import forecast
 from shrinkage.streaming import Accumulator
+from shrinkage.unit_gain import MinimumVariance, minimum_variance
 
 __all__ = [
     "LOSSES",
@@ -34,6 +35,7 @@ __all__ = [
     "Covariance",
     "Detector",
     "Discriminant",
+    "MinimumVariance",
     "ShrinkageWarning",
     "asymptotic_loss",
     "asymptotic_shift",
@@ -50,6 +52,7 @@ __all__ = [
     "forecast",
     "load",
     "matrix_loss",
+    "minimum_variance",
     "optimal_loss",
     "percent_improvement",
     "sample_eigenvalue",

@@ -90,6 +90,15 @@ def upgrade_stream(state: State) -> State:
     return {**state, **added, "_moments": old and _upgrade_moments(old)}
 
 
+def upgrade_detector(state: State, student: type) -> State:
+    """Those detectors were linear, and had Student's law for the statistic itself."""
+    if "kind" in state:
+        return state
+    each = (..., slice(None) if state["_several"] else 0)
+    law = student(state["_spread"][each], state.pop("_freedom")[each], state["phase"] == "known")
+    return {**state, "kind": "linear", "_law": law, "_held_out": None, "_index": None}
+
+
 def upgrade_parameters(estimator: type, state: State) -> State:
     """Give a scikit-learn estimator the parameters added since, at their defaults."""
     parameters = inspect.signature(estimator).parameters

@@ -1,47 +1,44 @@
-"""The linear detector of Robinson and Malinas, for a known shift in the mean."""
+"""Detectors of a known shift in the mean, or of any anomaly, with measured error rates."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage._held_out.calibration import held_out_spread, project
-from shrinkage._kernels.jit import Array
-from shrinkage._prepare.arrangement import arrange
-from shrinkage._prepare.dropping import incomplete_rows
-from shrinkage._support.inputs import (
-    as_hermitian,
-    as_real,
-    as_rows,
-    one_of,
-    refuse_first,
-    require_finite,
+from shrinkage._held_out.calibration import calibrated_law, nominal_law
+from shrinkage._held_out.filters import (
+    as_signatures,
+    distances,
+    matched,
+    parts_of,
+    project,
+    squared,
 )
-from shrinkage._support.labels import is_labelled, unlabelled
+from shrinkage._held_out.laws import Student
+from shrinkage._held_out.measurement import measure
+from shrinkage._held_out.sizes import special
+from shrinkage._kernels.jit import Array
+from shrinkage._migration import upgrade_detector
+from shrinkage._support.inputs import as_hermitian, as_real, one_of, require_finite
+from shrinkage._support.labels import axes_of, is_labelled, labelled
 from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 
-GAUSSIAN = 1e12  # degrees of freedom at which Student's t is the normal law, to ten digits
+
+class LacksError(AttributeError, ValueError):
+    """This detector has no such result."""
 
 
-def _special() -> Any:
-    from scipy import special  # Slow to import, and only error rates need it.
-
-    return special
-
-
-def _filters(covariance: Covariance, signatures: Array) -> tuple[Array, Array]:
-    """R⁻¹μ/√(μ′R⁻¹μ), and that root, for signatures as the columns of (..., p, k).
-
-    For complex data both have a factor √2, so that the real part of T has unit variance.
-    """
-    solved = np.asarray(covariance.solve(signatures))
-    root = np.sqrt(np.maximum(np.vecdot(signatures.mT, solved.mT).real, 0))
-    refuse_first((root == 0).any(-1), "mu is zero in every direction that the estimate spans")
-    gain = np.sqrt(2) if solved.dtype.kind == "c" else 1.0
-    return solved * (gain / root[..., None, :]), gain * root
+def _statistic(kind: str, phase: str, outputs: Array, lengths: Array) -> Array:
+    """From the filters' outputs, (..., rows, k), and the squared distances, (..., rows, 1)."""
+    if kind == "linear":
+        return outputs.real if phase == "known" else np.abs(outputs)
+    if kind == "anomaly":
+        return lengths
+    parts = 2 if outputs.dtype.kind == "c" else 1
+    return np.minimum(squared(outputs) / (parts * np.maximum(lengths, 1e-300)), 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,43 +50,72 @@ class Detector:
     """
 
     covariance: Covariance
+    kind: str
     calibrated: bool
     phase: str
-    _filters: Array  # (..., p, k)
-    _deflection: Array  # (..., k), as are the next two
+    _filters: Array  # (..., p, k), where k is 0 with no signature
+    _deflection: Array  # (..., k), as is the next
     _spread: Array
-    _freedom: Array
+    _law: Any
+    _held_out: Array | None  # (..., rows, k or 1)
+    _index: Any  # of the training rows
     _several: bool
     _names: Any
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgrade_detector(state, Student))
 
     def _each(self, values: Array) -> Array:
         return values if self._several else values[..., 0]
 
+    def _with_signature(self, wanted: str) -> Self:
+        if self.kind == "anomaly":
+            raise LacksError(f"an anomaly detector has no {wanted}: that needs a signature, mu")
+        return self
+
     @property
     def weights(self) -> Array:
         """The filter w, with the features on the last axis: T(y) = Re w′(y − mean)."""
-        return (self._filters.mT if self._several else self._filters[..., 0]).copy()
+        filters = self._with_signature("weights")._filters
+        return (filters.mT if self._several else filters[..., 0]).copy()
 
     @property
     def deflection(self) -> Any:
         """How far the signature moves T: √(μ′R̂⁻¹μ), times √2 for complex data."""
-        return self._each(self._deflection).copy()[()]
+        return self._each(self._with_signature("deflection")._deflection).copy()[()]
 
     @property
     def spread(self) -> Any:
         """The standard deviation of T on noise: measured if calibrated, otherwise 1."""
-        return self._each(self._spread).copy()[()]
+        return self._each(self._with_signature("spread")._spread).copy()[()]
+
+    @property
+    def held_out(self) -> Any:
+        """The statistic of each training row, from a fit without it; NaN for one that has none."""
+        if self._held_out is None:
+            raise LacksError("this detector has no held_out scores: fit it with calibrate=True")
+        values = self._each(self._held_out).copy()
+        return labelled(values, self._index, self._names)
 
     def _statistic(self, Y: ArrayLike) -> Array:
-        """T with the shape (..., rows, k)."""
-        rows = as_new_rows(Y, self.covariance.labels, self._filters.shape[-2], "Y", finite=False)
-        with np.errstate(invalid="ignore"):
-            values = project(self.covariance, self._filters, np.atleast_2d(rows))
-        if not np.isfinite(values).all():  # cheaper than a pass over Y
-            require_finite(rows, "Y", min(rows.ndim, 2))
-        if values.dtype != self._filters.dtype:
+        """The statistic, with the shape (..., rows, k or 1)."""
+        fit = self.covariance
+        given = as_new_rows(Y, fit.labels, self._filters.shape[-2], "Y", finite=False)
+        if given.dtype.kind == "c" and parts_of(fit) == 1:
             raise TypeError("Y is complex, but the detector was fitted on real data")
-        return values.real if self.phase == "known" else np.abs(values)
+        rows = np.atleast_2d(given)
+        with np.errstate(invalid="ignore"):
+            if self.kind == "linear":
+                outputs = lengths = project(fit, self._filters, rows)
+            else:
+                centred = rows - fit._fit.mean[..., None, :]
+                outputs, lengths = (
+                    centred @ self._filters.conj(),
+                    distances(fit, centred)[..., None],
+                )
+        if not np.isfinite(lengths).all():  # cheaper than a pass over Y
+            require_finite(given, "Y", min(given.ndim, 2))
+        return _statistic(self.kind, self.phase, outputs, lengths)
 
     def _like_rows(self, values: Array, Y: Any) -> Any:
         values = self._each(values[..., 0, :] if np.ndim(Y) == 1 else values)
@@ -98,47 +124,56 @@ class Detector:
         return per_row(values, Y, names if several else None)
 
     def statistic(self, Y: ArrayLike) -> Any:
-        """T for one row, or for rows ``(..., m, p)``; several signatures add a last axis."""
+        """The statistic of one row, or of rows ``(..., m, p)``; several signatures add an axis."""
         return self._like_rows(self._statistic(Y), Y)
 
     def threshold(self, false_alarm: ArrayLike) -> Any:
-        """The value that T exceeds on noise at the rate `false_alarm`."""
-        rate, freedom = as_real(false_alarm, "false_alarm"), self._each(self._freedom)
+        """The value that the statistic exceeds on noise at the rate `false_alarm`."""
+        rate = as_real(false_alarm, "false_alarm")
         if not ((rate > 0) & (rate < 1)).all():
             raise ValueError(f"false_alarm must be a rate strictly between 0 and 1, got {rate}")
-        if self.phase == "known":
-            return -self.spread * _special().stdtrit(freedom, rate)
-        return self.spread * np.sqrt(2 * freedom * np.expm1(-np.log(rate) / freedom))
+        return self._law.quantile(rate)[()]
 
     def detect(self, Y: ArrayLike, false_alarm: ArrayLike) -> Any:
-        """Whether each row holds the signature, at this false-alarm rate."""
+        """Whether each row sets off the detector, at this false-alarm rate."""
         threshold = np.asarray(self.threshold(false_alarm))
         threshold = np.atleast_1d(threshold if self._several else threshold[..., None])
         return self._like_rows(self._statistic(Y) > threshold[..., None, :], Y)
 
+    def _holds_rows(self, shape: tuple[int, ...]) -> bool:
+        """Whether thresholds of this shape are the statistics of rows, in a batch."""
+        batch = self._filters.shape[:-2]
+        own = (*batch, *self._filters.shape[-1:] * self._several)
+        if len(shape) != len(own) + 1 or shape[: len(batch)] != batch:
+            return False
+        broadcasts = all(size in (1, other) for size, other in zip(shape[1:], own, strict=True))
+        return self.kind == "anomaly" or not broadcasts
+
     def false_alarm(self, t: ArrayLike) -> Any:
-        """The predicted rate at which noise exceeds the threshold `t`."""
-        level, freedom = as_real(t, "t") / self.spread, self._each(self._freedom)
-        if self.phase == "known":
-            return _special().stdtr(freedom, -level)
-        return np.exp(-freedom * np.log1p(np.maximum(level, 0) ** 2 / (2 * freedom)))
+        """The predicted rate at which noise exceeds `t`. For a `statistic`, that is its p-value."""
+        level, table = as_real(t, "t"), t if is_labelled(t) else None
+        axis = (self._filters.ndim - 2) * self._holds_rows(level.shape)
+        if axis:
+            return np.moveaxis(self._law.tail(np.moveaxis(level, axis, 0)), 0, axis)
+        rates = self._law.tail(level)[()]
+        return (
+            rates if table is None or rates.shape != level.shape else labelled(rates, *axes_of(t))
+        )
 
     def miss(self, t: ArrayLike) -> Any:
         """The predicted rate at which noise plus the signature stays below the threshold `t`."""
-        level, shift = as_real(t, "t") / self.spread, self.deflection / self.spread
-        if self.phase == "known":
-            return _special().stdtr(self._each(self._freedom), level - shift)
-        return _special().chndtr(np.maximum(level, 0) ** 2, 2, shift**2)
+        shift = self._with_signature("miss rate").deflection
+        return self._law.miss(as_real(t, "t"), shift)[()]
 
     def roc(self, false_alarm: ArrayLike | None = None) -> tuple[Array, Array]:
         """False-alarm rates and the predicted detection rates, which have them on the last axis."""
-        default = _special().expit(np.linspace(-12, 12, 201))
+        default = special().expit(np.linspace(-12, 12, 201))
         rates = default if false_alarm is None else as_real(false_alarm, "false_alarm").reshape(-1)
-        grid = rates.reshape(-1, *[1] * np.ndim(self.spread))
-        return rates, np.moveaxis(1 - self.miss(self.threshold(grid)), 0, -1)
+        grid = rates.reshape(-1, *[1] * np.ndim(self._with_signature("ROC curve").spread))
+        return rates, np.moveaxis(np.clip(1 - self.miss(self.threshold(grid)), 0, 1), 0, -1)
 
     def _true_spread(self, truth: ArrayLike) -> Array:
-        matrix, filters = as_hermitian(truth, "truth"), self._filters
+        matrix, filters = as_hermitian(truth, "truth"), self._with_signature("xi or nu")._filters
         if matrix.shape[-1] != filters.shape[-2]:
             raise ValueError(
                 f"truth must have {filters.shape[-2]} features, got shape {matrix.shape}"
@@ -155,85 +190,107 @@ class Detector:
         return self.deflection / self._true_spread(truth)
 
     def __repr__(self) -> str:
-        rates = "calibrated on held-out rows" if self.calibrated else "the paper's error rates"
-        return f"Detector({self._filters.shape[-1]} signature(s), {rates}, {self.covariance!r})"
+        rates = "calibrated on held-out rows" if self.calibrated else "uncalibrated"
+        signatures = f"{self._filters.shape[-1]} signature(s), " * (self.kind != "anomaly")
+        return f"Detector({self.kind!r}, {signatures}{rates}, {self.covariance!r})"
 
 
-def _signatures(mu: ArrayLike, covariance: Covariance, axes: int) -> tuple[Array, bool]:
-    """Signatures as the columns of (..., p, k), and whether the user gave an axis of them."""
-    *batch, p, _ = covariance.shape
-    given = as_new_rows(mu, covariance.labels, p, "mu")
-    if given.dtype.kind == "c" and covariance.mean.dtype.kind != "c":
-        raise TypeError("mu is complex, but X is real")
-    several = given.ndim == axes
-    rows = given if several else given[..., None, :]
-    try:
-        rows = np.broadcast_to(rows, (*batch, *rows.shape[-2:]))
-    except ValueError:
-        raise ValueError(
-            f"mu must have the shape ({p},), {(*batch, p)} for one signature a problem, or "
-            f"(..., k, {p}) with as many axes as X for k signatures; got {given.shape}"
-        ) from None
-    refuse_first(~rows.any(-1).all(-1), "mu is zero, so there is nothing to detect")
-    return rows.mT, several
+def _checked_kind(kind: str | None, mu: ArrayLike | None) -> str:
+    if kind is None:
+        return "anomaly" if mu is None else "linear"
+    kind = one_of(kind, "kind", ("linear", "ace", "anomaly"))
+    if (mu is None) != (kind == "anomaly"):
+        raise ValueError(f"kind={kind!r} {'needs a' if mu is None else 'takes no'} signature, mu")
+    return kind
 
 
 def fit_detector(
     X: ArrayLike,
-    mu: ArrayLike,
+    mu: ArrayLike | None = None,
     *,
+    kind: str | None = None,
     method: str = "auto",
     assume_centered: bool = False,
     calibrate: bool = True,
     phase: str = "known",
     **options: Any,
 ) -> Detector:
-    """Fit the test T(y) = μ′R̂⁻¹(y − mean)/√(μ′R̂⁻¹μ) for a shift `mu` in the mean.
+    """Learn the noise from the rows of `X`, to test new rows for the shift `mu` or for anomalies.
+
+    With y a row less the mean, let T = μ′R̂⁻¹y/√(μ′R̂⁻¹μ) and d = y′R̂⁻¹y.
 
     Parameters
     ----------
     X : array_like or DataFrame, shape (..., rows, p)
         Noise-only rows, real or complex.
-    mu : array_like, shape (p,), (..., p) or (..., k, p)
+    mu : array_like, shape (p,), (..., p) or (..., k, p), optional
         The shift to detect. With as many axes as `X`, it holds k signatures for each problem.
+    kind : {"linear", "ace", "anomaly"}, optional
+        The statistic: T, the default with `mu`; the normalised matched filter |T|²/d, whose rate
+        does not depend on the size of the clutter; or d, the RX detector, which takes no `mu`.
     method, assume_centered, **options
         As in `estimate`.
     calibrate : bool
-        Measure the spread of T on held-out rows. False gives the paper's error rates, which hold
-        only for large p and a `mu` that is unrelated to the covariance.
+        Measure the statistic's law on held-out rows. False takes the estimate for the truth, as the
+        paper does. That holds only for large p and a `mu` that is unrelated to the covariance.
     phase : {"known", "unknown"}
-        For complex data: "unknown" detects `mu` times any phase, by the modulus of T.
+        For "linear" on complex data: "unknown" detects `mu` times any phase, by the modulus of T.
+        ACE never depends on the phase or the sign.
+
+    Returns
+    -------
+    Detector
+
+    References
+    ----------
+    Robinson and Malinas, for "linear". Kraut and Scharf (1999), "The CFAR adaptive subspace
+    detector is a scale-invariant GLRT", for "ace". Reed and Yu (1990), for "anomaly".
 
     Examples
     --------
     >>> noise = np.random.default_rng(0).standard_normal((200, 50))
-    >>> detector = fit_detector(noise, np.ones(50))
-    >>> detector.detect([np.zeros(50), np.ones(50)], false_alarm=0.01)
+    >>> rows = [noise.mean(0), np.full(50, 2.0)]
+    >>> fit_detector(noise, np.ones(50)).detect(rows, false_alarm=0.01)
+    array([False,  True])
+    >>> fit_detector(noise).detect(rows, false_alarm=0.01)
     array([False,  True])
     """
-    options.update(method=method, assume_centered=assume_centered)
-    covariance = estimate(X, **options)
-    data = as_rows(unlabelled(X, "X"))
-    phase = one_of(phase, "phase", ("known", "unknown"))
-    if phase == "unknown" and data.dtype.kind != "c":
+    kind, phase = _checked_kind(kind, mu), one_of(phase, "phase", ("known", "unknown"))
+    covariance = estimate(X, method=method, assume_centered=assume_centered, **options)
+    parts, (*batch, p, _) = parts_of(covariance), covariance.shape
+    if kind == "linear" and phase == "unknown" and parts == 1:
         raise ValueError('phase="unknown" applies to complex data, but X is real')
-    signatures, several = _signatures(mu, covariance, data.ndim)
-    filters, deflection = _filters(covariance, signatures)
-    spread, freedom = np.ones_like(deflection), np.full_like(deflection, GAUSSIAN)
-    if calibrate and deflection.size:
-        raw = arrange(X, options.get("weights"), None, covariance._options).weights
-        raw = ~incomplete_rows(data) * (1.0 if raw is None else raw)
-        spread, freedom = held_out_spread(
-            data,
-            raw,
-            covariance,
-            filters,
-            lambda fit: _filters(fit, signatures)[0],
-            phase == "known",
-            options,
-        )
-    table: Any = mu
-    names = table.index if several and is_labelled(mu) else None
+    if kind == "ace" and p == 1:
+        raise ValueError('kind="ace" needs two features or more: with one, its statistic is 1')
+    phase = phase if kind == "linear" else "unknown"
+    signed = phase == "known" or parts == 1
+    signatures, several, names = (
+        (np.zeros((*batch, p, 0)), False, None) if mu is None else as_signatures(mu, covariance)
+    )
+    filters, deflection = matched(covariance, signatures)
+    scores = index = None
+    if calibrate and covariance._fit.mean.size:
+        held = measure(X, covariance, signatures, options, careful=kind == "ace")
+        law, spread = calibrated_law(kind, held, p, signed, several)
+        with np.errstate(invalid="ignore"):
+            scores = _statistic(
+                kind, phase, held.scores.outputs.mT, held.scores.distances[..., None]
+            )
+        index = held.index
+    else:
+        law = nominal_law(kind, deflection.shape, p, parts, signed, several)
+        spread = np.ones_like(deflection)
     return Detector(
-        covariance, bool(calibrate), phase, filters, deflection, spread, freedom, several, names
+        covariance,
+        kind,
+        bool(calibrate),
+        phase,
+        filters,
+        deflection,
+        spread,
+        law,
+        scores,
+        index,
+        several,
+        names,
     )

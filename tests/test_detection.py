@@ -1,10 +1,12 @@
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import norm
+from scipy.stats import beta, chi2, norm
 
 import shrinkage as sh
-from benchmarks import detection as benchmark
 from tests.naive import assert_close, draw, factor_root
 
 
@@ -25,55 +27,89 @@ def test_uncalibrated_detector_is_the_paper_s(rng):
     assert_allclose(detection, norm.sf(norm.isf(rates) - size**0.5))
 
 
-@pytest.mark.parametrize("noise", benchmark.NOISES)
 @pytest.mark.parametrize("gamma", [0.25, 2])
-def test_theorem_1_1(noise, gamma):
-    small, large = benchmark.theorem(noise, gamma, 20, 10), benchmark.theorem(noise, gamma, 300, 4)
-    assert (large[:2] < np.minimum(small[:2], 0.015)).all()
-    assert large[2] > 0.95
+def test_theorem_1_1(gamma, rng):
+    def errors(p, draws):
+        spreads = np.sqrt(np.repeat([1, 3, 10], [p // 5, 2 * p // 5, 2 * p // 5]))
+        X, Y = (
+            (rng.standard_exponential((*rows, p)) - 1) * spreads
+            for rows in [(draws, round(p / gamma)), (10_000,)]
+        )
+        mu = 3 * rng.normal(size=p) / p**0.5
+        detector = sh.fit_detector(
+            X, mu, method="semicircle", assume_centered=True, calibrate=False
+        )
+        alarms, misses = (
+            (detector.statistic(Y) > 1).mean(1),
+            (detector.statistic(Y + mu) < 1).mean(1),
+        )
+        return np.abs([alarms - detector.false_alarm(1), misses - detector.miss(1)]).mean(1)
+
+    assert (errors(300, 3) < np.minimum(errors(20, 20), 0.015)).all()
 
 
-@pytest.mark.parametrize("gamma", benchmark.GAMMAS)
-def test_default_rates_hold_on_gaussian_data(gamma):
-    rate, bias, _ = benchmark.gaussian_rates(gamma, 60)
-    assert 0.005 < rate < 0.02 and abs(bias) < 0.03
-
-
-@pytest.mark.parametrize("name", benchmark.SETS)
-def test_default_rates_hold_on_real_data(name, real_data):
-    rates = benchmark.real_rates(name, 1, True, 50)[:2]
-    assert ((rates > 0.003) & (rates < 0.025)).all()
-
-
-@pytest.mark.parametrize(
-    ("method", "rows"),
-    [("qis", 41), ("semicircle", 51), ("sample", 60), ("spiked", 41), ("linear", 41)],
-)
-@pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
-def test_rates_hold_even_where_the_method_or_its_folds_break_down(method, rows, rng):
-    root = factor_root(rng, 40)
-    detector = sh.fit_detector(draw(rng, root, 60, rows), rng.normal(size=40), method=method)
-    assert 0.005 < detector.detect(draw(rng, root, 3000), 0.01).mean() < 0.02
-
-
-@pytest.mark.parametrize("kind", ["serial", "repeated", "outlier", "weighted", "missing"])
-def test_rates_hold_on_awkward_rows(kind, rng):
-    root = factor_root(rng, 40)
-    X, options = draw(rng, root, 40, 160, lag_one=0.8 * (kind == "serial")), {}
-    if kind == "repeated":
-        X = np.tile(X[:, :50], (1, 3, 1))
-    elif kind == "outlier":
-        X[:, 7] *= 1e3
-    elif kind == "weighted":
-        X[:, :30] *= 3
-        options = {"weights": sh.exponential_weights(160, 15)}
-    elif kind == "missing":
-        X[::2, 4:9, 0], options = np.nan, {"missing": "drop"}
-    assert (
-        0.003
-        < sh.fit_detector(X, np.ones(40), **options).detect(draw(rng, root, 3000), 0.01).mean()
-        < 0.02
+@pytest.mark.parametrize("complex_rows", [False, True])
+def test_uncalibrated_ace_and_anomaly_are_the_textbook_s(complex_rows, rng):
+    X, Y = np.split(draw(rng, factor_root(rng, 8), 50, complex_rows=complex_rows), [40])
+    mu, half = rng.normal(size=8), 1 if complex_rows else 0.5
+    ace, anomaly = (
+        sh.fit_detector(X, mu, kind="ace", calibrate=False),
+        sh.fit_detector(X, calibrate=False),
     )
+    precision, y = np.linalg.inv(ace.covariance.matrix), Y - X.mean(0)
+    d = np.vecdot(y, y @ precision.T).real
+    a = np.abs(y @ precision.T @ mu) ** 2 / (mu @ precision @ mu).real / d
+    assert_allclose([ace.statistic(Y), anomaly.statistic(Y)], [a, d])
+    assert_allclose(ace.false_alarm(a), beta.sf(a, half, 7 * half))
+    assert_allclose(anomaly.false_alarm(d), chi2.sf(2 * half * d, 16 * half))
+
+
+def test_distances_keep_their_digits_beside_huge_spikes(rng):
+    X = rng.normal(size=(60, 20)) + 1e6 * rng.normal(size=(60, 1))
+    detector = sh.fit_detector(X[:50])
+    assert_allclose(detector.statistic(X[50:]), detector.covariance.mahalanobis(X[50:]), 1e-8)
+
+
+@pytest.mark.parametrize("kind", ["linear", "ace", "anomaly"])
+@pytest.mark.parametrize(("complex_rows", "lag_one"), [(False, 0), (True, 0), (False, 0.8)])
+def test_thresholds_invert_the_rates(kind, complex_rows, lag_one, rng):
+    X = draw(rng, factor_root(rng, 6), 3, 70, complex_rows=complex_rows, lag_one=lag_one)
+    mu, phase = None if kind == "anomaly" else np.ones(6), "unknown" if complex_rows else "known"
+    detector = pickle.loads(pickle.dumps(sh.fit_detector(X, mu, kind=kind, phase=phase)))
+    rates = np.array([1e-8, 1e-4, 0.03, 0.5, 0.9])[:, None]
+    assert_allclose(detector.false_alarm(detector.threshold(rates)), rates + np.zeros(3), 1e-6)
+    p_values = detector.false_alarm(detector.statistic(X))
+    assert ((p_values < 0.2) == detector.detect(X, 0.2)).all()
+    if mu is not None:
+        assert (np.diff(detector.roc()[1]) > -1e-3).all()
+
+
+@pytest.mark.parametrize("kind", ["linear", "ace", "anomaly"])
+def test_held_out_scores_are_those_of_refits(kind, rng):
+    X = pd.DataFrame(draw(rng, factor_root(rng, 6), 50), index=np.arange(50) + 100)
+    mu = None if kind == "anomaly" else np.ones(6)
+    expected = pd.concat(
+        sh.fit_detector(X.drop(fold), mu, kind=kind, calibrate=False).statistic(X.loc[fold])
+        for fold in np.split(X.index.to_numpy(), 5)
+    )
+    detector = sh.fit_detector(X, mu, kind=kind)
+    pd.testing.assert_series_equal(detector.held_out, expected, rtol=1e-7)
+    assert detector.false_alarm(detector.held_out).index.equals(X.index)
+
+
+def test_a_row_that_was_dropped_for_a_gap_has_no_score(rng):
+    X = rng.normal(size=(40, 5))
+    X[[0, 17, 39], 2] = np.nan
+    detector = sh.fit_detector(X, missing="drop")
+    assert np.flatnonzero(np.isnan(detector.false_alarm(detector.held_out))).tolist() == [0, 17, 39]
+
+
+def test_a_gross_row_is_reported_once_by_its_label(rng):
+    X = pd.DataFrame(rng.normal(size=(60, 5)), index=[f"day {i}" for i in range(60)])
+    X.loc["day 33"] *= 1e4
+    with pytest.warns(sh.ShrinkageWarning, match="row 'day 33'") as caught:
+        detector = sh.fit_detector(X)
+    assert len(caught) == 1 and detector.held_out.idxmax() == "day 33"
 
 
 @pytest.mark.parametrize("phase", ["known", "unknown"])
@@ -87,15 +123,31 @@ def test_complex_data(phase, rng):
     assert abs(1 - detector.detect(Y + turn * mu, 0.01).mean() - detector.miss(t).mean()) < 0.03
 
 
-def test_batches_and_several_signatures_match_a_loop(rng):
+@pytest.mark.parametrize("kind", ["linear", "ace"])
+def test_batches_and_several_signatures_match_a_loop(kind, rng):
     X, Y, mu = rng.normal(size=(3, 40, 50)), rng.normal(size=(7, 50)), rng.normal(size=(3, 2, 50))
-    detector = sh.fit_detector(X, mu)
+    X[1] = X[1].cumsum(0)
+    detector = sh.fit_detector(X, mu, kind=kind)
     for item, k in np.ndindex(3, 2):
-        alone = sh.fit_detector(X[item], mu[item, k])
+        alone = sh.fit_detector(X[item], mu[item, k], kind=kind)
         assert_close(detector.statistic(Y)[item, :, k], alone.statistic(Y), 1e-7)
         assert_close(detector.roc()[1][item, k], alone.roc()[1], 1e-7)
         assert (detector.detect(Y, 0.3)[item, :, k] == alone.detect(Y, 0.3)).all()
-    assert_close(sh.fit_detector(X, mu[:, 0]).threshold(0.1), detector.threshold(0.1)[:, 0])
+    assert_close(
+        sh.fit_detector(X, mu[:, 0], kind=kind).threshold(0.1), detector.threshold(0.1)[:, 0]
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "sample"}, {"missing": "drop"}])
+def test_a_batch_of_many_chunks_matches_its_items(options, rng):
+    X = rng.normal(size=(2, 150, 90, 7))
+    X[1, 140, :9, 0] = np.nan if "missing" in options else 1
+    detector = sh.fit_detector(X, **options)
+    for item in [(0, 0), (1, 140)]:
+        alone = sh.fit_detector(X[item], **options)
+        assert_allclose(detector.held_out[item], alone.held_out, 1e-7)
+        assert_allclose(detector.threshold(1e-3)[item], alone.threshold(1e-3), 1e-6)
+    assert sh.fit_detector(X[:0], np.ones(7)).threshold(0.1).shape == (0, 150)
 
 
 def test_wide_data_never_build_the_matrix(rng):
@@ -113,6 +165,15 @@ def test_bad_input(rng):
         (lambda: sh.fit_detector(X, mu * np.nan), "mu has a missing"),
         (lambda: sh.fit_detector([X, X], [mu] * 3), "mu must have the shape"),
         (lambda: sh.fit_detector(X[:6], mu), "too few rows to calibrate"),
+        (lambda: sh.fit_detector(X, mu, groups=np.arange(30) % 3), "in 5 groups or more"),
+        (lambda: sh.fit_detector(rng.normal(size=(23, 20)), method="sample"), "is singular"),
+        (lambda: sh.fit_detector(X, kind="ace"), "needs a signature"),
+        (lambda: sh.fit_detector(X, mu, kind="anomaly"), "takes no signature"),
+        (lambda: sh.fit_detector(X, mu, kind="amf"), "unknown kind"),
+        (lambda: sh.fit_detector(X[:, :1], [1], kind="ace"), "two features"),
+        (lambda: sh.fit_detector(X).roc(), "has no ROC curve"),
+        (lambda: sh.fit_detector(X).statistic(X * np.nan), "Y has a missing"),
+        (lambda: sh.fit_detector(X, calibrate=False).held_out, "calibrate=True"),
         (lambda: detector.threshold(1), "between 0 and 1"),
         (lambda: detector.detect(X, 0), "between 0 and 1"),
         (lambda: detector.statistic(X[:, :4]), "Y must have 5"),

@@ -1,5 +1,3 @@
-from importlib.resources import files
-
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -36,9 +34,8 @@ def test_many_small_classes_do_not_leak_through_their_means(rng):
     assert kl_loss(fit.covariance, root @ root.T) < 0.08
 
 
-def test_beats_ledoit_wolf_on_spectra():
-    with np.load(files("shrinkage") / "data" / "pines.npz") as pines:
-        X, y = pines["X"].reshape(1200, -1).astype(float), np.arange(4).repeat(300)
+def test_beats_ledoit_wolf_on_spectra(pines):
+    X, y = pines, np.arange(4).repeat(300)
     peer, errors = LinearDiscriminantAnalysis("lsqr", shrinkage="auto"), []
     for start in range(4):
         few = slice(start, None, 20)

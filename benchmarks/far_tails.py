@@ -1,0 +1,147 @@
+"""Do the rates of all three detectors hold in the far tail, and does a portfolio's risk?"""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import shrinkage
+from benchmarks.accuracy import SETS
+from benchmarks.common import load, print_header, print_row, splits
+from benchmarks.detection import GAMMAS, signatures
+from benchmarks.timing import best_times
+
+P = 16
+CLUTTER = {"Gaussian, 3 jammers": None, "K, shape 2": 2.0, "K, shape 0.5": 0.5}
+KINDS = ("linear", "ace", "anomaly")
+
+
+def steering(angle: float) -> np.ndarray:
+    return np.exp(1j * np.pi * np.sin(angle) * np.arange(P))
+
+
+def clutter(rng: np.random.Generator, shape: float | None, *size: int) -> np.ndarray:
+    """Complex snapshots: jammers of 20 to 30 dB in white noise, or correlated K clutter."""
+    white = rng.standard_normal((*size, 2 * P)).view(complex) / np.sqrt(2)
+    if shape is None:
+        jammers = np.array([steering(-0.5) * 1000**0.5, 10 * steering(0.35), 10 * steering(0.8)])
+        return white @ np.linalg.cholesky(np.eye(P) + jammers.T @ jammers.conj()).T
+    root = np.linalg.cholesky(0.9 ** np.abs(np.arange(P) - np.arange(P)[:, None]))
+    return white @ root.T * np.sqrt(rng.gamma(shape, 1 / shape, (*size, 1)))
+
+
+def fit(kind: str, X: np.ndarray, mu: np.ndarray, **options: object) -> shrinkage.Detector:
+    return shrinkage.fit_detector(X, None if kind == "anomaly" else mu, kind=kind, **options)
+
+
+def ratios(detector: shrinkage.Detector, Y: np.ndarray, *rates: float) -> list[np.ndarray]:
+    """True over nominal rates, for each signature."""
+    values = detector.statistic(Y)
+    return [(values > detector.threshold(r)[:, None]).mean((0, 1)) / r for r in rates]
+
+
+def simulated() -> None:
+    columns = {"ace": (1e-3, 1e-4), "linear": (1e-3, 1e-4), "anomaly": (1e-2, 1e-3)}
+    names = [f"{kind} {rate:.0e}" for kind, rates in columns.items() for rate in rates]
+    print_header("True over nominal rate", "Noise", "n", *names)
+    for name, shape in CLUTTER.items():
+        for n in (64, 256):
+            rng, found = np.random.default_rng(n), []
+            for _ in range(10):
+                X, Y = clutter(rng, shape, 30, n), clutter(rng, shape, 20_000)
+                fits = {kind: fit(kind, X, steering(0.15), phase="unknown") for kind in columns}
+                found.append(
+                    [x for k, rates in columns.items() for x in ratios(fits[k], Y, *rates)]
+                )
+            print_row(name, n, *(f"{x:.2f}" for x in np.mean(found, axis=0)))
+
+
+def real() -> None:
+    for shuffled in (True, False):
+        names = [f"{kind} {rate:.0e}" for rate in (1e-2, 1e-3) for kind in KINDS]
+        print_header(f"Rows {'shuffled' if shuffled else 'in time order'}", "Set", "γ", *names)
+        for name in SETS:
+            for gamma in GAMMAS:
+                pairs = splits(name, gamma, shuffled, 100, held_out=300)
+                X, Y = map(np.array, zip(*pairs, strict=True))
+                mu = np.array([signatures(train, name) for train in X])
+                found = [ratios(fit(kind, X, mu), Y, 1e-2, 1e-3) for kind in KINDS]
+                cells = (np.ravel(each[rate]) for rate in range(2) for each in found)
+                print_row(name, gamma, *(" / ".join(f"{x:.1f}" for x in cell) for cell in cells))
+
+
+def tyler(X: np.ndarray, ridge: float) -> np.ndarray:
+    """Tyler's estimator, regularised as by Chen, Wiesel and Hero (2011), of rows of mean zero."""
+    matrix = np.eye(P)
+    for _ in range(30):
+        sizes = np.vecdot(X, X @ np.linalg.inv(matrix).mT).real
+        scatter = (X / sizes[..., None]).mT @ X.conj() * (P / X.shape[1])
+        matrix = (1 - ridge) * scatter + ridge * np.eye(P)
+        matrix *= P / np.trace(matrix, axis1=1, axis2=2).real[:, None, None]
+    return matrix
+
+
+def ace(matrices: np.ndarray, mu: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    solved = Y @ np.linalg.inv(matrices).mT
+    return np.abs(solved @ mu.conj()) ** 2 / np.vecdot(Y, solved).real
+
+
+def power() -> None:
+    names = "linear", "ACE", "ACE, downweight", "ACE on Tyler's, best ridge"
+    print_header("Detection at a true 1e-3, 10 dB after whitening", "Noise", "n", *names)
+    for name, shape in CLUTTER.items():
+        for n in (32, 64, 256):
+            rng, mu = np.random.default_rng(n), steering(0.15)
+            X, Y = clutter(rng, shape, 20, n), clutter(rng, shape, 20_000)
+            size = np.sqrt(10 / np.vdot(mu, np.linalg.solve(Y.T @ Y.conj() / len(Y), mu)).real)
+            targets = Y[:4000] + size * mu * np.exp(2j * np.pi * rng.random((4000, 1)))
+
+            def detected(
+                statistic: object, Y: np.ndarray = Y, targets: np.ndarray = targets
+            ) -> float:
+                return np.mean(statistic(targets) > np.quantile(statistic(Y), 0.999, 1)[:, None])
+
+            ours = partial(fit, X=X, mu=mu, phase="unknown", assume_centered=True, calibrate=False)
+            fits = ours("linear"), ours("ace"), ours("ace", outliers="downweight")
+            peer = max(detected(partial(ace, tyler(X, r), mu)) for r in (0.001, 0.01, 0.05, 0.2))
+            print_row(
+                name, n, *(f"{x:.1%}" for x in [*(detected(f.statistic) for f in fits), peer])
+            )
+
+
+def risk() -> None:
+    names = "Shuffled", "In time order", "Shuffled, by w′R̂w"
+    print_header("Realised over predicted volatility", "Stocks", "Days", *names)
+    returns = load("sp500")["X"].astype(float)
+    returns[np.abs(returns) > 0.35] = 0  # the splits
+    for stocks in (100, 452):
+        for days in (60, 250):
+            rng, found = np.random.default_rng(0), []
+            for shuffled in (True, False) * 40:
+                X = returns[:, rng.choice(452, stocks, replace=False)]
+                X = (rng.permutation(X) if shuffled else X)[rng.integers(len(X) - days - 250) :]
+                best = shrinkage.minimum_variance(X[:days])
+                claimed = [best.variance, best.weights @ best.covariance.dot(best.weights)]
+                found.append(np.sqrt((X[days : days + 250] @ best.weights).var() / claimed))
+            mixed, ordered = np.mean(found[::2], axis=0), np.mean(found[1::2], axis=0)
+            print_row(stocks, days, *(f"{x:.2f}" for x in (mixed[0], ordered[0], mixed[1])))
+
+
+def cost() -> None:
+    print_header("Time in estimates, the fit included", "Shape", *KINDS, "minimum_variance")
+    for shape in [(1500, 90, 7), (200, 64, 16), (60, 20), (600, 200)]:
+        X, mu = np.random.default_rng(0).standard_normal(shape), np.ones(shape[-1])
+        calls = [partial(fit, kind, X, mu) for kind in KINDS]
+        one, *times = best_times(
+            partial(shrinkage.estimate, X), *calls, partial(shrinkage.minimum_variance, X)
+        )
+        print_row("×".join(map(str, shape)), *(f"{time / one:.1f}" for time in times))
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (simulated, real, power, risk, cost)}
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
+        for name in sys.argv[1:] or tables:
+            tables[name]()

@@ -1,0 +1,189 @@
+"""The laws of the statistics of the linear detector and of ACE, on noise and with the signature.
+
+A whitened row is a size and a direction. With d its squared length and T its part along the
+signature, the tangent T/√(d − |T|²) has Student's law whatever the size. That gives the law of
+ACE's statistic |T|²/d, and mixing it over the sizes gives that of T.
+
+Each law has the `tail` beyond a threshold, its inverse the `quantile`, and the rate of a `miss`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage._held_out.sizes import ChiSquare, Sizes, special
+from shrinkage._kernels.jit import Array
+
+# The sizes are taken at rates from 1e-12 to 0.998, evenly spaced in their log odds.
+RATES = 1 / (1 + np.exp(np.linspace(27.5, -6.5, 41)))
+MASSES = RATES * (1 - RATES) / np.vecdot(RATES, 1 - RATES)
+ANGLES = (np.arange(16) + 0.5) / 16
+IN_CACHE = 1 << 16  # values
+
+
+class Student(NamedTuple):
+    """Student's law if `signed`; otherwise that of the modulus of its complex counterpart."""
+
+    spread: Array  # of each real part
+    freedom: Array
+    signed: bool
+
+    def tail(self, t: Array) -> Array:
+        level, freedom = t / self.spread, self.freedom
+        if self.signed:
+            return special().stdtr(freedom, -level)
+        return np.exp(-freedom * np.log1p(np.maximum(level, 0) ** 2 / (2 * freedom)))
+
+    def quick_tail(self, t: Array) -> Array:
+        """As `tail`, by Wallace's (1959) normal approximation, which is several times faster."""
+        if not self.signed:
+            return self.tail(t)
+        freedom = self.freedom
+        score = np.sqrt(freedom * np.log1p(t**2 / (self.spread**2 * freedom)))
+        return special().ndtr(np.copysign(score, -t) * ((8 * freedom + 1) / (8 * freedom + 3)))
+
+    def quantile(self, rate: Array) -> Array:
+        if self.signed:
+            return -self.spread * special().stdtrit(self.freedom, rate)
+        return self.spread * np.sqrt(2 * self.freedom * np.expm1(-np.log(rate) / self.freedom))
+
+    def miss(self, t: Array, shift: Array) -> Array:
+        if self.signed:
+            return self.tail(shift - t)
+        return special().chndtr(
+            (np.maximum(t, 0) / self.spread) ** 2, 2, (shift / self.spread) ** 2
+        )
+
+
+def _rising_root(function: Callable[[Array], Array], guess: Array, high: Array) -> Array:
+    """Where a rising function with a slope near 1 is zero: secants, kept inside a bracket."""
+    x, slope = np.minimum(guess, high - 0.1), np.ones(())
+    low, y = x - 60, function(x)
+    for _ in range(60):
+        low, high = np.where(y < 0, x, low), np.where(y > 0, x, high)
+        if (done := (np.abs(y) < 1e-10) | (high - low < 1e-13)).all():
+            break
+        step = x - y / slope
+        step = np.where(done, x, np.where((low < step) & (step < high), step, (low + high) / 2))
+        after = function(step)
+        slope = np.maximum((after - y) / np.where(step == x, 1, step - x), 1e-3)
+        x, y = step, after
+    return x
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Rows whose size and direction are independent."""
+
+    tangent: Student  # in the shape of the batch, then an axis for any several signatures
+    sizes: Sizes | ChiSquare
+    parts: int
+    several: bool
+    gain: Array | float = 1.0  # on the squared lengths, in the shape of the tangent's law
+
+    @cached_property
+    def _squares(self) -> Array:
+        """The squared lengths at the `RATES`, in the units of |T|², on a first axis."""
+        axes = self.tangent.spread.ndim - self.several
+        squares = self.parts * self.sizes.quantile(RATES.reshape(-1, *[1] * axes))
+        return self.gain * (squares[..., None] if self.several else squares)
+
+    def _mean(self, function: Callable[[Array], Array], t: Array) -> Array:
+        """The mean over the sizes of a `function` that broadcasts them against `t`."""
+        both, own = np.broadcast(t, self.tangent.spread), self._squares.shape[1:]
+        squares = self._squares.reshape(len(RATES), *[1] * (both.ndim - len(own)), *own)
+        step = max(IN_CACHE // max(both.size, 1), 1)
+        runs = (slice(start, start + step) for start in range(0, len(RATES), step))
+        return np.asarray(sum((function(squares[run]).T @ MASSES[run]).T for run in runs))
+
+    def _beyond(self, t: Array, square: Array) -> Array:
+        """The rate at which T exceeds `t`, in rows of this squared length."""
+        t = np.clip(t, -1e100, 1e100)
+        return self.tangent.quick_tail(t / np.sqrt(np.maximum(square - t**2, 1e-100)))
+
+    def _within(self, radius: Array, shift: Array, square: Array) -> Array:
+        """The rate at which |T + shift| is below `radius`, in rows of this squared length."""
+        if self.tangent.signed:
+            return self._beyond(shift - radius, square) - self._beyond(shift + radius, square)
+        # Over the phases of T at which its ray meets that disc.
+        widest = np.where(
+            radius > shift, np.pi, np.arcsin(radius / np.maximum(shift, radius + 1e-300))
+        )
+        total = np.zeros(())
+        for angle in ANGLES:
+            middle = shift * np.cos(angle * widest)
+            half = np.sqrt(np.maximum(radius**2 - shift**2 + middle**2, 0))
+            total = (
+                total + self._beyond(middle - half, square) - self._beyond(middle + half, square)
+            )
+        return total * widest / (np.pi * len(ANGLES))
+
+
+class Linear(Mixture):
+    def tail(self, t: Array) -> Array:
+        return self._mean(lambda square: self._beyond(t, square), t)
+
+    def quantile(self, rate: Array) -> Array:
+        signed = self.tangent.signed
+        side = np.sign(0.5 - rate) if signed else 1
+        # The rate of the modulus. Its double logarithm is nearly linear in that of the threshold.
+        both = np.where(side == 0, 0.5, 2 * np.minimum(rate, 1 - rate)) if signed else rate
+
+        def error(x: Array) -> Array:
+            found = np.clip((1 + signed) * self.tail(np.exp(x)), 1e-300, 1 - 1e-16)
+            return np.log(np.log(found) / np.log(both))
+
+        typical = np.tensordot(MASSES, np.log(self._squares + 1e-100), 1) / 2
+        guess = typical + np.log(self.tangent.spread * np.sqrt(-1.5 * np.log(both)))
+        return side * np.exp(_rising_root(error, guess, np.log(self._squares[0]) / 2))
+
+    def miss(self, t: Array, shift: Array) -> Array:
+        if self.tangent.signed:
+            return self.tail(shift - t)
+        return self._mean(lambda square: self._within(np.clip(t, 0, 1e100), shift, square), t)
+
+
+class Ace(Mixture):
+    def tail(self, t: Array) -> Array:
+        t = np.clip(t, 0, 1)
+        return (1 + self.tangent.signed) * self.tangent.tail(np.sqrt(t / np.maximum(1 - t, 1e-100)))
+
+    def quantile(self, rate: Array) -> Array:
+        return 1 - 1 / (1 + self.tangent.quantile(rate / (1 + self.tangent.signed)) ** 2)
+
+    def miss(self, t: Array, shift: Array) -> Array:
+        t = np.clip(t, 0, 1)
+
+        def missed(square: Array) -> Array:  # The cone of the threshold cuts a disc from a sphere.
+            radius = np.sqrt(t * np.maximum(square - shift**2 * (1 - t), 0))
+            return self._within(radius, shift * (1 - t), square)
+
+        return self._mean(missed, t)
+
+
+class Wider(NamedTuple):
+    """At each threshold, the law with the heavier tail. `drifting` counts only where `serial`."""
+
+    steady: Linear
+    drifting: Student
+    serial: Array
+
+    def _choose(self, t: Array, steady: Array, drifting: Array) -> Array:
+        t = np.abs(t)
+        wider = self.serial & (self.drifting.tail(t) > self.steady.tail(t))
+        return np.where(wider, drifting, steady)
+
+    def tail(self, t: Array) -> Array:
+        return self._choose(t, self.steady.tail(t), self.drifting.tail(t))
+
+    def quantile(self, rate: Array) -> Array:
+        steady, drifting = self.steady.quantile(rate), self.drifting.quantile(rate)
+        return np.where(self.serial & (np.abs(drifting) > np.abs(steady)), drifting, steady)
+
+    def miss(self, t: Array, shift: Array) -> Array:
+        if self.drifting.signed:
+            return self.tail(shift - t)
+        return self._choose(t, self.steady.miss(t, shift), self.drifting.miss(t, shift))

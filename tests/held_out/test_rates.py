@@ -1,0 +1,162 @@
+"""True rates, counted on new rows and averaged over fits, beside nominal ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import shrinkage as sh
+from tests.naive import draw, factor_root
+
+pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
+KINDS = ("linear", "ace", "anomaly")
+ROOT = np.linalg.cholesky(0.9 ** np.abs(np.arange(16) - np.arange(16)[:, None]))
+STEERING = np.exp(0.5j * np.arange(16))
+
+
+def clutter(rng, shape, *size):
+    texture = 1 if shape is None else rng.gamma(shape, 1 / shape, (*size, 1))
+    return draw(rng, ROOT, *size, complex_rows=True) * np.sqrt(texture)
+
+
+def fit(kind, X, mu, **options):
+    return sh.fit_detector(X, None if kind == "anomaly" else mu, kind=kind, **options)
+
+
+def ratio(detector, Y, rate):
+    return detector.detect(Y, rate).mean() / rate
+
+
+@pytest.mark.parametrize("shape", [None, 2, 0.5])
+def test_rates_hold_in_clutter(shape, rng):
+    X, Y = clutter(rng, shape, 200, 64), clutter(rng, shape, 200, 1000)
+    linear, ace, anomaly = (fit(kind, X, STEERING, phase="unknown") for kind in KINDS)
+    assert 0.6 < ratio(linear, Y, 1e-3) < 1.6
+    assert 0.72 < ratio(ace, Y, 1e-3) < 1.5
+    assert 0.6 < ratio(anomaly, Y, 1e-2) < 1.5
+    assert 0.5 < ratio(anomaly, Y, 1e-3) < 2
+
+
+@pytest.mark.parametrize("kind", ["linear", "ace"])
+@pytest.mark.parametrize("complex_rows", [False, True])
+def test_the_miss_rate_holds_in_clutter(kind, complex_rows, rng):
+    X, Y, mu = (
+        clutter(rng, 0.5, 30, 200),
+        clutter(rng, 0.5, 3000),
+        (0.5 + 0.35 * complex_rows) * STEERING,
+    )
+    X, Y, mu = (X, Y, mu) if complex_rows else (X.real, Y.real, mu.real)
+    detector = fit(kind, X, mu, phase="unknown" if complex_rows else "known")
+    found = detector.detect(Y + mu, 1e-2).mean()
+    assert 0.1 < found < 0.9
+    assert detector.roc([1e-2])[1].mean() == pytest.approx(found, abs=0.05)
+
+
+def test_ace_ignores_the_size_of_new_clutter(rng):
+    detector = fit(
+        "ace", clutter(rng, 0.5, 64), STEERING, outliers="downweight", assume_centered=True
+    )
+    Y = clutter(rng, 0.5, 100)
+    np.testing.assert_allclose(detector.statistic(1e4j * Y), detector.statistic(Y))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_rates_hold_on_real_pixels(kind, pines, rng):
+    pixels = pines.reshape(4, 300, -1)[..., ::2]
+    X = np.array([rng.permutation(pixels[i % 4]) for i in range(40)])
+    assert 0.4 < ratio(fit(kind, X[:, :100], pixels[3].mean(0)), X[:, 100:], 0.01) < 2
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+def test_rates_hold_with_very_few_features(p, rng):
+    X, Y = rng.normal(size=(200, 50, p)), rng.normal(size=(200, 500, p))
+    for kind in KINDS if p > 1 else KINDS[::2]:
+        assert 0.5 < ratio(fit(kind, X, np.ones(p)), Y, 0.005) < 1.8
+
+
+@pytest.mark.parametrize(
+    ("method", "rows"),
+    [("qis", 41), ("semicircle", 51), ("sample", 60), ("spiked", 41), ("linear", 41)],
+)
+def test_rates_hold_even_where_the_method_or_its_folds_break_down(method, rows, rng):
+    root = factor_root(rng, 40)
+    detector = sh.fit_detector(draw(rng, root, 60, rows), rng.normal(size=40), method=method)
+    assert 0.5 < ratio(detector, draw(rng, root, 3000), 0.01) < 2
+
+
+PLAIN_OPTIONS = {
+    "half_life": {"half_life": 25},
+    "downweight": {"outliers": "downweight"},
+    "ordered": {"target": "ordered"},
+}
+CASES = ["serial", "repeated", "groups", "outlier", "dropped outlier", "weights", "pool", "drop"]
+
+
+def awkward(case, rng, root):
+    X = draw(rng, root, 30, 160, lag_one=0.8 * (case == "serial"))
+    if case in ("repeated", "groups"):
+        jitter = 0.1 if case == "repeated" else 0.5
+        X = (np.tile(draw(rng, root, 30, 40), (1, 4, 1)) + jitter * X) / np.hypot(1, jitter)
+        return X, {"groups": np.arange(160) % 40} if case == "groups" else {}
+    if case == "outlier":
+        X[:, [7, 50, 51, 120]] *= 1e3
+    elif case == "dropped outlier":
+        X[:, [7, 50, 51, 120]] *= 15
+        return X, {"outliers": "drop"}
+    elif case == "weights":
+        X[:, :30] *= 3
+        return X, {"weights": np.arange(160) >= 30}
+    elif case == "pool":
+        return X.reshape(30, 8, 20, -1), {"pool": True}
+    elif case == "drop":
+        X[::2, 4:9, 0] = np.nan
+        return X, {"missing": "drop"}
+    elif case == "impute":
+        return np.where(rng.random(X.shape) < 0.15, np.nan, X)[:10], {"missing": "impute"}
+    elif case == "target by item":
+        return X, {"target": (root @ root.T + np.eye(len(root))) * rng.uniform(1, 9, (30, 1, 1))}
+    return X, PLAIN_OPTIONS.get(case, {})
+
+
+@pytest.mark.parametrize("case", [*CASES, "impute", "target by item", *PLAIN_OPTIONS])
+def test_rates_hold_on_awkward_rows(case, rng):
+    root = factor_root(rng, 24)
+    (X, options), Y = awkward(case, rng, root), draw(rng, root, 3000)
+    for kind in KINDS:
+        assert 0.25 < ratio(fit(kind, X, np.ones(24), **options), Y, 0.01) < 2, kind
+
+
+@pytest.mark.parametrize("method", ["loo", "linear"])
+def test_replicate_scans_are_held_out_together(method, rng):
+    root = factor_root(rng, 100)
+    scans = np.tile(draw(rng, root, 10, 30), (1, 3, 1)) + 0.1 * rng.normal(size=(10, 90, 100))
+    assert (
+        0.3
+        < ratio(fit("linear", scans, np.ones(100), method=method), draw(rng, root, 3000), 0.01)
+        < 2.5
+    )
+
+
+def test_groups_and_dates_go_by_label(rng):
+    X = pd.DataFrame(rng.normal(size=(60, 5)), index=pd.date_range("2020", periods=60))
+    groups, mixed = pd.Series(np.arange(60) % 20, X.index), rng.permutation(60)
+    for options in [{"groups": groups}, {"half_life": 30}, {"groups": groups, "half_life": 30}]:
+        rows = X.iloc[mixed] if "half_life" in options else X
+        turned = {**options, "groups": groups[::-1]} if "groups" in options else options
+        found, expected = sh.fit_detector(rows, **turned), sh.fit_detector(X, **options)
+        np.testing.assert_allclose(found.held_out[X.index], expected.held_out, 1e-7)
+        assert found.threshold(0.05) == pytest.approx(expected.threshold(0.05))
+
+
+def test_a_stray_row_leaves_the_thresholds(rng):
+    X = rng.normal(size=(20, 100, 20))
+    clean = sh.fit_detector(X).threshold(1e-3)
+    X[:, 40] *= 20
+    detector = sh.fit_detector(X)
+    assert np.median(detector.threshold(1e-3) / clean) == pytest.approx(1, abs=0.15)
+    assert (detector.false_alarm(detector.held_out)[:, 40] < 1e-6).all()
+
+
+def test_anomaly_thresholds_rise_with_drift(rng):
+    X = draw(rng, factor_root(rng, 20), 60, 300, lag_one=0.8)
+    X *= np.exp(0.025 * rng.normal(size=(60, 300, 1)).cumsum(1))
+    assert ratio(sh.fit_detector(X[:, :200]), X[:, 200:], 0.01) < 6
