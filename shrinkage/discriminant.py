@@ -1,6 +1,8 @@
 """Linear discriminant analysis on a shrunk covariance of the pooled residuals."""
 
+import warnings
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,8 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._held_out.folds import marked
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import as_real, as_rows, require_finite, unmasked, working_dtype
+from shrinkage._prepare.arrangement import group_numbers
+from shrinkage._prepare.classes import Pooled, about_class_means
+from shrinkage._result.doubts import warn_of_doubts
+from shrinkage._support.inputs import ShrinkageWarning, as_real, as_rows, require_finite, unmasked
 from shrinkage._support.labels import aligned, axes_of, is_labelled, labelled, listed, unlabelled
 from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage.covariance import Covariance
@@ -130,19 +136,58 @@ def _priors(priors: Any, classes: Array, counts: Array) -> Array:
     return weights / weights.sum()
 
 
-def _with_separators(covariance: Covariance, residuals: Array, means: Array) -> Covariance:
+def _with_separators(covariance: Covariance, pooled: Pooled) -> Covariance:
     """Give a feature that is constant within classes a spread in its own unit."""
-    between, fit = means.std(-2), covariance._factors
-    separates = ~residuals.any(-2) & (between > 0)
+    between, fit = pooled.means.std(-2), covariance._factors
+    separates = ~pooled.residuals.any(-2) & (between > 0)
     if not separates.any():
         return covariance
     floor = np.sqrt(np.where(fit.floor > 0, fit.floor, 1))[..., None]
     scales = np.where(separates, SEPARATOR_SPREAD * between / floor, fit.scales)
+    if "faults" in fit.findings:  # It does vary.
+        fit = fit.noting(faults=fit.findings["faults"] * ~separates)
     return replace(covariance, _fit=fit._replace(scales=scales))
 
 
+def _within_classes(
+    data: Array, index: Array, axes: tuple[Any, Any], groups: Any, options: dict[str, Any]
+) -> tuple[Covariance, Array]:
+    """The covariance within classes, and their means. Rows that it drops are in neither."""
+    numbers = None if groups is None else group_numbers(groups, axes[0], len(index))
+    kept = np.ones(data.shape[:-1], bool)
+    while True:
+        pooled = about_class_means(data, index, numbers, kept)
+        residuals = labelled(pooled.residuals, *axes)
+        # These warn at the end instead: once, and not of the features that separate.
+        late = str(options.get("outliers")).lower() == "drop"
+        late = late or not pooled.residuals.any(-2).all()
+        with (
+            warnings.catch_warnings(action="ignore", category=ShrinkageWarning)
+            if late
+            else nullcontext()
+        ):
+            covariance = estimate(
+                residuals, assume_centered=True, weights=pooled.weights, groups=numbers, **options
+            )
+        if not late:
+            return covariance, pooled.means
+        dropped = kept & marked(np.asarray(covariance.outliers, int), len(index))
+        if not dropped.any():
+            break
+        kept &= ~dropped
+    covariance = _with_separators(covariance, pooled)
+    warn_of_doubts(covariance._factors, covariance._options, axes[1], axes[0])
+    return covariance, pooled.means
+
+
 def fit_lda(
-    X: ArrayLike, y: ArrayLike, *, priors: Any = None, method: str = "auto", **options: Any
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    priors: Any = None,
+    groups: ArrayLike | None = None,
+    method: str = "auto",
+    **options: Any,
 ) -> Discriminant:
     """Fit linear discriminant analysis for two or more classes that share a covariance.
 
@@ -153,8 +198,14 @@ def fit_lda(
         The class of each row. Each class needs two rows.
     priors : array_like or mapping, optional
         By class, or in the sorted order of the classes. Their frequencies by default.
+    groups : array_like, shape (rows,), optional
+        Rows with one label are replicates, as in `estimate`. A group may span classes.
     method, **options
-        As in `estimate`, but for `weights`, `missing` and `assume_centered`.
+        As in `estimate`, but for `weights`, `missing`, `pool` and `assume_centered`.
+
+    Returns
+    -------
+    Discriminant
 
     Examples
     --------
@@ -163,7 +214,7 @@ def fit_lda(
     >>> fit_lda(X, ["a"] * 10 + ["b"] * 10).predict([np.zeros(50), np.ones(50)])
     array(['a', 'b'], dtype='<U1')
     """
-    if unusable := sorted({"weights", "missing", "assume_centered"} & set(options)):
+    if unusable := sorted({"weights", "missing", "pool", "assume_centered"} & set(options)):
         raise TypeError(f"fit_lda does not take {listed(unusable)}")
     table: Any = X
     data = as_rows(unlabelled(X, "X"))
@@ -172,26 +223,9 @@ def fit_lda(
     classes, index, counts = _classes(aligned(y, row_labels, 0, "y"), data.shape[-2])
     shares = _priors(priors, classes, counts)
 
-    residuals = data.astype(working_dtype(data))
-    means = np.empty((*data.shape[:-2], len(classes), data.shape[-1]), residuals.dtype)
-    spare = np.ones(len(index))
-    for label, count in enumerate(counts):
-        members = np.flatnonzero(index == label)
-        origin = residuals[..., members[:1], :]
-        rows = residuals[..., members, :] - origin
-        shift = rows.mean(-2, keepdims=True)
-        means[..., label : label + 1, :] = origin + shift
-        # Residuals add up to zero, so each gives the others away. A reflection that empties the
-        # first row leaves independent ones with the same scatter.
-        residuals[..., members, :] = rows - shift * (count**0.5 / (count**0.5 + 1))
-        spare[members[0]] = 0
-    if data.dtype.kind in "fc":  # The precision of the data decides what counts as rounding.
-        residuals = residuals.astype(np.result_type(data, np.float32), copy=False)
-    pooled = labelled(residuals, row_labels, labels)
-    covariance = estimate(pooled, method=method, assume_centered=True, weights=spare, **options)
-
-    covariance = _with_separators(covariance, residuals, means)
-
+    covariance, means = _within_classes(
+        data, index, (row_labels, labels), groups, {"method": method, **options}
+    )
     centre = (shares @ means)[..., None, :]
     gain = 2 if means.dtype.kind == "c" else 1
     coefficients = gain * np.asarray(covariance.solve((means - centre).mT)).mT

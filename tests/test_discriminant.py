@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import shrinkage as sh
+from shrinkage._prepare.classes import about_class_means
 from tests.naive import assert_close, draw, factor_root, kl_loss
 
 
@@ -32,6 +34,50 @@ def test_many_small_classes_do_not_leak_through_their_means(rng):
     fit = sh.fit_lda(draw(rng, root, 60) + 9 * rng.normal(size=(20, 80))[y], y)
     assert fit.covariance.n == 40
     assert kl_loss(fit.covariance, root @ root.T) < 0.08
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{}, {"method": "linear"}, {"target": "ordered"}])
+@pytest.mark.parametrize("unit", [1e6, 1.0, 0.1, 1e-6])
+def test_a_feature_constant_within_classes_separates_them_in_any_unit(unit, options, rng):
+    y = np.arange(560) % 2
+    X = np.c_[rng.normal(size=(560, 20)), unit * (y + 3)]
+    assert (sh.fit_lda(X[:60], y[:60], **options).predict(X[60:]) == y[60:]).all()
+
+
+def test_a_feature_that_never_varies_is_still_reported(rng):
+    y = np.arange(60) % 2
+    with pytest.warns(sh.ShrinkageWarning, match=r"no variation, beyond rounding, in column 5\."):
+        sh.fit_lda(np.c_[rng.normal(size=(60, 4)), y, np.ones(60)], y)
+
+
+@pytest.mark.parametrize("row", [0, 1, 2, 57])
+def test_a_gross_row_is_named_once_and_can_be_dropped(row, rng):
+    y = np.arange(200) % 2
+    X = pd.DataFrame(rng.normal(size=(200, 6)) + y[:, None], [f"trial {i}" for i in range(200)])
+    X.iloc[row, 3] = 1e5
+    with pytest.warns(sh.ShrinkageWarning, match=f"row 'trial {row}'") as caught:
+        sh.fit_lda(X, y)
+    assert len(caught) == 1
+    fit = sh.fit_lda(X, y, outliers="drop")
+    without = sh.fit_lda(X.drop(X.index[row]), np.delete(y, row))
+    assert fit.covariance.outliers == (row,)
+    assert_close(fit.means, without.means)
+    assert kl_loss(fit.covariance, np.asarray(without.covariance)) < 1e-3
+
+
+@pytest.mark.parametrize("across_classes", [False, True])
+def test_groups_keep_the_scatter_and_stop_replicates_from_leaking(across_classes, rng):
+    root, groups = factor_root(rng, 60), np.arange(120) % 30
+    y = (np.arange(120) // 30 if across_classes else groups) % 3
+    X = 0.9 * draw(rng, root, 30)[groups] + 0.436 * draw(rng, root, 120) + 5 * y[:, None]
+    pooled = about_class_means(X, y, groups, np.ones(120, bool))
+    rows, plain = pooled.residuals[pooled.weights > 0], X - pooled.means[y]
+    assert len(rows) == 117
+    assert_close(rows.T @ rows, plain.T @ plain)
+    fit = sh.fit_lda(pd.DataFrame(X), y, groups=pd.Series(groups)[::-1])
+    assert fit.covariance.repeats == 117 - 30
+    assert kl_loss(fit.covariance, root @ root.T) < 0.06
 
 
 def test_beats_ledoit_wolf_on_spectra(pines):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkage._held_out.folds import dependence, first_of_groups, split, sums_by
+from shrinkage._held_out.folds import dependence, first_of_groups, marked, split, sums_by
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import items_of
 from shrinkage._methods.table import TABLE
@@ -64,9 +64,7 @@ def about_epochs(given: Arranged, weights: Array, covariance: Covariance) -> Arr
 def _evidence(X: Array, weights: Array, covariance: Covariance) -> Array:
     """Rows that the fit dropped or warned of are not like those to come."""
     if (gross := gross_rows(covariance._factors)).size:
-        marked = np.zeros((*X.shape[:-2], X.shape[-2] + 1), bool)  # The last takes the padding.
-        np.put_along_axis(marked, gross, True, -1)
-        weights = weights * ~marked[..., :-1]
+        weights = weights * ~marked(gross, X.shape[-2])
     if covariance._options.missing == "impute":
         return weights * (1 - np.isnan(X).mean(-1)) ** COMPLETENESS
     return weights * ~incomplete_rows(X) if covariance._options.missing == "drop" else weights
