@@ -22,7 +22,7 @@ from shrinkage.estimation import estimate
 FEWEST_ROWS = 4
 TIE = 1e-6  # nats
 # Replicates lie this much nearer to each other than to the next row. Stretches of a smooth series
-# do not; test_autocorrelated_rows_get_contiguous_folds
+# do not; test_stretches_of_a_series_are_not_taken_for_replicates
 TIGHT = 0.5
 
 

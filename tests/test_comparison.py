@@ -31,6 +31,13 @@ def test_copies_that_adjoin_are_not_taken_for_memory(rng):
     assert not result.serial and result["loo"].note == 'rows="independent"'
 
 
+@pytest.mark.parametrize(("shape", "p", "lag_one"), [((300,), 100, 0.7), ((10, 20), 60, 0.9)])
+def test_stretches_of_a_series_are_not_taken_for_replicates(shape, p, lag_one, rng):
+    X = draw(rng, factor_root(rng, p), *shape, lag_one=lag_one).reshape(-1, p)
+    result = sh.compare(X, methods="loo")
+    assert result.serial and not result["loo"].note
+
+
 def test_groups_and_rows_reach_the_methods_that_take_them(rng, monkeypatch):
     calls = []
 

@@ -120,8 +120,7 @@ def test_unordered_columns_get_the_default(rng):
 
 
 def test_columns_that_are_exactly_predictable(rng):
-    waves = np.exp(1j * np.outer([0.3, 1.1], np.arange(40)))
-    X = draw(rng, np.r_[waves.real, waves.imag].T, 30)
+    X = draw(rng, np.vander(np.linspace(0, 1, 400), 3), 30)
     fit = sh.estimate(X, target="ordered", scale=False)
     assert np.isfinite(fit.log_likelihood(X)).all()
     assert_allclose(fit.variances, X.var(0, ddof=1), rtol=0.5)

@@ -8,8 +8,8 @@ import numpy as np
 from shrinkage._kernels.jit import Array, kernel, summing_kernel
 from shrinkage._kernels.linalg.columns import power
 
-# What a restart, or any autoregression at all, must add to the log-likelihood of the rows. Half
-# of it scores alike on EEG, but then chance finds both; test_unordered_columns_get_the_default
+# What a restart, or any autoregression at all, must add to the log-likelihood of the rows, so that
+# chance seldom finds one. Half of it scores alike on EEG; test_unordered_columns_get_the_default
 EVIDENCE = 10.0
 LEAST_INNOVATION = 1e-8  # of the variance; test_columns_that_are_exactly_predictable
 
