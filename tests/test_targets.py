@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import block_diag, toeplitz
+from scipy.signal import butter, sosfiltfilt
 
 import shrinkage as sh
 from shrinkage._prepare import target as targets
@@ -117,6 +118,16 @@ def test_unordered_columns_get_the_default(rng):
     fit = sh.estimate(X, target="ordered")
     assert_close(fit.matrix, sh.estimate(X).matrix, 1e-8)
     assert "no order" in fit.notes[0]
+
+
+@pytest.mark.parametrize("rows", [20, 100, 400])
+def test_smooth_columns_give_a_definite_matrix(rows, rng):
+    low_pass = butter(4, 12, fs=256, output="sos")
+    X = sosfiltfilt(low_pass, rng.normal(size=(rows + 50, 500)))[:, 200:-200]
+    fit, plain = (sh.estimate(X[:rows], target=target) for target in ("ordered", None))
+    assert np.linalg.eigvalsh(fit.matrix)[0] > 0
+    assert 0.75 < fit.variances.mean() / X.var() < 1.5
+    assert fit.log_likelihood(X[rows:]).mean() > plain.log_likelihood(X[rows:]).mean()
 
 
 def test_columns_that_are_exactly_predictable(rng):

@@ -9,7 +9,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._kernels.linalg.banded import filter_rows, filtered_variances
 from shrinkage._kernels.linalg.dense import mirror
 from shrinkage._kernels.linalg.factored import times_vectors
-from shrinkage._linalg.dense import expand
+from shrinkage._linalg.dense import expand, require_room
 from shrinkage._linalg.factors import Factors
 
 
@@ -108,13 +108,17 @@ class Form(NamedTuple):
         return self._core(self._enter(rows), np.sqrt(self.values), np.sqrt(self.floor))
 
     def dense(self, workers: int | None = None) -> Array:
-        vectors, values, floor, scales, band, inverted = self
-        matrices = expand(vectors, values - floor[..., None], floor, scales, workers)
-        matrices = matrices.reshape(*scales.shape, scales.shape[-1])
-        if band is not None:
-            for _ in range(2):
-                matrices = filtered(band.conj(), matrices.conj().mT, not inverted, inverted)
-            mirror(_flat(matrices, 2))
+        vectors, values, floor, scales, band, _ = self
+        shape = (*scales.shape, p := scales.shape[-1])
+        if band is None:
+            return expand(vectors, values - floor[..., None], floor, scales, workers).reshape(shape)
+        require_room(shape, vectors.itemsize)
+        root = self.root(np.eye(p))
+        matrices = root.mT @ root.conj()
+        mirror(_flat(matrices, 2))
+        # Smooth columns have eigenvalues below the rounding of the entries, which must not turn
+        # them negative; test_smooth_columns_give_a_definite_matrix
+        np.einsum("...ii->...i", matrices)[...] *= 1 + 4 * p * np.finfo(float).eps
         return matrices
 
     def diagonal(self) -> Array:

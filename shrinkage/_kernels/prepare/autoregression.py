@@ -11,7 +11,9 @@ from shrinkage._kernels.linalg.columns import power
 # What a restart, or any autoregression at all, must add to the log-likelihood of the rows, so that
 # chance seldom finds one. Half of it scores alike on EEG; test_unordered_columns_get_the_default
 EVIDENCE = 10.0
-LEAST_INNOVATION = 1e-8  # of the variance; test_columns_that_are_exactly_predictable
+# The order stops rising before it leaves less of the variance than this, so that the filter does
+# not magnify rounding; test_columns_that_are_exactly_predictable
+LEAST_INNOVATION = 1e-10
 
 
 @summing_kernel
@@ -28,6 +30,7 @@ def _burg(rows: Array, reach: Array, order: int, n: float) -> tuple[Array, Array
     for row in range(count):
         for j in range(p):
             costs[0, j] += power(rows[row, j])
+    unit = costs[0].mean()
     for m in range(1, order + 1):
         used, cross, size = 1.0 * (reach[m:] >= m), 0 * rows[0, 0], 1e-300
         for row in range(count):
@@ -37,11 +40,10 @@ def _burg(rows: Array, reach: Array, order: int, n: float) -> tuple[Array, Array
                 size += used[j] * (power(ahead[j]) + power(behind[j]))
         reflection = 2 * cross / size
         # Akaike's rule, made gradual: one no larger than chance counts for nothing.
-        reflection *= max(1 - 2 / (n * used.sum() * power(reflection) + 1e-300), 0.0)
-        reflection *= min(
-            1.0,
-            np.sqrt(max(1 - LEAST_INNOVATION / shares[m - 1], 0.0)) / (abs(reflection) + 1e-300),
-        )
+        chance = (1 - power(reflection)) / (n * used.sum() + 1e-300)
+        reflection *= max(1 - 2 * chance / (power(reflection) + 1e-300), 0.0)
+        if shares[m - 1] * (1 - power(reflection)) < LEAST_INNOVATION:
+            reflection *= 0
         for row in range(count):
             ahead, behind, cost = forward[row, m:], backward[row], costs[m, m:]
             for j in range(p - m):
@@ -52,7 +54,6 @@ def _burg(rows: Array, reach: Array, order: int, n: float) -> tuple[Array, Array
         for lag in range(m + 1):
             filters[m, lag] = filters[m - 1, lag] - reflection * filters[m - 1, m - lag].conjugate()
         shares[m] = shares[m - 1] * (1 - power(reflection))
-    unit = costs[0].mean()
     for m in range(order + 1):
         for lag in range(m + 1):
             filters[m, lag] /= np.sqrt(shares[m])
