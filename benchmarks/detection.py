@@ -73,16 +73,13 @@ def signatures(train: np.ndarray, name: str) -> np.ndarray:
     return np.stack([np.ones(p), own])
 
 
-def real_rates(name: str, gamma: float, shuffled: bool, draws: int) -> np.ndarray:
-    """The false-alarm rate at a nominal 1% for each signature, calibrated and not."""
+def uncalibrated_rates(name: str, gamma: float, shuffled: bool, draws: int = 100) -> np.ndarray:
+    """The false-alarm rate at the paper's nominal 1%, for each signature."""
     rates = []
     for train, test in splits(name, gamma, shuffled, draws, held_out=300):
-        fits = (
-            shrinkage.fit_detector(train, signatures(train, name), calibrate=c)
-            for c in (True, False)
-        )
-        rates.append([fit.detect(test, RATE).mean(0) for fit in fits])
-    return np.mean(rates, axis=0).ravel()
+        detector = shrinkage.fit_detector(train, signatures(train, name), calibrate=False)
+        rates.append(detector.detect(test, RATE).mean(0))
+    return np.mean(rates, axis=0)
 
 
 def power(name: str, gamma: float, draws: int = 40) -> np.ndarray:
@@ -139,20 +136,11 @@ def main() -> None:
     for gamma in GAMMAS:
         rate, *errors = gaussian_rates(gamma, 300)
         print_row(gamma, *percent([rate]), *(f"{error:.3f}" for error in errors))
-    for shuffled in (True, False):
-        order = "shuffled" if shuffled else "in time order"
-        print_header(
-            f"False alarms at a nominal 1%, rows {order}",
-            "Set",
-            "γ",
-            "Ones",
-            "Own pattern",
-            "Ones, uncalibrated",
-            "Own, uncalibrated",
-        )
+    print_header("Uncalibrated, nominal 1%", "Set", "Rows", *(f"γ = {g}" for g in GAMMAS))
+    for order, shuffled in {"shuffled": True, "in time order": False}.items():
         for name in SETS:
-            for gamma in GAMMAS:
-                print_row(name, gamma, *percent(real_rates(name, gamma, shuffled, 100)))
+            rates = (uncalibrated_rates(name, gamma, shuffled) for gamma in GAMMAS)
+            print_row(name, order, *(" / ".join(percent(pair)) for pair in rates))
     print_header("Detection at a true 1%", "Set", *(f"γ = {g}: ours / LW" for g in GAMMAS))
     for name in SETS:
         print_row(name, *(" / ".join(percent(power(name, gamma))) for gamma in GAMMAS))

@@ -85,12 +85,13 @@ def test_thresholds_invert_the_rates(kind, complex_rows, lag_one, rng):
 
 
 @pytest.mark.parametrize("kind", ["linear", "ace", "anomaly"])
-def test_held_out_scores_are_those_of_refits(kind, rng):
-    X = pd.DataFrame(draw(rng, factor_root(rng, 6), 50), index=np.arange(50) + 100)
-    mu = None if kind == "anomaly" else np.ones(6)
+@pytest.mark.parametrize("p", [6, 45])
+def test_held_out_scores_are_those_of_refits(kind, p, rng):
+    X = pd.DataFrame(draw(rng, factor_root(rng, p), 50), index=np.arange(50) + 100)
+    mu, folds = None if kind == "anomaly" else np.ones(p), 10 if (kind, p) == ("ace", 45) else 5
     expected = pd.concat(
         sh.fit_detector(X.drop(fold), mu, kind=kind, calibrate=False).statistic(X.loc[fold])
-        for fold in np.split(X.index.to_numpy(), 5)
+        for fold in np.split(X.index.to_numpy(), folds)
     )
     detector = sh.fit_detector(X, mu, kind=kind)
     pd.testing.assert_series_equal(detector.held_out, expected, rtol=1e-7)

@@ -32,7 +32,9 @@ def _worth(values: Array, weights: Array, first: Array | None) -> Array:
     errors = weights * (values - np.vecdot(weights, values)[..., None])
     together = sums_by(first, errors, values.shape[-1])
     effect = np.vecdot(together, together) / np.maximum(np.vecdot(errors, errors), 1e-300)
-    return np.maximum(n / np.maximum(effect, 1), 2)
+    # One large group, as of rows that are all zeros, does not make the others few.
+    others = np.count_nonzero(together, -1) / 2  # test_rows_of_zeros_leave_the_thresholds_finite
+    return np.minimum(np.maximum(n / np.maximum(effect, 1), np.maximum(others, 2)), n)
 
 
 def _ranked(held: HeldOut) -> tuple[Array, Array, Array]:
@@ -138,9 +140,9 @@ def calibrated_law(
         return of_one_size, spread
 
     mean, growth = np.vecdot(weights, logs), held.scores.output_growth / held.scores.distance_growth
-    tangent = _measured_tangent(
-        mean, freedom if kind == "ace" else n, parts * p, signed, len(layout.test)
-    )
+    if kind == "ace":
+        n = freedom
+    tangent = _measured_tangent(mean, n, parts * p, signed, len(layout.test))
     if kind == "ace":
         tangent = tangent._replace(spread=tangent.spread * np.sqrt(growth))
         return Ace(_each(tangent, several), sizes, parts, several), spread

@@ -22,7 +22,7 @@ from shrinkage.covariance import Covariance
 FOLDS = 5
 # In rows a feature. There the law of ACE can change so fast with the rows that fits to four fifths
 # of them give four times its rate, as on band-passed EEG.
-NEAR_SQUARE = 0.75, 1.5
+NEAR_SQUARE = 0.75, 1.5  # test_held_out_scores_are_those_of_refits
 PROBES = 64  # rows, which give a mean distance to within a fifth even if one direction makes it
 
 

@@ -81,6 +81,7 @@ def fit_sizes(falling: Array, weights: Array, n: Array) -> Sizes:
     count = np.maximum(
         (rates > (np.sqrt(n).round()[..., None] + 0.5) * one / (1 + one)).argmax(-1), 1
     )
+    count = np.clip(np.count_nonzero(falling, -1) - 1, 1, count)
     start, share = (np.take_along_axis(a, count[..., None], -1) for a in (falling, rates))
     start, most = np.maximum(start, 1e-100), count.max(initial=1)
     levels = np.concatenate([falling / start, np.zeros(shape)], -1)

@@ -160,3 +160,11 @@ def test_anomaly_thresholds_rise_with_drift(rng):
     X = draw(rng, factor_root(rng, 20), 60, 300, lag_one=0.8)
     X *= np.exp(0.025 * rng.normal(size=(60, 300, 1)).cumsum(1))
     assert ratio(sh.fit_detector(X[:, :200]), X[:, 200:], 0.01) < 6
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_rows_of_zeros_leave_the_thresholds_finite(centred, rng):
+    X = rng.normal(size=(80, 10))
+    X[:50] = 0
+    detector = sh.fit_detector(X, assume_centered=centred)
+    assert detector.threshold(0.01) < 5 * detector.held_out.max()
