@@ -159,7 +159,12 @@ def test_a_stray_row_leaves_the_thresholds(rng):
 def test_anomaly_thresholds_rise_with_drift(rng):
     X = draw(rng, factor_root(rng, 20), 60, 300, lag_one=0.8)
     X *= np.exp(0.025 * rng.normal(size=(60, 300, 1)).cumsum(1))
-    assert ratio(sh.fit_detector(X[:, :200]), X[:, 200:], 0.01) < 6
+    assert ratio(sh.fit_detector(X[:, :200]), X[:, 200:], 0.01) < 2
+
+
+def test_linear_thresholds_rise_when_the_recording_is_shorter_than_its_memory(rng):
+    X = draw(rng, factor_root(rng, 20), 100, 300, lag_one=0.97)
+    assert 0.5 < ratio(sh.fit_detector(X[:, :60], np.ones(20)), X[:, 60:], 0.01) < 2.5
 
 
 @pytest.mark.parametrize("centred", [False, True])
