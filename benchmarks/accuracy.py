@@ -10,7 +10,7 @@ import shrinkage
 from benchmarks import peers
 from benchmarks.common import print_header, print_row, splits
 
-SETS = ("sp500", "pines", "p300", "eeg64")
+SETS = ("sp500", "pines", "p300", "eeg64", "eeg64 8-30 Hz")
 GAMMAS = (0.25, 0.5, 1, 2, 5)
 DRAWS = 40
 
@@ -71,5 +71,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         main()

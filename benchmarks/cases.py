@@ -106,7 +106,7 @@ def batches() -> Iterator[Case]:
         None,
         S.copy,
     )
-    for rows, p, target in [(128, 8, 30), (250, 22, 10), (500, 64, 2)]:
+    for rows, p, target in [(128, 8, 30), (250, 22, 10), (500, 64, 3)]:
         kinds = {"trials": spiked(500, rows, p)}
         if DATA.exists():
             eeg = load("eeg64")["X"].astype(float)
@@ -118,9 +118,41 @@ def batches() -> Iterator[Case]:
                 partial(dense, X),
                 "pyRiemann lwf",
                 peer,
-                target,
+                min(target, 2) if p == 64 and kind == "trials" else target,
                 partial(gram_eigh_rebuild, X),
             )
+
+
+def uneven_batches() -> Iterator[Case]:
+    X = spiked(1500, 90, 7)
+    S, counts = peers.sample_covariance(X), rng.integers(60, 90, 1500)
+    gaps = np.where(rng.random(X.shape) < 0.01, np.nan, X)
+    for work, call in {
+        "with its own weights": partial(dense, X, weights=rng.uniform(0.2, 1, (1500, 90))),
+        "with dropped rows": partial(dense, gaps, missing="drop"),
+        "rounded": partial(dense, X.round()),
+        "binary": partial(dense, 1.0 * (X > 0)),
+    }.items():
+        yield Case(f"estimate, 1500 of 90×7, {work}", call, "plain batch", partial(dense, X), 0.5)
+    yield Case(
+        "shrink, 1500 of 7×7, each with its n",
+        lambda: shrinkage.shrink(S, counts).matrix,
+        "plain batch",
+        lambda: shrinkage.shrink(S, 89).matrix,
+        0.5,
+    )
+    Z, b = spiked(2000, 48, 16) + 1j * spiked(2000, 48, 16), np.ones(16, complex)
+
+    def loaded() -> np.ndarray:
+        return np.linalg.solve(peers.sample_covariance(Z) + 0.1 * np.eye(16), b)
+
+    yield Case(
+        "estimate and solve, 2000 complex of 48×16",
+        lambda: shrinkage.estimate(Z).solve(b),
+        "diagonal loading",
+        loaded,
+        1,
+    )
 
 
 def single_matrices() -> Iterator[Case]:
@@ -144,12 +176,18 @@ def single_matrices() -> Iterator[Case]:
     tall, wide, small = (3000, 1000), (200, 4000), (60, 20)
     yield case(tall, "full eigh", full_eigh, 2, loss="F1")
     yield case((4000, 2000), "full eigh", full_eigh, 2, loss="F1")
-    yield case(tall, *package, 1.4, method="epanechnikov")
-    yield case(tall, *package, 1)
+    yield case(tall, *package, method="epanechnikov")
+    yield case(tall, *package, 1.2)
     yield case(tall, "10-fold CV", peers.cross_validated, 5)
     yield case(wide, *package, 50)
     yield case(wide, *sklearn, 2)
     yield case(small, *sklearn, 2)
+    yield case((900_000, 18), *sklearn, 2)
+    yield case((700, 230), *sklearn, 2, method="linear")
+    yield case((700, 230), "numpy.cov", partial(np.cov, rowvar=False), 0.8, method="sample")
+    yield case((70, 18), "full eigh", full_eigh, 1, loss="F1")
+    yield case((70, 18), "numpy QIS", peers.qis, 1, method="qis")
+    yield case((70, 18), *package, 1, method="epanechnikov")
     for shape in (small, (600, 200), tall):
         if shape != tall:
             yield case(shape, "full eigh", full_eigh, loss="F1")

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy import signal
 
 DATA = Path(os.environ.get("SHRINKAGE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -21,6 +22,10 @@ def load(name: str) -> dict[str, np.ndarray]:
 
 def series(name: str, rng: np.random.Generator) -> np.ndarray:
     """One recording of a data set, in time order, as floats."""
+    if name == "eeg64 8-30 Hz":  # Each epoch is filtered on its own, as people do.
+        epochs = series("eeg64", rng).reshape(-1, 256, 64)
+        band = signal.butter(4, (8, 30), "band", fs=256, output="sos")
+        return signal.sosfiltfilt(band, epochs, axis=1).reshape(-1, 64)
     data = load(name)
     X = data["X"].astype(float)
     if name == "sp500":

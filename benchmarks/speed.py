@@ -1,6 +1,7 @@
 """Time the public calls beside their peers. Arguments keep only the rows that contain them."""
 
 import sys
+import warnings
 
 import numpy as np
 from threadpoolctl import threadpool_info
@@ -12,6 +13,7 @@ from benchmarks.timing import best_times, duration, peak_bytes
 GROUPS = [
     cases.shrinkers,
     cases.batches,
+    cases.uneven_batches,
     cases.single_matrices,
     cases.spectra,
     cases.new_process,
@@ -57,5 +59,5 @@ def main(words: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         main(sys.argv[1:])

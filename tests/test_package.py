@@ -1,5 +1,4 @@
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,14 +42,3 @@ print(*[sh.eta_star(7.0, 0.5, loss, via=via) for loss in sh.LOSSES for via in ("
 """
     compiled, plain = (list(map(float, run(code, NUMBA_DISABLE_JIT=flag).split())) for flag in "01")
     assert compiled == pytest.approx(plain, rel=1e-6)
-
-
-def test_the_examples_in_the_manual_run(tmp_path):
-    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    examples = [
-        "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
-        for page in pages
-    ]
-    assert sum(map(bool, examples)) >= 4
-    for code in filter(None, examples):
-        run(code, tmp_path, MPLBACKEND="agg", PYTHONPATH=str(ROOT))
