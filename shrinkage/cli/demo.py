@@ -1,13 +1,14 @@
 """Shrink a batch of covariance matrices of real spectra, and score them on held-out pixels."""
 
 import time
+import warnings
 from argparse import Namespace
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
-from shrinkage import estimate
+from shrinkage import ShrinkageWarning, estimate
 
 DRAWS, TRAINING_ROWS = 25, 120
 METHODS: dict[str, dict[str, Any]] = {
@@ -21,6 +22,7 @@ METHODS: dict[str, dict[str, Any]] = {
 def demo(arguments: Namespace) -> None:
     with (files("shrinkage") / "data" / "pines.npz").open("rb") as stream, np.load(stream) as data:
         pixels, names, credit = data["X"], data["classes"], str(data["credit"])
+    warnings.simplefilter("ignore", ShrinkageWarning)  # The spiked model is here as a poor fit.
     random = np.random.default_rng(0)
     draws = np.stack([random.permutation(pixels, axis=1) for _ in range(DRAWS)], axis=1)
     train, test = draws[..., :TRAINING_ROWS, :], draws[..., TRAINING_ROWS:, :]

@@ -1,0 +1,18 @@
+"""The site is built from the top of the checkout, so that the pages' own links hold."""
+
+import shrinkage
+
+project, release = "shrinkage", shrinkage.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+root_doc = "index"
+include_patterns = ["*.md", "docs/*.md"]
+myst_heading_anchors = 3
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+autodoc_default_options = {"members": True}
+napoleon_use_ivar = True
+napoleon_use_rtype = False
+default_role = "code"
+html_theme = "furo"
+html_title = f"shrinkage {release}"
+html_show_copyright = False
