@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.S | re.M)
+WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))]
 DIVIDER = "\f"
 
 
@@ -30,11 +31,7 @@ def lines(text):
     return [line.rstrip() for line in text.splitlines()]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
-    ids=lambda p: p.name,
-)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_print_what_the_page_shows(page, tmp_path):
     examples, shown = zip(*EXAMPLE.findall(page.read_text("utf-8")), strict=True)
     for found, expected in zip(printed(examples, tmp_path), shown, strict=True):
