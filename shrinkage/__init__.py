@@ -60,7 +60,7 @@ __all__ = [
     "shrink_eigenvalues",
     "sine",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _migration.register()
 

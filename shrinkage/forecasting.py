@@ -164,5 +164,4 @@ def forecast(
             whole.add((place,), forecast_chunk(pasts[item], chunk))
 
     run_chunks(run, len(chunks), 1, workers)
-    labels = None if positions.ndim else labels
     return Covariance(whole.result().reshaped(batch + positions.shape), OPTIONS, labels, workers)

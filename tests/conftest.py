@@ -1,9 +1,8 @@
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pytest
-
-from benchmarks.common import DATA, load
 
 
 @pytest.fixture
@@ -11,11 +10,9 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.fixture
-def real_data():
-    if not DATA.exists():
-        pytest.skip("the real data sets are not part of a clone")
-    return load
+@pytest.fixture(scope="session")
+def data_folder():
+    return Path(__file__).with_name("data")
 
 
 @pytest.fixture(scope="session")

@@ -20,16 +20,16 @@ def run(code, cwd=ROOT, **environment):
 def test_the_core_needs_no_extra_and_a_missing_one_is_explained():
     code = """
 import sys
-sys.modules.update(dict.fromkeys("sklearn skfolio pandas dask matplotlib clevercsv".split()))
+sys.modules.update(dict.fromkeys("sklearn skfolio pandas dask matplotlib polars mne".split()))
 import shrinkage
 print(shrinkage.estimate([[1, 2], [3, 5], [4, 4]]).shape)
-for extra in ("sklearn", "skfolio", "dask", "plot"):
+for extra in ("sklearn", "skfolio", "dask", "plot", "mne"):
     try:
         getattr(shrinkage, extra)
     except ImportError as error:
         print(f'pip install ".[{extra}]"' in str(error))
 """
-    assert run(code).splitlines() == ["(2, 2)", *["True"] * 4]
+    assert run(code).splitlines() == ["(2, 2)", *["True"] * 5]
 
 
 def test_the_kernels_mean_the_same_in_plain_python():

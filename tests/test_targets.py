@@ -93,9 +93,10 @@ def test_ordered_cuts_the_loss_on_autoregressive_columns(link, rows, rng):
     assert gain(X, truth) > 0.75 * kl_loss(sh.estimate(X), truth)
 
 
-@pytest.mark.parametrize(("name", "least"), [("p300", 0.15), ("sp500", -0.01)])
-def test_ordered_on_real_data(name, least, real_data, rng):
-    X, gains = real_data(name)["X"][:, :100], []
+@pytest.mark.parametrize(("in_order", "least"), [(True, 0.15), (False, -0.01)])
+def test_ordered_on_real_data(in_order, least, data_folder, rng):
+    X, gains = np.load(data_folder / "p300.npz")["X"].astype(float), []
+    X = X if in_order else rng.permutation(X, axis=1)
     for _ in range(10):
         train, test = np.split(rng.permutation(X)[:400], [101])
         ordered, plain = (sh.estimate(train, target=t, outliers="keep") for t in ("ordered", None))

@@ -109,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
         "figures", "figures", "redraw Figures 1-4 and Tables 3-7 of Donoho, Gavish and Johnstone"
     )
     sub.add_argument("--out", type=Path, metavar="DIR", required=True)
+    sub.add_argument("--format", type=str.lower, choices=["png", "svg", "pdf"], default="png")
     sub.add_argument(
         "--losses", "--loss", nargs="+", action="extend", metavar="LOSS", help="default: all 26"
     )

@@ -100,7 +100,7 @@ def figures(arguments: Namespace) -> None:
     names = [name for word in arguments.losses or LOSSES for name in word.split(",")]
     losses = list(dict.fromkeys(find_loss(name).name for name in names))
     arguments.out.mkdir(parents=True, exist_ok=True)
-    kind = getattr(arguments, "format", "png")
+    kind = arguments.format
     for number, title in enumerate(FIGURES, 1):
         with replacing(arguments.out / f"figure{number}.{kind}") as stream:
             _figure(title, losses).savefig(stream, format=kind, dpi=110)

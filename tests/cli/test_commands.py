@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import shrinkage as sh
-from benchmarks.common import DATA
 from shrinkage._support.atomic import replacing
 from shrinkage.cli import main
 from tests.naive import assert_close
@@ -65,10 +64,8 @@ def test_a_failure_leaves_files_whole(source, tmp_path):
     )
 
 
-def test_compare_on_a_real_recording(real_data, capsys):
-    assert (
-        main(["compare", str(DATA / "muse_p300_run1.csv"), "--exclude", "timestamps,Marker"]) == 0
-    )
+def test_compare_on_a_real_recording(data_folder, capsys):
+    assert main(["compare", str(data_folder / "muse.csv"), "--exclude", "timestamps,Marker"]) == 0
     out, err = capsys.readouterr()
     assert "contiguous" in out and all(method in out for method in sh.METHODS)
     assert "5 columns: 'TP9', 'AF7', 'AF8', 'TP10', 'Right AUX'" in err

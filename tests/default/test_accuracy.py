@@ -173,12 +173,19 @@ def test_jumps_do_not_set_the_scales_of_their_columns(rng):
     assert scales[:10].mean() < 1.5 * scales[10:].mean()
 
 
-def test_heavy_tails_count_whole(rng):
-    root = factor_root(rng, 60)
-    X = draw(rng, root, 40, 40) / np.sqrt(rng.chisquare(4, (40, 40, 1)) / 2)
-    fits = sh.estimate(X)
-    size = [np.trace(fit.solve(root @ root.T)) / 60 for fit in fits]
-    assert np.median(size) < 1.3
+@pytest.mark.parametrize(("rows", "size"), [(20, 3.5), (1000, 9)])
+def test_heavy_tails_count_whole(rows, size, rng):
+    X = rng.normal(size=(rows, 10 * rows if rows < 100 else 300))
+    X[0] *= size
+    fit = sh.estimate(X, assume_centered=True)
+    assert fit.variances.sum() == pytest.approx((X**2).mean(0).sum(), rel=0.01)
+    own = X[0] @ fit.dot(X[0]) / (X[0] @ X[0])
+    assert own < 0.4 * (X[0] @ X[0]) / rows  # A sign of large rows to come, in any direction.
+
+
+def test_few_rows_make_no_wild_scales(rng):
+    fits = sh.estimate(rng.normal(size=(2000, 4, 4)))
+    assert np.quantile(np.ptp(np.log(fits.scales), axis=-1), 0.95) < 0.5
 
 
 def test_frequent_rows_of_discrete_data_are_not_replicates(rng):

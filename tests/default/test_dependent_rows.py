@@ -4,7 +4,7 @@ import pytest
 from scipy import signal
 
 import shrinkage as sh
-from shrinkage._prepare import replicates
+from shrinkage._prepare import replicates, views
 from tests.cases.processed_inputs import filtered, linear, replicated, smooth
 from tests.naive import assert_same_covariance, draw, factor_root, kl_loss, ratios, rotated_root
 
@@ -112,6 +112,11 @@ def test_a_miscounted_matrix_or_a_repeated_row_in_a_stream(method, rng):
     assert_same_covariance(sh.shrink(np.cov(X.T), 60, method=method), right.matrix, 0.1)
     stream = sh.Accumulator().update(X).update(X[7])
     assert kl_loss(stream.estimate(method=method), right.matrix) < 0.01
+
+
+def test_slight_memory_costs_no_rotation(rng, monkeypatch):
+    monkeypatch.delattr(views, "decorrelate")
+    assert not sh.estimate(draw(rng, np.eye(20), 15_000, lag_one=0.035)).serial
 
 
 def test_autocorrelated_rows(rng):

@@ -20,7 +20,7 @@ from shrinkage._kernels.prepare.sizes import WINSOR, typical_size
 # Past chance, memory takes effect over this much more correlation. Rows with less are as well
 # served either way, and a switch would be a cliff.
 RAMP = 0.15  # test_no_cliffs
-LEAST_MEMORY = 0.05  # Less changes no estimate, however many rows prove it.
+LEAST_MEMORY = 0.05  # Less changes no estimate; test_slight_memory_costs_no_rotation
 
 
 @inline

@@ -85,7 +85,7 @@ def pull_together(
                 variance += 4 * (scales[item, j] - mean) ** 2 / max(count - 1, 1)
         # The variance of the log of a chi-squared, with a margin where a few rows make it erratic.
         half = max(n - 1, 1) * parts / 2
-        least_noise = 1 / half + 0.5 / half**2 + 16 / half**3  # test_very_few_rows
+        least_noise = 1 / half + 0.5 / half**2 + 16 / half**3  # test_few_rows_make_no_wild_scales
         noise = inflation[item] * max((typical * n - 1) / max(n - 1, 1), least_noise)
         signal = max(variance - noise, 1e-300)
         centre, weight = 0.0, 0.0
