@@ -21,7 +21,7 @@ from shrinkage._support.weights import weights_of
 
 STRIP_VALUES = 1 << 18
 # With this many independent rows a feature, the average row serves as well as each row.
-PLENTIFUL = 1000  # test_very_tall_data_give_the_estimate_from_rows
+PLENTIFUL = 1000  # test_large_data_with_few_rows_a_feature_are_left_out_row_by_row
 
 
 class _Doubtful(Exception):

@@ -25,7 +25,7 @@ def gross_rows(X: Array, raw: Array | None, segments: Segments | None, options: 
     while True:
         weights = weights_of(~marked[:, 1:] * (1.0 if raw is None else raw), X.shape[1], segments)
         sample = centre(inspect(from_rows(X, weights), options), options)
-        ratios = np.maximum(row_sizes(sample).ratios, held_out_ratios(sample, options))
+        ratios = np.maximum(row_sizes(sample, options).ratios, held_out_ratios(sample, options))
         least = np.where(weights.effective < FEWEST_ROWS, GROSS, DROP_BEYOND)[:, None]
         # A gross row moves the mean of its epoch, which makes its neighbours look large too.
         least = np.maximum(least, ratios.max(-1, keepdims=True) / DROP_BEYOND)

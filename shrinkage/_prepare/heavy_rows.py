@@ -33,11 +33,10 @@ class Sizes(NamedTuple):
     ratios: Array
 
 
-def row_sizes(sample: Sample) -> Sizes:
-    values, effective = sample.weights.values, sample.weights.effective
-    return Sizes(
-        *standardised_sizes(sample.columns, sample.squares, sample.ties, values, effective)
-    )
+def row_sizes(sample: Sample, options: Options) -> Sizes:
+    weights, columns = sample.weights, (sample.columns, sample.squares, sample.ties)
+    taken = (not options.assume_centered) / weights.rows
+    return Sizes(*standardised_sizes(*columns, weights.values, weights.effective, taken))
 
 
 def gross_beyond(sample: Sample) -> Array:
@@ -80,7 +79,7 @@ def calmed(sample: Sample, sizes: Sizes, options: Options) -> tuple[Array, Sampl
     part, shares = sample.take(items), shares[items]
     for _ in range(ROUNDS):
         calm = reweighted(part, shares, options)
-        sizes = row_sizes(calm)
+        sizes = row_sizes(calm, options)
         shares = bounded_shares(sizes.ratios, part.weights.values, part.weights.rows)
     return items, form_scatter(calm, options), sizes
 
@@ -108,7 +107,7 @@ def downweight(sample: Sample, options: Options) -> Sample:
     shares = weights.values / weights.rows[:, None]
     chance = (2 / p + 2 / weights.effective[:, None]) / sample.parts  # var(log size), if Gaussian
     factors = np.ones((items, shares.shape[1]))
-    if found := calmed(sample, row_sizes(sample), options):
+    if found := calmed(sample, row_sizes(sample, options), options):
         before = np.maximum(weights.take(found[0]).values, 1e-300)
         factors[found[0]] = np.maximum(found[1].weights.values / before, 1e-100)
     for _ in range(ROUNDS - 1):

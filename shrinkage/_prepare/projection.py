@@ -24,13 +24,13 @@ def _sketch_serves(spectrum: Spectrum) -> bool:
     )
 
 
-def projected(spectrum: Spectrum) -> Spectrum:
-    """Rows with a stop band are not left out one by one, so theirs stay zero."""
+def projected(spectrum: Spectrum, grouped: bool) -> Spectrum:
+    """Rows with a stop band are not left out one by one, so theirs stay zero unless `grouped`."""
     sample = spectrum.source
     if _sketch_serves(spectrum):
         return spectrum._replace(rows=spectrum.projections(along=slice(SKETCH)))
     averaged = sample.dependence.serial * sample.dependence.smooth
-    if not np.count_nonzero(averaged >= 1):
+    if grouped or not np.count_nonzero(averaged >= 1):
         return spectrum._replace(rows=spectrum.projections())
     width = sample.parts * spectrum.values.shape[1]
     rows = np.zeros((len(averaged), sample.columns.shape[2] if averaged.min() < 1 else 0, width))

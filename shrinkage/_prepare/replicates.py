@@ -51,8 +51,9 @@ def count_replicates(spectrum: Spectrum, options: Options) -> Spectrum:
     sample = spectrum.source
     if sample.columns is None:
         return spectrum
-    spectrum, dependence, weights = projected(spectrum), sample.dependence, sample.weights
-    if has_groups(weights, options):
+    dependence, weights = sample.dependence, sample.weights
+    spectrum = projected(spectrum, grouped := has_groups(weights, options))
+    if grouped:
         sure, inflation = np.ones(len(spectrum.rank)), _design_effect(spectrum)
         repeats = weights.rows - np.count_nonzero(np.diff(weights.bounds), -1) + 0 * spectrum.rank
     else:
@@ -65,4 +66,4 @@ def count_replicates(spectrum: Spectrum, options: Options) -> Spectrum:
         dependence=dependence._replace(inflation=inflation, replicated=sure),
         findings={**sample.findings, "repeats": repeats},
     )
-    return projected(decompose(scale_by_residuals(sample, options)))
+    return projected(decompose(scale_by_residuals(sample, options)), grouped)

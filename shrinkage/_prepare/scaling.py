@@ -78,7 +78,7 @@ def scale_by_residuals(sample: Sample, options: Options) -> Sample:
     if sample.columns is None:
         scales = UNSET if options.scale is False else residual_scales(sample, None)
         return sample._replace(scales=scales)
-    sizes = row_sizes(sample)
+    sizes = row_sizes(sample, options)
     scales = UNSET if options.scale is False else residual_scales(sample, sizes)
     if not (found := calmed(sample, sizes, options)):
         return sample._replace(scales=scales)

@@ -36,7 +36,8 @@ class Weights(NamedTuple):
     def take(self, items: Array) -> "Weights":
         if len(self.values) == 1:
             return self
-        positions = None if self.positions is None else self.positions[items]
+        positions = self.positions
+        positions = positions if positions is None or len(positions) == 1 else positions[items]
         parts = self.values[items], self.bounds[items], self.effective[items], self.rows[items]
         return Weights(*parts, positions, self.equal)
 

@@ -96,6 +96,11 @@ def test_very_few_rows(rows, limit, rng):
     assert np.median([kl_loss(fit, np.eye(30)) for fit in fits]) < limit
 
 
+def test_a_handful_of_rows_is_mostly_noise(rng):
+    spread = np.linalg.cond(sh.estimate(rng.normal(size=(500, 6, 3)), scale=False).matrix)
+    assert np.quantile(spread, 0.9) < 2
+
+
 def test_one_feature_gives_the_sample_variance(rng):
     for x in (rng.normal(size=300), [1.0, 4.0], np.arange(200) % 37 == 5, rng.integers(3, size=50)):
         fit = sh.estimate(np.array(x)[:, None], rows="independent")
@@ -163,6 +168,11 @@ def test_a_column_that_is_constant_but_for_rounding_costs_no_direction(rng):
             fit = sh.estimate(data, method=method)
             assert fit.rank == 6
             assert_same_covariance(fit.matrix[:5, :5], np.cov(X.T), 0.15)
+
+
+def test_a_constant_column_among_plentiful_rows_has_next_to_no_variance(rng):
+    variances = sh.estimate(np.c_[rng.normal(size=(2000, 3)), np.ones(2000)]).variances
+    assert 0 < variances[3] < 0.02
 
 
 def test_jumps_do_not_set_the_scales_of_their_columns(rng):

@@ -7,7 +7,7 @@ from tests.cases import awkward_inputs, processed_inputs
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
 
 
-@pytest.mark.parametrize("case", awkward_inputs.cases(), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", list(awkward_inputs.cases()), ids=lambda case: case.name)
 def test_awkward_inputs(case):
     assert awkward_inputs.judge(lambda X: np.asarray(sh.estimate(X)), case) is None
 

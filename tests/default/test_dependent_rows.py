@@ -114,6 +114,21 @@ def test_a_miscounted_matrix_or_a_repeated_row_in_a_stream(method, rng):
     assert kl_loss(stream.estimate(method=method), right.matrix) < 0.01
 
 
+@pytest.mark.parametrize(("rows", "p"), [(20, 9), (130, 5), (12, 70)])
+def test_rows_worth_only_a_few_keep_their_total_variance(rows, p, rng):
+    X = rng.normal(size=(200, rows, p)).cumsum(1).cumsum(1).cumsum(1)
+    totals = sh.estimate(X, scale=False, outliers="keep").variances.sum(-1)
+    np.testing.assert_allclose(totals, X.var(1, ddof=1).sum(-1), rtol=0.1)
+
+
+@pytest.mark.parametrize("options", [{"outliers": "drop"}, {"weights": np.ones((3, 40))}])
+def test_groups_in_a_mixed_batch(options, rng):
+    X, groups = rng.normal(size=(3, 40, 9)), np.arange(40) % 5
+    X[1] = X[1].cumsum(0).cumsum(0)
+    for fit, item in zip(sh.estimate(X, groups=groups, **options), X, strict=True):
+        assert_same_covariance(fit, sh.estimate(item, groups=groups).matrix, 1e-6)
+
+
 def test_slight_memory_costs_no_rotation(rng, monkeypatch):
     monkeypatch.delattr(views, "decorrelate")
     assert not sh.estimate(draw(rng, np.eye(20), 15_000, lag_one=0.035)).serial
@@ -179,6 +194,11 @@ def test_ordinary_rows_are_not_linked(rows, p, rng):
     assert (fits.repeats > 0).mean() < 0.01 and fits.serial.mean() < 0.03
 
 
+def test_faintly_alike_rows_are_not_replicates(rng):
+    X = 0.5 * rng.normal(size=(15, 5000)).repeat(4, axis=0) + rng.normal(size=(60, 5000))
+    assert sh.estimate(rng.permutation(X)).n == 59
+
+
 def test_the_search_for_replicates_skips_plentiful_rows(rng, monkeypatch):
     monkeypatch.delattr(replicates, "link_rows")
     X = rng.normal(size=(1000, 20)).repeat(3, axis=0)
@@ -210,3 +230,8 @@ def test_very_tall_data_give_the_estimate_from_rows(method, rng):
     assert repr(fit) == repr(from_rows)
     low, high = ratios(fit, from_rows.matrix)
     assert high / low - 1 < (2e-3 if method == "loo" else 1e-10)
+
+
+def test_large_data_with_few_rows_a_feature_are_left_out_row_by_row(rng):
+    X = rng.normal(size=(10_000, 60)) * rng.uniform(0.5, 2, (10_000, 1))
+    assert_same_covariance(sh.estimate(X), sh.estimate(X[None])[0].matrix)

@@ -71,6 +71,11 @@ def test_a_gross_cell_stays_in_its_column(value, rows, p, rng):
     assert_close(fit.mean, spoilt.mean(0))
 
 
+def test_a_handful_has_no_gross_row(rng):
+    fits = sh.estimate(rng.normal(size=(3000, 4, 2)), outliers="drop")
+    assert fits.outliers.size == 0
+
+
 def test_a_gross_cell_is_named(rng):
     dates = pd.date_range("2024-01-01", periods=250).strftime("%d %b")
     frame = pd.DataFrame(rng.normal(size=(250, 100)), dates).add_prefix("stock ")

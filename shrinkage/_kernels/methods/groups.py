@@ -72,7 +72,7 @@ def bound_influence(
             count += row[k] > 0
         cut = max(MOST_OF_FREQUENCY * count, HEAVY) if frequencies else WINSOR
         rows = count if frequencies else effective[own(effective, item)]
-        over_typical(row, weights, which, min(cut, rows / 2))
+        over_typical(row, weights, which, cut, rows)
         for k in range(n):
             most = cut if frequencies else most_ratio(weights[which, k], count)
             counted[item, k], ratios[item, k] = counted_share(row[k], most), row[k]

@@ -11,7 +11,7 @@ SPILL = 4.0  # test_dependent_rows_keep_their_variances
 TAIL_FREEDOM = 60  # degrees of freedom behind the smallest value; test_near_the_oracle_at_any_shape
 # With n rows the share FEW/n² of the differences between the values is noise, though a value
 # MOST_LIFT times below their mean is not there by chance.
-FEW, MOST_LIFT = 25.0, 10.0  # test_very_few_rows
+FEW, MOST_LIFT = 25.0, 10.0  # test_a_handful_of_rows_is_mostly_noise
 
 
 @kernel
@@ -106,8 +106,14 @@ def smooth_variances(
             row[j] = max(row[j], least)
             mean += row[j] * (1 + (hidden if j == count - 1 else 0.0)) / (count + hidden)
         noise = min(1.0, FEW / n[item] ** 2) * max(0.0, 1 - n[item] / 20)
+        lifted, surplus = 0.0, 1e-300
         for j in range(count):
-            row[j] += noise * (min(mean, MOST_LIFT * row[j]) - row[j])
-        floor = row[count - 1] if hidden >= null else min(row[count], row[count - 1])
+            lift = noise * max(min(mean, MOST_LIFT * row[j]) - row[j], 0.0)
+            lifted += lift * (1 + (hidden if j == count - 1 else 0.0))
+            row[j], surplus = row[j] + lift, surplus + max(row[j] - mean, 0.0)
+        for j in range(count):  # The large values pay for that, so the trace stays.
+            row[j] -= max(row[j] - mean, 0.0) * min(lifted / surplus, 1.0)
+        measured = hidden >= null > 0 or count == columns.shape[1]
+        floor = row[count - 1] if measured else min(row[count], row[count - 1])
         for j in range(count, k + 1):
             row[j] = floor

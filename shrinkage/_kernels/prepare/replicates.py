@@ -27,7 +27,7 @@ from shrinkage._kernels.prepare.sizes import WINSOR, typical_size
 PLENTIFUL = 20  # test_the_search_for_replicates_skips_plentiful_rows
 MOST_DIRECTIONS = 256  # More would not sharpen a cosine.
 CHANCE = 1e-3  # that an independent row is linked to any other; test_ordinary_rows_are_not_linked
-LEAST_COSINE = 0.3  # Rows that are less alike hardly give each other away.
+LEAST_COSINE = 0.3  # Less alike, rows give little away; test_faintly_alike_rows_are_not_replicates
 RAMP = 0.3  # of the way from the threshold to a cosine of 1; test_no_cliffs
 
 

@@ -8,6 +8,7 @@ from shrinkage._kernels.linalg.columns import own
 
 # Sizes are cut at this multiple of the typical one, so up to one row in nine may be gross.
 WINSOR = 9.0  # test_many_gross_rows_inflate_no_other_direction
+HANDFUL = 6  # Among fewer rows, one dwarfs the others by chance; test_a_handful_has_no_gross_row
 # A row counts whole while it holds less than this share of all the rows together, or is less
 # than HEAVY typical rows. Student t rows then keep their tails.
 MOST_INFLUENCE, HEAVY = 0.15, 20.0  # test_heavy_tails_count_whole
@@ -42,13 +43,16 @@ def counted_share(ratio: float, most: float) -> float:
 
 
 @inline
-def over_typical(sizes: Array, weights: Array, which: int, cut: float) -> None:
-    """Replace the sizes of weighted rows by what they are unweighted, over a typical one."""
-    n = weights.shape[1]
+def over_typical(sizes: Array, weights: Array, which: int, cut: float, rows: float) -> None:
+    """Replace the sizes of weighted rows by what they are unweighted, over a typical one.
+
+    At most half of the effective `rows` are `cut`, and among a handful none.
+    """
+    n, cut = weights.shape[1], min(cut, rows / 2) if rows >= HANDFUL else np.inf
     for k in range(0, n, WIDTH):
         weight = at_least(load(weights, which * n + k, n - k), 1e-300)
         store(sizes, k, load(sizes, k, n - k) / weight, n - k)
-    factor = 1 / typical_size(sizes, weights, which * n, n, max(cut, 1.0))
+    factor = 1 / typical_size(sizes, weights, which * n, n, cut)
     for k in range(0, n, WIDTH):
         store(sizes, k, load(sizes, k, n - k) * factor, n - k)
 
@@ -58,25 +62,27 @@ def size_ratios(sizes: Array, weights: Array, effective: Array) -> Array:
     ratios = sizes.copy()
     for item in range(len(sizes)):
         which = own(weights, item)
-        over_typical(ratios[item], weights, which, min(WINSOR, effective[which] / 2))
+        over_typical(ratios[item], weights, which, WINSOR, effective[which])
     return ratios
 
 
 @kernel
 def standardised_sizes(
-    columns: Array, squares: Array, ties: Array, weights: Array, effective: Array
+    columns: Array, squares: Array, ties: Array, weights: Array, effective: Array, taken: Array
 ) -> tuple[Array, Array, Array]:
     """With the columns at unit length, return Σ|cell|⁴ by column, Σ|row|⁴, and each row's ratio.
 
     That is its size over a typical row's, in units of the other rows' spread. It passes over
-    columns that are mostly one value, where a rare event is no outlier.
+    columns that are mostly one value, where a rare event is no outlier. Centring has `taken` that
+    much of a row for each unit of its weight.
     """
     items, p, n = columns.shape
     of_columns, of_rows, ratios = np.empty((items, p)), np.empty(items), np.empty((items, n))
-    plain, held = np.empty(n + WIDTH), np.empty(n + WIDTH)
+    plain, held, free = np.empty(n + WIDTH), np.empty(n + WIDTH), np.empty(n + WIDTH)
     for item in range(items):
         which = own(weights, item)
         for k in range(0, n, WIDTH):
+            store(free, k, 1.0 - load(weights, which * n + k, n - k) * taken[which])
             store(plain, k, splat(0.0))
             store(held, k, splat(0.0))
         for j in range(p):
@@ -87,13 +93,14 @@ def standardised_sizes(
                 share = value * value * factor
                 fourth = fourth + share * share
                 store(plain, k, load(plain, k) + share)
-                store(held, k, load(held, k) + varied * share / at_least(1.0 - share, 1e-16))
+                others = at_least(load(free, k) - share, 1e-16)
+                store(held, k, load(held, k) + varied * share / others)
             of_columns[item, j] = total(fourth)
         fourth = splat(0.0)
         for k in range(0, n, WIDTH):
             fourth = fourth + load(plain, k) * load(plain, k)
         of_rows[item] = total(fourth)
-        over_typical(held, weights, which, min(WINSOR, effective[which] / 2))
+        over_typical(held, weights, which, WINSOR, effective[which])
         for k in range(0, n, WIDTH):
             store(ratios, item * n + k, load(held, k), n - k)
     return of_columns, of_rows, ratios
