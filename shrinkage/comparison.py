@@ -21,9 +21,6 @@ from shrinkage.estimation import estimate
 
 FEWEST_ROWS = 4
 TIE = 1e-6  # nats
-# Replicates lie this much nearer to each other than to the next row. Stretches of a smooth series
-# do not; test_stretches_of_a_series_are_not_taken_for_replicates
-TIGHT = 0.5
 
 
 def _options_of(name: str) -> dict[str, str]:
@@ -80,14 +77,14 @@ class Comparison(Mapping[str, Score]):
 
 
 def _score(
-    X: Array, splits: list[tuple[Array, Array]], name: str, options: dict[str, Any], advice: str
+    X: Array, splits: list[tuple[Array, Array]], name: str, options: dict[str, Any]
 ) -> Score:
     """`options` are for the methods that take them."""
     chosen: dict[str, Any] = _options_of(name)
     method = TABLE[resolve_options(Source.ROWS, **chosen).method]
     groups = options["groups"] if "groups" in method.options else None
     chosen |= {"rows": options["rows"]} if method.surveys_rows else {}
-    notes = [f'target="{ORDERED}"' * (name == ORDERED), advice * method.surveys_rows]
+    note = f'target="{ORDERED}"' * (name == ORDERED)
     total, seconds = 0.0, np.inf
     for train, test in splits:
         rows, own, start = X[train], None if groups is None else groups[train], time.perf_counter()
@@ -98,30 +95,9 @@ def _score(
             return Score(-np.inf, seconds, "singular")
         if method.doubt and method.doubt(fit._factors, fit._options):
             reason = "the noise is not white" if method.counts_spikes else "p is near n"
-            notes = [f"unreliable: {reason}"]
+            note = f"unreliable: {reason}"
         total += fit.log_likelihood(X[test]).sum()
-    return Score(float(total / X.size), seconds, ", ".join(filter(None, notes)))
-
-
-def _runs_of_replicates(X: Array) -> Array | None:
-    """Each row's first replicate, if the rows only seem autocorrelated because copies adjoin."""
-    first = dependence(X[None], rows="independent")[1][0]
-    is_copy = first != np.arange(len(X))
-    if not is_copy.any() or np.count_nonzero(~is_copy) < FEWEST_ROWS:
-        return None
-    white = X / np.maximum(X.std(0), 1e-300)
-    within = np.linalg.norm(white[is_copy] - white[first[is_copy]], axis=1)
-    across = np.linalg.norm(np.diff(white, axis=0)[np.diff(first) != 0], axis=1)
-    return first if np.median(within) < TIGHT * np.median(across) else None
-
-
-def _survey(X: Array, rows: str) -> tuple[bool, Array, str]:
-    """Whether the rows are autocorrelated, each one's first replicate, and the `rows=` to use."""
-    serial, first = (found[0] for found in dependence(X[None], rows=rows))
-    if serial and rows == "auto" and (runs := _runs_of_replicates(X)) is not None:
-        serial = dependence(X[None, np.unique(runs)])[0][0]
-        return bool(serial), runs, rows if serial else "independent"
-    return bool(serial), first, rows
+    return Score(float(total / X.size), seconds, note)
 
 
 def compare(
@@ -173,11 +149,12 @@ def compare(
     estimate(X, missing=missing, assume_centered=assume_centered, rows=rows, groups=groups)
     used, rows = ~incomplete_rows(data), rows.lower()
     if groups is None:
-        serial, first, fitted_as = _survey(data[used], rows)
+        found = dependence(data[used][None], rows=rows)
+        serial, first = bool(found[0][0]), found[1][0]
     else:
         index = X.index if is_labelled(X) else None  # type: ignore[union-attr]
         first = groups = group_numbers(groups, index, len(data))[used]
-        serial, fitted_as = rows == "serial", rows
+        serial = rows == "serial"
     data, dropped, distinct = data[used], int(np.count_nonzero(~used)), len(np.unique(first))
     if distinct < FEWEST_ROWS:
         raise ValueError(f"too few rows to hold any out: X has {distinct}, and needs {FEWEST_ROWS}")
@@ -185,9 +162,8 @@ def compare(
     order = np.arange(len(data)) if serial else np.random.default_rng(0).permutation(len(data))
     masks = split(first_of_groups(first[order]), np.ones(len(data)), folds, gap=serial)
     splits = [(np.sort(order[train]), order[test]) for train, test in masks]
-    options = {"groups": groups, "rows": fitted_as, "centred": assume_centered}
-    advice = f'rows="{fitted_as}"' * (fitted_as != rows)
-    scores = {name: _score(data, splits, name, options, advice) for name in names}
+    options = {"groups": groups, "rows": rows, "centred": assume_centered}
+    scores = {name: _score(data, splits, name, options) for name in names}
     # Rounding must not put "ordered" before the default, which it is if it finds no order.
     ranked = sorted(
         scores.items(), key=lambda pair: -pair[1].log_likelihood + TIE * (pair[0] == ORDERED)

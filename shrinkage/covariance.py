@@ -16,10 +16,11 @@ from shrinkage._linalg.factors import Deferred, Factors, gather
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.refactoring import marginal
 from shrinkage._methods.table import TABLE
+from shrinkage._methods.traits import noise_level, settled
 from shrinkage._migration import upgrade_estimate
 from shrinkage._result import storage
 from shrinkage._result.doubts import warn
-from shrinkage._result.report import gross_rows, noise_level, notes, settled
+from shrinkage._result.report import gross_rows, notes
 from shrinkage._result.selection import column_positions
 from shrinkage._support.inputs import (
     as_numbers,
@@ -74,6 +75,11 @@ class Covariance:
         return self._fit.factors() if isinstance(self._fit, Deferred) else self._fit
 
     @property
+    def _shown(self) -> Any:
+        """The labels that go on results. No table holds a batch, but its items have them."""
+        return self.labels if self._fit.mean.ndim == 1 else None
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """``(..., p, p)``."""
         return (*self._fit.mean.shape, self._fit.mean.shape[-1])
@@ -91,7 +97,7 @@ class Covariance:
     @property
     def mean(self) -> Any:
         """The mean of the rows; zero if they were taken as centred, or only a matrix was given."""
-        return labelled(read_only(self._fit.mean), self.labels)
+        return labelled(read_only(self._fit.mean), self._shown)
 
     @property
     def n(self) -> Any:
@@ -118,7 +124,7 @@ class Covariance:
 
         A target mixes the columns; under one, these are only the scales of the stored factors.
         """
-        return labelled(read_only(self._factors.scales), self.labels)
+        return labelled(read_only(self._factors.scales), self._shown)
 
     @property
     def serial(self) -> Any:
@@ -170,7 +176,7 @@ class Covariance:
         return self._form.inverse()
 
     def _framed(self, matrix: Array) -> Any:
-        return labelled(read_only(matrix), self.labels, self.labels)
+        return labelled(read_only(matrix), self._shown, self._shown)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -206,7 +212,7 @@ class Covariance:
     @property
     def variances(self) -> Any:
         """The diagonal of `matrix`."""
-        return labelled(self._variances.copy(), self.labels)
+        return labelled(self._variances.copy(), self._shown)
 
     @cached_property
     def _correlation(self) -> Array:
@@ -276,7 +282,7 @@ class Covariance:
                 f"they are within {error:.0e} of eigenvalues, in relative terms"
             )
         is_pandas = hasattr(self.labels, "nlevels") and vectors.ndim == 2
-        return values, labelled(vectors, range(k) if is_pandas else None, self.labels)
+        return values, labelled(vectors, range(k) if is_pandas else None, self._shown)
 
     def solve(self, b: ArrayLike) -> Any:
         """Return ``precision @ b``.
@@ -318,7 +324,7 @@ class Covariance:
         product = form.times_vector(array) if is_vector else form.times(array.mT).mT
         if is_labelled(given) and len(shape) == 1:
             return labelled(product, *given.axes)
-        return labelled(product, self.labels)
+        return labelled(product, self._shown)
 
     def _whitened(self, X: ArrayLike) -> Array:
         rows = as_new_rows(X, self.labels, self.shape[-1], "X")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks, items_of
 from shrinkage._linalg.factors import Factors
-from shrinkage._linalg.sample import Sample, from_matrices
+from shrinkage._linalg.sample import Findings, Sample, from_matrices
 from shrinkage._linalg.spectrum import from_eigenvalues
 from shrinkage._methods.fitting import fit_data
 from shrinkage._methods.pipeline import fit_scatter, shrink_spectrum
@@ -17,6 +17,7 @@ from shrinkage._methods.targeted import fit_data_toward, fit_items, fit_scatter_
 from shrinkage._prepare.arrangement import arrange
 from shrinkage._prepare.target import given_target
 from shrinkage._result.doubts import warn_of_doubts, warn_of_lost_rows, with_missing_advice
+from shrinkage._spiked.losses import LossLike
 from shrinkage._support.inputs import ItemError, as_numbers, as_real, as_square
 from shrinkage._support.labels import (
     aligned,
@@ -61,7 +62,7 @@ def estimate(
     X: ArrayLike,
     *,
     method: str = "auto",
-    loss: str | None = None,
+    loss: LossLike | None = None,
     assume_centered: bool = False,
     weights: ArrayLike | None = None,
     half_life: float | None = None,
@@ -87,8 +88,9 @@ def estimate(
         Real or complex observations. Leading axes are a batch of separate problems.
     method : {"auto", "loo", "spiked", "semicircle", "epanechnikov", "qis", "linear", "sample"}
         "auto" is "loo", or "spiked" when `loss`, `noise` or `rank` is given.
-    loss : str, optional
-        For "spiked": one of `LOSSES`; "F1" by default.
+    loss : str or callable, optional
+        For "spiked": one of `LOSSES`, or a function of (truth, estimate); "F1" by default. The
+        kernel estimators take "F1", "entropy", "F2", "stein" and "divergence".
     assume_centered : bool
         Take the mean to be zero instead of estimating it.
     weights : array_like, shape (rows,) or (..., rows), optional
@@ -111,7 +113,8 @@ def estimate(
     rows : {"auto", "independent", "serial"}
         For "loo": whether the rows are autocorrelated.
     scale : bool, optional
-        For "loo": False keeps the columns as given, and so the sample eigenvectors.
+        For "loo": False keeps the columns as given, and so the sample eigenvectors. For
+        "spiked": True allows for unequal noise in the columns.
     outliers : {"auto", "keep", "drop", "downweight"}
         For "loo": "auto" keeps every row and warns of probable mistakes, and "keep" is silent.
         "drop" leaves out gross rows, which the result's `outliers` lists. "downweight" gives every
@@ -166,7 +169,7 @@ def shrink(
     n: ArrayLike,
     *,
     method: str = "auto",
-    loss: str | None = None,
+    loss: LossLike | None = None,
     target: Any = None,
     null_space: str = "fill",
     scale: bool | None = None,
@@ -227,7 +230,7 @@ def shrink_eigenvalues(
     n: ArrayLike,
     *,
     method: str = "auto",
-    loss: str | None = None,
+    loss: LossLike | None = None,
     null_space: str = "fill",
     noise: float | None = None,
     rank: int | None = None,
@@ -263,15 +266,19 @@ def shrink_eigenvalues(
         )
     p, counts = given.shape[-1], _checked_freedom(n, given.shape[:-1])
     shrunk, ranks = np.empty((given.size // p, p)), np.empty(given.size // p, int)
+    findings: Findings = {}
 
     def run(chunk: slice) -> None:
         spectrum, order = from_eigenvalues(items_of(given, 1, chunk), _freedom_of(counts, chunk))
-        np.put_along_axis(shrunk[chunk], order, shrink_spectrum(spectrum, options).padded(p), -1)
-        ranks[chunk] = spectrum.rank
+        answer, ranks[chunk] = shrink_spectrum(spectrum, options), spectrum.rank
+        np.put_along_axis(shrunk[chunk], order, answer.padded(p), -1)
+        for name, found in (answer.findings or {}).items():
+            findings.setdefault(name, np.zeros(len(ranks), found.dtype))[chunk] = found
 
     for_chunks(run, given.shape[:-1], chunk_size(p * max(8, p // 16)), workers, progress)
-    nothing = shrunk[:, :0]
-    warn_of_doubts(Factors(nothing, shrunk, nothing, shrunk, nothing, ranks, counts, {}), options)
+    none, counts = shrunk[:, :0], np.broadcast_to(counts, ranks.shape)
+    fit = Factors(none, shrunk, shrunk[:, -1], shrunk, none, ranks, counts, findings)
+    warn_of_doubts(fit.reshaped(given.shape[:-1]), options)
     table: Any = lam
     shrunk = shrunk.reshape(given.shape)
     return labelled(shrunk, *axes_of(table))

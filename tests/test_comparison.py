@@ -28,7 +28,7 @@ def test_autocorrelated_rows_get_contiguous_folds(rng):
 def test_copies_that_adjoin_are_not_taken_for_memory(rng):
     X = draw(rng, factor_root(rng, 40), 45).repeat(3, axis=0)
     result = sh.compare(X + 0.1 * rng.normal(size=X.shape), methods=["loo", "linear"])
-    assert not result.serial and result["loo"].note == 'rows="independent"'
+    assert not result.serial
 
 
 @pytest.mark.parametrize(("shape", "p", "lag_one"), [((300,), 100, 0.7), ((10, 20), 60, 0.9)])

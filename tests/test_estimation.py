@@ -177,3 +177,9 @@ def test_a_singular_single_precision_matrix_is_accepted(rng):
     fit = sh.shrink(X.T @ X / 20, 20)
     assert fit.rank == 20
     assert_close(fit.matrix, np.eye(60), 0.4)
+
+
+def test_eigenvalues_alone_show_a_bulk_that_does_not_fit(rng):
+    lam = np.linalg.eigvalsh(np.cov(rng.normal(size=(100, 400)) * rng.uniform(1, 3, (100, 1))))
+    with pytest.warns(sh.ShrinkageWarning, match="Marchenko"):
+        sh.shrink_eigenvalues(lam, 399, loss="F1")

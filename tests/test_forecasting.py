@@ -225,3 +225,10 @@ def test_prices_are_noticed(rng):
 def test_bad_input_is_named(rng, change, options, error, message):
     with pytest.raises(error, match=message):
         forecast(change(market(rng, 60)), **options)
+
+
+def test_the_items_of_a_backtest_keep_their_labels(rng):
+    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
+    batch, b = forecast(frame, at=[150, 180]), pd.Series([1.0, 2, 3], list("cab"))
+    assert batch.matrix.shape == (2, 3, 3) and batch.variances.shape == (2, 3)
+    np.testing.assert_allclose(batch.solve(b)[1], batch[1].solve(b)[list("abc")])

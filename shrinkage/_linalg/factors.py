@@ -17,7 +17,7 @@ class Factors(NamedTuple):
 
     The `findings` may hold, by item: `serial`; the numbers of `repeats`, of rows `dropped` and of
     cells `imputed`; the `gross` rows, counted from 1 and padded with zeros; each column's `faults`;
-    a `fill` value; and what `_result.report.settled` keeps of factors that were replaced.
+    a `fill` value; and what `_methods.traits.settled` keeps of factors that were replaced.
     """
 
     vectors: Array  # (..., k, p); a row is arbitrary where its value equals the floor

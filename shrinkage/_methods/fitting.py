@@ -1,5 +1,6 @@
 """From the data as given to their factors: choose the rows that count, and the way to fit them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,30 +16,35 @@ from shrinkage._prepare.dropping import gross_rows, incomplete_rows
 from shrinkage._prepare.mistakes import listing
 from shrinkage._support.options import Options
 from shrinkage._support.parallel import Progress
-from shrinkage._support.weights import Segments, weights_of
+from shrinkage._support.weights import Segments, Weights, weights_of
+
+FitRows = Callable[[Array, Weights, Options], Factors]
 
 
 def fit_complete(
-    X: Array, raw: Array | None, segments: Segments | None, options: Options
+    X: Array,
+    raw: Array | None,
+    segments: Segments | None,
+    options: Options,
+    fit: FitRows | None = None,
 ) -> Factors:
-    """Fit (items, rows, p), whose rows with a weight in `raw`, (items or 1, rows), are whole."""
-    rows = X.shape[1]
-    if options.outliers != "drop":
-        return fit_rows(X, weights_of(raw, rows, segments), options)
-    gross = gross_rows(X, raw, segments, options)
-    weights = weights_of(~gross * (1.0 if raw is None else raw), rows, segments)
-    return fit_rows(X, weights, options).noting(gross=listing(gross))
+    """Fit (items, rows, p) with the weights `raw`, (items or 1, rows), less any rows to drop."""
+    found = {}
+    if options.missing == "drop" and (incomplete := incomplete_rows(X)).any():
+        raw = ~incomplete * (1.0 if raw is None else raw)
+        found["dropped"] = np.count_nonzero(incomplete, -1)
+    if options.outliers == "drop":
+        gross = gross_rows(X, raw, segments, options)
+        raw, found["gross"] = ~gross * (1.0 if raw is None else raw), listing(gross)
+    return (fit or fit_rows)(X, weights_of(raw, X.shape[1], segments), options).noting(**found)
 
 
 def fit_chunk(
     X: Array, raw: Array | None, segments: Segments | None, options: Options, labels: Any = None
 ) -> Factors:
-    """As `fit_complete`, for rows that may have gaps."""
+    """As `fit_complete`, for rows whose gaps may have to be imputed."""
     if options.missing == "impute":
         return fit_with_gaps(X, raw, segments, options, fit_complete, labels)
-    if options.missing == "drop" and (incomplete := incomplete_rows(X)).any():
-        fit = fit_complete(X, ~incomplete * (1.0 if raw is None else raw), segments, options)
-        return fit.noting(dropped=np.count_nonzero(incomplete, -1))
     return fit_complete(X, raw, segments, options)
 
 

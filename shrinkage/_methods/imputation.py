@@ -20,9 +20,10 @@ from shrinkage._prepare.gaps import Means, first_filling, require_values
 from shrinkage._prepare.row_sizes import fit_tails
 from shrinkage._support.inputs import ItemError, working_dtype
 from shrinkage._support.options import Options
-from shrinkage._support.weights import Segments, weights_of
+from shrinkage._support.weights import Segments, Weights, weights_of
 
 Fit = Callable[[Array, Array | None, Segments | None, Options], Factors]  # of complete rows
+Guide = Callable[[Array, Weights, Options], Factors]  # the fit that the gaps are drawn from
 
 AVERAGED, FOLDS = 10, 4  # More of either gains a few thousandths of a nat, at a cost in step.
 # A round that takes this much off the log determinant, by column and beyond chance, is still
@@ -36,7 +37,12 @@ MISTAKEN = 100.0  # test_a_gross_cell_does_not_spread_through_the_gaps
 
 
 def _completions(
-    rows: Array, weights: Array, means: Means, segments: Segments | None, options: Options
+    rows: Array,
+    weights: Array,
+    means: Means,
+    segments: Segments | None,
+    options: Options,
+    guide: Guide,
 ) -> Iterator[tuple[Array, Array]]:
     """Yield one buffer again and again, with new draws in its gaps, and whether it has settled.
 
@@ -74,7 +80,7 @@ def _completions(
             alone = np.isnan(mean[..., 0])  # No other row of the epoch is left to give a mean.
             centred[alone] = 0
             evened = centred / np.sqrt(sizes)[..., None]
-            model = fit_rows(evened, weights_of(others, count, segments), default)
+            model = guide(evened, weights_of(others, count, segments), default)
             drawn = given_observed(model, centred[held], gaps[held], noise[held])
             volume += (log_volume(model) + np.average(np.log(sizes), 1, others)) / FOLDS
             distances[held] = parts * drawn.distance
@@ -131,7 +137,13 @@ def _among(items: Array) -> Iterator[None]:
 
 
 def fit_with_gaps(
-    X: Array, raw: Array | None, segments: Segments | None, options: Options, fit: Fit, labels: Any
+    X: Array,
+    raw: Array | None,
+    segments: Segments | None,
+    options: Options,
+    fit: Fit,
+    labels: Any,
+    guide: Guide = fit_rows,
 ) -> Factors:
     """Fit (items, rows, p), with NaN in its gaps. The `raw` weights are (items or 1, rows)."""
     missing: Array = np.isnan(X)
@@ -153,7 +165,7 @@ def fit_with_gaps(
         places.append((whole,))
     if (gappy := np.flatnonzero(has_gaps)).size:
         with _among(gappy):
-            rounds = _completions(X[gappy], weights[gappy], means, segments, options)
+            rounds = _completions(X[gappy], weights[gappy], means, segments, options, guide)
             parts.append(
                 _averaged(rounds, lambda rows: fit(rows, weights[gappy], segments, options))
             )

@@ -4,6 +4,7 @@ A `target` of None stands for the ordered one, which is fitted to each item.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,21 +17,21 @@ from shrinkage._linalg.form import Form
 from shrinkage._linalg.moments import Moments
 from shrinkage._linalg.refactoring import coloured, without_band
 from shrinkage._linalg.sample import Sample, from_matrices, from_rows
+from shrinkage._methods.fitting import fit_complete
 from shrinkage._methods.from_moments import fit_moments
 from shrinkage._methods.imputation import fit_with_gaps
-from shrinkage._methods.pipeline import fit_prepared, fit_scatter, prepare_rows, staged
+from shrinkage._methods.pipeline import fit_prepared, fit_rows, fit_scatter, prepare_rows, staged
 from shrinkage._methods.table import TABLE
+from shrinkage._methods.traits import noise_level, settled
 from shrinkage._prepare.arrangement import Arranged
 from shrinkage._prepare.centring import centre
-from shrinkage._prepare.dropping import gross_rows, incomplete_rows
-from shrinkage._prepare.mistakes import inspect, listing
+from shrinkage._prepare.mistakes import inspect
 from shrinkage._prepare.ordered import ordered_target
 from shrinkage._prepare.scaling import scale_by_residuals
 from shrinkage._prepare.target import DENSE, for_items
-from shrinkage._result.report import noise_level, settled
 from shrinkage._support.options import ORDERED, Options
 from shrinkage._support.parallel import Progress
-from shrinkage._support.weights import Segments, Weights, weights_of
+from shrinkage._support.weights import Segments, Weights
 
 
 def _once_whitened(options: Options) -> Options:
@@ -66,16 +67,6 @@ def _fit_rows(X: Array, weights: Weights, options: Options, target: Form | None)
     return _finished(white._replace(mean=mean), target, options)
 
 
-def _fit_complete(
-    X: Array, raw: Array | None, segments: Segments | None, options: Options, target: Form | None
-) -> Factors:
-    found = {}
-    if options.outliers == "drop":
-        gross = gross_rows(X, raw, segments, options)
-        raw, found = ~gross * (1.0 if raw is None else raw), {"gross": listing(gross)}
-    return _fit_rows(X, weights_of(raw, X.shape[1], segments), options, target).noting(**found)
-
-
 def _fit_with_gaps(
     X: Array,
     raw: Array | None,
@@ -88,13 +79,19 @@ def _fit_with_gaps(
 
     def fit(rows: Array, raw: Array | None, segments: Segments | None, options: Options) -> Factors:
         nonlocal target
-        found = _fit_complete(rows, raw, segments, options, target)
+        found = fit_complete(rows, raw, segments, options, partial(_fit_rows, target=target))
         if X.shape[2] <= DENSE:
             return without_band(found)
         target = target or Form.of_band(found.band)
         return found
 
-    return fit_with_gaps(X, raw, segments, options, fit, labels)
+    def guide(rows: Array, weights: Weights, default: Options) -> Factors:
+        if X.shape[2] > DENSE and (target is None or target.band is not None):
+            return fit_rows(rows, weights, default)  # The draws cannot use a band matrix.
+        default = default._replace(target=options.target)
+        return without_band(_fit_rows(rows, weights, default, target))
+
+    return fit_with_gaps(X, raw, segments, options, fit, labels, guide)
 
 
 def fit_items(
@@ -132,11 +129,7 @@ def fit_data_toward(
         X = items_of(data, 2, chunk)
         if imputes:
             return _fit_with_gaps(X, weights, segments, options, own, labels)
-        if options.missing == "drop" and (incomplete := incomplete_rows(X)).any():
-            weights = ~incomplete * (1.0 if weights is None else weights)
-            found = _fit_complete(X, weights, segments, options, own)
-            return found.noting(dropped=np.count_nonzero(incomplete, -1))
-        return _fit_complete(X, weights, segments, options, own)
+        return fit_complete(X, weights, segments, options, partial(_fit_rows, target=own))
 
     # Imputation regroups the items of a chunk, which would part them from their targets.
     by_item = p > DENSE if target is None else target.floor.size > 1

@@ -5,6 +5,7 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.prepare.replicates import link_rows, probe, search_share
 from shrinkage._linalg.products import pair_sums
+from shrinkage._linalg.sample import Dependence
 from shrinkage._linalg.spectrum import Spectrum, decompose
 from shrinkage._prepare.centring import segment_sums, segment_weights
 from shrinkage._prepare.projection import leading, projected
@@ -23,17 +24,25 @@ def group_means(rows: Array, weights: Weights) -> Array:
     return segment_sums(rows * roots, weights) * (roots / segment_weights(weights)[..., None])
 
 
-def find_replicates(spectrum: Spectrum) -> tuple[Array, Array, Array | None]:
-    """How sure it is, from 0 to 1, that each item has replicates, and the output of `link_rows`."""
+def find_replicates(spectrum: Spectrum) -> tuple[Dependence, Array] | None:
+    """If any item has replicates: the dependence with them, and the first row of each cluster."""
     sample, weights = spectrum.source, spectrum.source.weights
-    counts, known = weights.rows, (spectrum.rows, *leading(spectrum))
-    need = search_share(sample.ties, counts, sample.dependence.serial, spectrum.p)
-    found = probe(*known, counts, need)
-    hits, thresholds = found[0], found[1]
-    if not np.count_nonzero(hits > 1):  # One may be chance.
-        return hits, hits, None
+    (serial, smooth, correlation, memory, _), known = sample.dependence, leading(spectrum)
+    need = search_share(sample.ties, weights.rows, serial * smooth, spectrum.p)
+    found = probe(spectrum.rows, *known, weights.rows, need)
+    if not np.count_nonzero(found[0] > 1):  # One may be chance.
+        return None
+    hits, thresholds, crisp = found
     sure = np.clip(hits - 1, 0, 1) * need
-    return sure, *link_rows(*known, weights.values, thresholds * (sure > 0))
+    # Replicates that adjoin pass for memory.
+    kept = 1 - sure * crisp * (1 - smooth)
+    linked = sure * (1 - serial * kept)
+    if not linked.any():
+        return None
+    links, first = link_rows(spectrum.rows, *known, weights.values, thresholds * (linked > 0))
+    first[linked < 0.5] = np.arange(first.shape[1])
+    inflation = 1 + kept * (memory - 1) + linked * (links - 1)
+    return Dependence(serial * kept, smooth, correlation, inflation, sure), first
 
 
 def _design_effect(spectrum: Spectrum) -> Array:
@@ -54,16 +63,15 @@ def count_replicates(spectrum: Spectrum, options: Options) -> Spectrum:
     dependence, weights = sample.dependence, sample.weights
     spectrum = projected(spectrum, grouped := has_groups(weights, options))
     if grouped:
-        sure, inflation = np.ones(len(spectrum.rank)), _design_effect(spectrum)
-        repeats = weights.rows - np.count_nonzero(np.diff(weights.bounds), -1) + 0 * spectrum.rank
+        added = (1 - dependence.serial) * (_design_effect(spectrum) - 1)
+        dependence = dependence._replace(
+            inflation=dependence.inflation + added, replicated=np.ones_like(added)
+        )
+        repeats = spectrum.by_item(weights.rows - np.count_nonzero(np.diff(weights.bounds), -1))
+    elif found := find_replicates(spectrum):
+        dependence, first = found
+        repeats = (first != np.arange(first.shape[1])).sum(-1)
     else:
-        sure, inflation, first = find_replicates(spectrum)
-        if first is None:
-            return spectrum
-        repeats = (first != np.arange(first.shape[1])).sum(-1) * (sure - dependence.serial >= 0.5)
-    inflation = dependence.inflation + sure * (1 - dependence.serial) * (inflation - 1)
-    sample = sample._replace(
-        dependence=dependence._replace(inflation=inflation, replicated=sure),
-        findings={**sample.findings, "repeats": repeats},
-    )
+        return spectrum
+    sample = sample._replace(dependence=dependence, findings=sample.findings | {"repeats": repeats})
     return projected(decompose(scale_by_residuals(sample, options)), grouped)

@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors
-from shrinkage._methods.table import TABLE
+from shrinkage._methods.traits import leaves_empty, settled
 from shrinkage._support.labels import listed
 from shrinkage._support.options import GIVEN, ORDERED, Options
 
@@ -20,29 +20,8 @@ def gross_rows(factors: Factors) -> Array:
     return np.where(rows < _LAST, rows, -1)
 
 
-def noise_level(factors: Factors) -> Array:
-    if "noise" in factors.findings:
-        return factors.findings["noise"]
-    return np.asarray(factors.floor * np.exp(2 * np.log(factors.scales).mean(-1)))
-
-
-def _leaves_empty(options: Options) -> bool:
-    return options.null_space == "empty" or TABLE[options.method].may_be_singular
-
-
-def settled(factors: Factors, options: Options) -> Factors:
-    """Record what the notes would read from the factors, before those are replaced."""
-    method, p = TABLE[options.method], factors.scales.shape[-1]
-    full_rank = p if _leaves_empty(options) else np.minimum(p, factors.n.astype(int))
-    read = {
-        "deficient": np.asarray((factors.rank < full_rank) & (not method.counts_spikes)),
-        "scaled": np.asarray((np.ptp(factors.scales, axis=-1) > 0) & ("scale" in method.options)),
-    }
-    return factors._replace(findings=read | factors.findings)
-
-
 def notes(factors: Factors, options: Options) -> tuple[str, ...]:
-    is_batch, empty = factors.n.ndim > 0, _leaves_empty(options)
+    is_batch, empty = factors.n.ndim > 0, leaves_empty(options)
     deficient, scaled = map(settled(factors, options).found, ("deficient", "scaled"))
     repeats, dropped, imputed = map(factors.found, ("repeats", "dropped", "imputed"))
     ordered = factors.found("ordered")

@@ -161,6 +161,22 @@ def test_replicates_count_once(seed, specimens, scans, p, noise):
     assert kl_loss(fit, truth) < 0.25
 
 
+@seeds
+@pytest.mark.parametrize(("specimens", "scans", "p"), [(30, 3, 40), (40, 2, 100), (20, 8, 300)])
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_adjoining_replicates_are_not_memory(seed, specimens, scans, p, noise):
+    rng = np.random.default_rng(seed)
+    root = factor_root(rng, p)
+    X = draw(rng, root, specimens).repeat(scans, axis=0)
+    fit = sh.estimate(X + noise * rng.normal(size=X.shape))
+    if scans > 2:  # Pairs are as well a series with a stop band, and are estimated as one.
+        assert not fit.serial and fit.repeats == len(X) - specimens
+    assert kl_loss(fit, root @ root.T + noise**2 * np.eye(p)) < 0.12
+    for lag_one in (0.6, 0.7, 0.8, 0.9, 0.99):
+        series = sh.estimate(draw(rng, root, len(X), lag_one=lag_one))
+        assert series.serial and not series.repeats
+
+
 @pytest.mark.parametrize("noise", [0, 0.3, 1.5])
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_named_groups(noise, shuffled, rng):

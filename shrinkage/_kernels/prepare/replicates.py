@@ -5,6 +5,7 @@ import numpy as np
 from shrinkage._kernels.jit import Array, inline, kernel
 from shrinkage._kernels.lanes import (
     WIDTH,
+    absolute,
     any_lane,
     at_least,
     count_from,
@@ -28,6 +29,9 @@ PLENTIFUL = 20  # test_the_search_for_replicates_skips_plentiful_rows
 MOST_DIRECTIONS = 256  # More would not sharpen a cosine.
 CHANCE = 1e-3  # that an independent row is linked to any other; test_ordinary_rows_are_not_linked
 LEAST_COSINE = 0.3  # Less alike, rows give little away; test_faintly_alike_rows_are_not_replicates
+# Likeness is crisp with few half-alike rows for each alike one. Below the cosine CLOSE, that of a
+# series fades in one step.
+FADING, CLOSE = 0.15, 0.55  # test_adjoining_replicates_are_not_memory
 RAMP = 0.3  # of the way from the threshold to a cosine of 1; test_no_cliffs
 
 
@@ -58,7 +62,7 @@ def _affinity(cosine: float, threshold: float) -> float:
 
 
 @kernel
-def search_share(ties: Array, counts: Array, serial: Array, p: int) -> Array:
+def search_share(ties: Array, counts: Array, smooth: Array, p: int) -> Array:
     """How far to look for replicates in each item. Discrete rows are often equal by chance."""
     out = np.empty(len(ties))
     for item in range(len(ties)):
@@ -66,7 +70,7 @@ def search_share(ties: Array, counts: Array, serial: Array, p: int) -> Array:
         twins = 1.0 * count
         for j in range(ties.shape[1]):
             twins *= ties[item, j] ** 2
-        wanted = twins < 0.01 and serial[item] < 1
+        wanted = twins < 0.01 and smooth[item] < 1
         out[item] = 1 - ramp(count / p, PLENTIFUL, PLENTIFUL / 2) if wanted else 0.0
     return out
 
@@ -75,14 +79,15 @@ def search_share(ties: Array, counts: Array, serial: Array, p: int) -> Array:
 def probe(rows: Array, values: Array, rank: Array, counts: Array, wanted: Array) -> Array:
     """Compare one row in each lane with all the others, for the `wanted` items.
 
-    Return how many of them have a replicate, and the cosine that makes one.
+    Return how many of them have a replicate, the cosine that makes one, and from 0 to 1 how
+    crisp the likeness is. Autocorrelated rows fade through all degrees of it; replicates do not.
     """
     items, n, full = rows.shape
-    out, weights = np.empty((2, items)), np.empty(MOST_DIRECTIONS + WIDTH)
+    out, weights = np.empty((3, items)), np.empty(MOST_DIRECTIONS + WIDTH)
     probes, squares, ones = scratch(MOST_DIRECTIONS + 1), scratch(n), scratch(n)
     places = scratch(1)
     for item in range(items):
-        out[0, item] = out[1, item] = 0.0
+        out[0, item] = out[1, item] = out[2, item] = 0.0
         if not wanted[item]:
             continue
         count, first = counts[own(counts, item)], item * n * full
@@ -115,8 +120,17 @@ def probe(rows: Array, values: Array, rank: Array, counts: Array, wanted: Array)
         threshold = np.sqrt(1 - (CHANCE / count) ** (2 / max(q - 1, 1e-3)))
         out[1, item] = max(threshold, LEAST_COSINE)
         put(places, 0, sqrt(nearest))
+        closeness = 0.0
         for lane in range(WIDTH):
-            out[0, item] += _affinity(places[lane], out[1, item])
+            hit = _affinity(places[lane], out[1, item])
+            out[0, item], closeness = out[0, item] + hit, closeness + hit * places[lane]
+        near, between = splat(1e-300), splat(0.0)
+        for row in range(count):
+            likeness = get(squares, row) / at_least(nearest, out[1, item] ** 2)
+            near = near + at_least(2.0 * likeness - 1.0, 0.0)
+            between = between + at_least(1.0 - 4.0 * absolute(likeness - 0.5), 0.0)
+        close = ramp(closeness / (out[0, item] + 1e-300), CLOSE, FADING)
+        out[2, item] = close * (1 - ramp(total(between) / total(near), FADING, FADING))
     return out
 
 
