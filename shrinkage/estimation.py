@@ -1,5 +1,6 @@
 """The entry points: from data, from a covariance matrix, or from its eigenvalues."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,25 @@ from shrinkage._support.labels import (
     labelled,
     unlabelled,
 )
-from shrinkage._support.options import OPTIONS, ORDERED, Options, Source
+from shrinkage._support.options import DEFAULTS, OPTIONS, ORDERED, Options, Source
 from shrinkage._support.parallel import Progress
 from shrinkage.covariance import Covariance
 
+_DEFAULTS = [DEFAULTS[name] for name in OPTIONS]
+_PLAIN = {str, bool, int, float, type(None)}
+
 
 def _options(source: Source, arguments: dict[str, Any]) -> Options:
-    """The options among a function's `arguments`."""
-    given = {k: v for k, v in arguments.items() if k in OPTIONS}
+    """The options among a function's `arguments`. Checking them anew is a tenth of a small call."""
+    values = tuple(map(arguments.get, OPTIONS, _DEFAULTS))
+    plain = _PLAIN.issuperset(map(type, values))
+    return (_resolved if plain else _resolved.__wrapped__)(source, *values)
+
+
+@lru_cache(maxsize=64, typed=True)
+def _resolved(source: Source, *values: Any) -> Options:
+    pairs = zip(OPTIONS.items(), values, strict=True)
+    given = {name: value for (name, option), value in pairs if option.needs <= source}
     if given["method"] == ORDERED and given.get("target", False) is None:  # as `compare` names it
         given |= {"method": "auto", "target": ORDERED}
     return resolve_options(source, **given)

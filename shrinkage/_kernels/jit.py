@@ -1,6 +1,8 @@
 """How kernels are compiled: on first use, without the GIL, and cached where possible."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -13,9 +15,22 @@ Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Searching the compiler's many objects for cycles would take a fifth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _compile(function: Function, **options: Any) -> Function:
     compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     compiled._cache = KernelCache(function)
+    compiled.compile = _collector_paused()(compiled.compile)
     return cast(Function, compiled)
 
 

@@ -146,7 +146,11 @@ def at_least(x: Lanes, bound: Lanes) -> Lanes:
     return np.where(x < bound, bound, x)
 
 
-@_instruction(_lanes, lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), y, x))
+def _emit_at_most(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", x, y), y, x)
+
+
+@_instruction(_lanes, _emit_at_most)
 def at_most(x: Lanes, bound: Lanes) -> Lanes:
     return np.where(x > bound, bound, x)
 
@@ -161,16 +165,43 @@ def any_lane(mask: Lanes) -> bool:
     return bool(np.any(mask))
 
 
-def _emit_total(builder: Any, x: Any) -> Any:
-    for half in (4, 2, 1):
-        swap = ir.VectorType(_INDEX, WIDTH)([i ^ half for i in range(WIDTH)])
-        x = builder.fadd(x, builder.shuffle_vector(x, x, swap))
-    return builder.extract_element(x, _INDEX(0))
+def _shuffled(builder: Any, x: Any, y: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(x, y, ir.VectorType(_INDEX, WIDTH)(places))
 
 
-@_instruction(types.float64, _emit_total)
+def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, x: Any) -> Any:
+        for half in (4, 2, 1):
+            x = combine(builder, x, _shuffled(builder, x, x, [i ^ half for i in range(WIDTH)]))
+        return builder.extract_element(x, _INDEX(0))
+
+    return emit
+
+
+@_instruction(types.float64, _reduction(lambda builder, x, y: builder.fadd(x, y)))
 def total(x: Lanes) -> float:
     return float(np.sum(x))
+
+
+@_instruction(types.float64, _reduction(_emit_at_most))
+def least(x: Lanes) -> float:
+    return float(np.min(x))
+
+
+def _emit_totals(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    def halved(x: Any, y: Any) -> Any:
+        evens = list(range(0, 2 * WIDTH, 2))
+        odds = [place + 1 for place in evens]
+        return builder.fadd(_shuffled(builder, x, y, evens), _shuffled(builder, x, y, odds))
+
+    pairs = halved(halved(a, b), halved(c, d))
+    return halved(pairs, pairs)
+
+
+@_instruction(_lanes, _emit_totals)
+def totals(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
+    """The four totals, twice over, at the cost of about one."""
+    return np.tile(np.sum([a, b, c, d], axis=1), 2)
 
 
 def _address(builder: Any, data: Any, start: Any) -> Any:

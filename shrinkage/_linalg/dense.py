@@ -51,6 +51,9 @@ def expand(
         floor.reshape(-1),
         scales.reshape(items, p),
     )
+    if items * p * p <= SMALL:  # too little for threads
+        _expand(vectors, excess, floor, scales, out)
+        return out
     run_chunks(
         lambda i: _expand(vectors[i], excess[i], floor[i], scales[i], out[i]),
         items,

@@ -4,12 +4,15 @@ With a `band` matrix A, that is the covariance of Ax, and the estimate is A⁻¹
 """
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.sample import Findings
+
+_ONLY_ITEM = itemgetter((0, ...))
 
 
 class Factors(NamedTuple):
@@ -42,7 +45,11 @@ class Factors(NamedTuple):
 
     def reshaped(self, batch: tuple[int, ...]) -> "Factors":
         """Give a flat batch this shape."""
-        return self if len(batch) == 1 else self.mapped(lambda a: a.reshape(batch + a.shape[1:]))
+        return (
+            self
+            if len(batch) == 1
+            else self.mapped((lambda a: a.reshape(batch + a.shape[1:])) if batch else _ONLY_ITEM)
+        )
 
     def noting(self, **found: Array) -> "Factors":
         return self._replace(findings={**self.findings, **found})

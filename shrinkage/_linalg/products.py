@@ -26,8 +26,7 @@ def joined(scatter: Array, parts: int) -> Array:
     if parts == 1:
         return scatter
     out = np.empty((len(scatter), *[scatter.shape[1] // 2] * 2), complex)
-    np.add(scatter[:, ::2, ::2], scatter[:, 1::2, 1::2], out=out.real)
-    np.subtract(scatter[:, 1::2, ::2], scatter[:, ::2, 1::2], out=out.imag)
+    small.join_parts(scatter, out.view(float))
     return out
 
 
@@ -57,12 +56,3 @@ def inner_products(sample: Sample, scales: Array | None) -> Array:
     out = np.empty_like(sample.scatter)
     divide_both_sides(sample.scatter, scales, out)
     return out
-
-
-def project(columns: Array, directions: Array) -> Array:
-    """Each row's products with `directions`, (items, k, p); a complex one as its two parts."""
-    if directions.dtype.kind == "c":
-        directions = np.ascontiguousarray(directions)
-        both = np.stack([directions.view(float), (1j * directions).view(float)], axis=2)
-        directions = both.reshape(len(both), -1, both.shape[-1])
-    return columns.mT @ directions.mT

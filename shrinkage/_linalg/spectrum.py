@@ -9,8 +9,9 @@ from shrinkage._kernels.jit import Array
 from shrinkage._kernels.linalg.eigen import eigh_in_lanes
 from shrinkage._kernels.linalg.eigen_complex import complex_eigh_in_lanes
 from shrinkage._kernels.linalg.rank import rank_of_data, rank_of_given
+from shrinkage._kernels.linalg.small import real_directions
 from shrinkage._linalg.lanczos import leading_eigenpairs
-from shrinkage._linalg.products import inner_products, project, strips
+from shrinkage._linalg.products import inner_products, strips
 from shrinkage._linalg.sample import UNSET, Findings, Sample
 from shrinkage._support.inputs import ItemError, describe_nonfinite, resolution
 
@@ -46,9 +47,10 @@ class Spectrum(NamedTuple):
         if sample.wide:
             rows = self.row_vectors[items, along].mT * np.sqrt(self.values[items, None, along])
             return np.ascontiguousarray(rows).view(float)
-        units = np.sqrt(self.by_item(sample.divisor))[:, None]
-        units = units if sample.scales is None else units * sample.scales
-        return project(sample.columns[items], self.vectors[items, along] / units[items, None])
+        scales = np.ones(sample.diagonal.shape) if sample.scales is None else sample.scales
+        vectors = np.ascontiguousarray(self.vectors[items, along]).view(float)
+        directions = real_directions(vectors, scales[items], self.by_item(sample.divisor)[items])
+        return sample.columns[items].mT @ directions.mT
 
 
 class Shrunk(NamedTuple):

@@ -1,7 +1,7 @@
 """The table of methods. No other code asks for a method's name."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from shrinkage._kernels.jit import Array
@@ -102,7 +102,8 @@ def refuse_foreign(name: str, method: str) -> None:
         raise ValueError(f"{name}= applies to method={owners}, not to {method!r}")
 
 
-def _resolved(source: Source, **given: Any) -> Options:
+def resolve_options(source: Source, **given: Any) -> Options:
+    """Check the options of an estimate from this `source`, and resolve method="auto"."""
     changed = changed_options(source, given)
     automatic = "spiked" if changed.keys() & _SELECTS_SPIKED else "loo"
     method = one_of(changed.pop("method", automatic), "method", ("auto", *TABLE))
@@ -110,13 +111,3 @@ def _resolved(source: Source, **given: Any) -> Options:
         refuse_foreign(name, method)
     options, settle = Options(method, **changed), TABLE[method].settle
     return settle(options) if settle else options
-
-
-_PLAIN = {str, bool, int, float, type(None)}
-_resolved_before = lru_cache(maxsize=64, typed=True)(_resolved)
-
-
-def resolve_options(source: Source, **given: Any) -> Options:
-    """Check the options of an estimate from this `source`, and resolve method="auto"."""
-    plain = _PLAIN.issuperset(map(type, given.values()))  # Checking is a tenth of a small call.
-    return (_resolved_before if plain else _resolved)(source, **given)

@@ -39,7 +39,7 @@ def _freedom(weights: Weights, options: Options) -> tuple[Array, Array]:
     if options.assume_centered:
         return weights.effective, weights.rows * 1.0
     if not options.pool:
-        n = weights.effective - 1
+        n = weights.effective - 1.0
         return n, n if weights.equal else n * (weights.rows / weights.effective)
     divisor = weights.rows - (weights.values**2 / segment_weights(weights)).sum(-1)
     return (divisor * weights.effective / weights.rows).round(9), divisor
@@ -70,7 +70,7 @@ def centred(sample: Sample, weights: Weights, keep_mean: bool) -> Sample:
 def centre(sample: Sample, options: Options) -> Sample:
     weights = sample.weights
     n, divisor = _freedom(weights, options)
-    if np.count_nonzero(n < 1):
+    if np.count_nonzero(n < 1.0):
         item = int(n.argmin())
         raise ItemError(
             f"too few rows: after weights, missing values and means, X has {n[item]:.3g} degrees "

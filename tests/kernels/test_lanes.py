@@ -21,3 +21,16 @@ def test_log_and_exp_match_numpy_and_write_no_further_than_asked(rng):
     assert_allclose(exps[:-8], x, rtol=2e-13)
     assert_allclose(exps[500:-8], x[500:], rtol=1e-15)
     assert (logs[-8:] == 7).all()
+
+
+@njit
+def reductions(x, out):
+    a, b, c, d = lanes.get(x, 0), lanes.get(x, 1), lanes.get(x, 2), lanes.get(x, 3)
+    lanes.store(out, 0, lanes.totals(a, b, c, d), 4)
+    return lanes.total(a), lanes.least(b)
+
+
+def test_reductions_match_numpy(rng):
+    x, out = rng.normal(size=(4, lanes.WIDTH)), np.empty(4)
+    assert_allclose(reductions(x, out), [x[0].sum(), x[1].min()])
+    assert_allclose(out, x.sum(1))

@@ -1,5 +1,7 @@
 """Linear algebra on real matrices too small for a BLAS call to pay off."""
 
+import numpy as np
+
 from shrinkage._kernels.jit import Array, inline, kernel
 from shrinkage._kernels.lanes import (
     WIDTH,
@@ -10,9 +12,10 @@ from shrinkage._kernels.lanes import (
     scratch,
     splat,
     store,
-    total,
+    totals,
     where,
 )
+from shrinkage._kernels.linalg.columns import own
 
 STRIP_VALUES = 1 << 15
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
@@ -59,7 +62,7 @@ def _add(sums: Four, a: Lanes, b: Four) -> Four:
 def gram(factor: Array, out: Array) -> None:
     """Write the inner products of the rows of each `factor`, four by four to stay in registers."""
     items, p, n = factor.shape
-    tile = scratch(16)
+    tile = scratch(4)
     for item in range(items):
         first, last = item * p * n, (item * p + p - 1) * n
         for i in range(0, p, 4):
@@ -75,12 +78,46 @@ def gram(factor: Array, out: Array) -> None:
                         _add(s2, a[2], b),
                         _add(s3, a[3], b),
                     )
-                for place, sums in enumerate(s0 + s1 + s2 + s3):
-                    store(tile, place * WIDTH, sums)
-                for row in range(i, min(i + 4, p)):
-                    for column in range(j, min(j + 4, row + 1)):
-                        value = total(load(tile, (4 * (row - i) + column - j) * WIDTH))
+                store(tile, 0, totals(s0[0], s0[1], s0[2], s0[3]))
+                store(tile, WIDTH, totals(s1[0], s1[1], s1[2], s1[3]))
+                store(tile, 2 * WIDTH, totals(s2[0], s2[1], s2[2], s2[3]))
+                store(tile, 3 * WIDTH, totals(s3[0], s3[1], s3[2], s3[3]))
+                for row in range(np.uint64(i), np.uint64(min(i + 4, p))):
+                    for column in range(np.uint64(j), np.uint64(min(j + 4, p))):
+                        value = tile[row % np.uint64(4) * np.uint64(WIDTH) + column % np.uint64(4)]
                         out[item, row, column] = out[item, column, row] = value
+
+
+@kernel
+def join_parts(scatter: Array, out: Array) -> None:
+    """Write the scatter matrices of complex columns, as floats, from those of their parts."""
+    items, p, _ = out.shape
+    for item in range(items):
+        for i in range(p):
+            for j in range(0, 2 * p, 2):
+                out[item, i, j] = scatter[item, 2 * i, j] + scatter[item, 2 * i + 1, j + 1]
+                out[item, i, j + 1] = scatter[item, 2 * i + 1, j] - scatter[item, 2 * i, j + 1]
+
+
+@kernel
+def real_directions(vectors: Array, scales: Array, divisor: Array) -> Array:
+    """Divide `vectors`, viewed as floats, by `scales`·√`divisor`. A complex v becomes v and iv."""
+    items, k, width = vectors.shape
+    parts = width // scales.shape[1]
+    out, factors = np.empty((items, parts * k, width)), np.empty(width)
+    for item in range(items):
+        root = np.sqrt(divisor[own(divisor, item)])
+        for j in range(width):
+            factors[j] = 1 / (root * scales[item, j >> (parts - 1)])
+        for i in range(k):
+            for j in range(0, width, WIDTH):
+                part = load(vectors, (item * k + i) * width + j, width - j)
+                part = part * load(factors, j, width - j)
+                store(out, (item * k + i) * parts * width + j, part, width - j)
+            for j in range(0, width if parts == 2 else 0, 2):
+                out[item, 2 * i + 1, j] = -out[item, 2 * i, j + 1]
+                out[item, 2 * i + 1, j + 1] = out[item, 2 * i, j]
+    return out
 
 
 @kernel

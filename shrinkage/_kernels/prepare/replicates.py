@@ -69,7 +69,7 @@ def search_share(ties: Array, counts: Array, smooth: Array, p: int) -> Array:
         count = counts[own(counts, item)]
         twins = 1.0 * count
         for j in range(ties.shape[1]):
-            twins *= ties[item, j] ** 2
+            twins *= min(2 * ties[item, j], 1.0) * ties[item, j]  # exact for a fair coin
         wanted = twins < 0.01 and smooth[item] < 1
         out[item] = 1 - ramp(count / p, PLENTIFUL, PLENTIFUL / 2) if wanted else 0.0
     return out

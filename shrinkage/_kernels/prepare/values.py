@@ -5,14 +5,13 @@ import numpy as np
 from shrinkage._kernels.jit import Array, inline, kernel
 from shrinkage._kernels.lanes import (
     WIDTH,
-    Lanes,
     absolute,
     at_least,
     at_most,
     count_from,
+    least,
     load,
     splat,
-    store,
     total,
     where,
 )
@@ -27,21 +26,11 @@ TIED = 0.05  # A column with more of one value is discrete; test_sound_data_get_
 FEWEST_ROWS = 10  # Among fewer, wide gaps and ties come by chance.
 
 
-@inline
-def _ends(low: Lanes, high: Lanes, spare: Array) -> tuple[float, float]:
-    store(spare, 0, low)
-    store(spare, WIDTH, high)
-    least, most = spare[0], spare[WIDTH]
-    for lane in range(1, WIDTH):
-        least, most = min(least, spare[lane]), max(most, spare[WIDTH + lane])
-    return least, most
-
-
 @kernel
 def extremes(columns: Array, counts: Array) -> Array:
     """Of each column: the least and greatest value, how often each and zero occur, and the next."""
     items, p, n = columns.shape
-    out, spare = np.empty((items, p, 7)), np.empty(2 * WIDTH)
+    out = np.empty((items, p, 7))
     for item in range(items):
         count = counts[own(counts, item)]
         for j in range(p):
@@ -50,7 +39,7 @@ def extremes(columns: Array, counts: Array) -> Array:
             for k in range(0, count, WIDTH):
                 x = where(count_from(k) < count, load(columns, first + k, count - k), np.nan)
                 lows, highs = at_most(lows, x), at_least(highs, x)
-            low, high = _ends(lows, highs, spare)
+            low, high = least(lows), -least(0.0 - highs)
             lows, highs = splat(high), splat(low)
             at_low = at_high = zeros = splat(0.0)
             for k in range(0, count, WIDTH):
@@ -63,7 +52,7 @@ def extremes(columns: Array, counts: Array) -> Array:
             out[item, j, 0], out[item, j, 1] = low, high
             out[item, j, 2], out[item, j, 3] = total(at_low), total(at_high)
             out[item, j, 4] = total(zeros)
-            out[item, j, 5], out[item, j, 6] = _ends(lows, highs, spare)
+            out[item, j, 5], out[item, j, 6] = least(lows), -least(0.0 - highs)
     return out
 
 
