@@ -29,8 +29,9 @@ def _collector_paused() -> Iterator[None]:
 
 def _compile(function: Function, **options: Any) -> Function:
     compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    compiled._cache = KernelCache(function)
-    compiled.compile = _collector_paused()(compiled.compile)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT=1
+        compiled._cache = KernelCache(function)
+        compiled.compile = _collector_paused()(compiled.compile)
     return cast(Function, compiled)
 
 
