@@ -10,7 +10,8 @@ import shrinkage
 from benchmarks import peers
 from benchmarks.common import print_header, print_row, splits
 
-SETS = ("sp500", "pines", "p300", "eeg64", "eeg64 8-30 Hz")
+SETS = ("sp500", "pines", "p300", "eeg64")
+WITH_FILTERED = (*SETS, "eeg64 8-30 Hz")
 GAMMAS = (0.25, 0.5, 1, 2, 5)
 DRAWS = 40
 
@@ -64,9 +65,11 @@ def main() -> None:
     for shuffled in (True, False):
         estimators = {**methods(shuffled), "(streamed)": streamed}
         print_header("Rows shuffled" if shuffled else "Rows in time order", "Set", *estimators)
-        scores = [[mean_scores(estimators, name, g, shuffled) for g in GAMMAS] for name in SETS]
+        scores = [
+            [mean_scores(estimators, name, g, shuffled) for g in GAMMAS] for name in WITH_FILTERED
+        ]
         gaps = behind(np.array(scores), rivals=-1).mean(1)
-        for name, row in zip((*SETS, "**mean**"), [*gaps, gaps.mean(0)], strict=True):
+        for name, row in zip((*WITH_FILTERED, "**mean**"), [*gaps, gaps.mean(0)], strict=True):
             print_row(name, *(f"{gap:.3f}" for gap in row))
 
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 import shrinkage
-from benchmarks.accuracy import SETS
+from benchmarks.accuracy import WITH_FILTERED
 from benchmarks.common import print_header, print_row, series
 
 ROWS, DRAWS = (60, 250), 200
@@ -27,7 +27,7 @@ def main() -> None:
     def simulated(change):
         return lambda rows: change(rng.normal(size=(rows, 1)) + rng.normal(size=(rows, 20)))
 
-    sources = {name: lambda rows, name=name: window(name, rows) for name in SETS} | {
+    sources = {name: lambda rows, name=name: window(name, rows) for name in WITH_FILTERED} | {
         "Gaussian": simulated(lambda X: X),
         "rounded": simulated(np.round),
         "Student t, 3 degrees": simulated(lambda X: X / rng.chisquare(3, (len(X), 1)) ** 0.5),

@@ -226,8 +226,8 @@ def fit_detector(
     mu : array_like, shape (p,), (..., p) or (..., k, p), optional
         The shift to detect. With as many axes as `X`, it holds k signatures for each problem.
     kind : {"linear", "ace", "anomaly"}, optional
-        The statistic: T, the default with `mu`; the normalised matched filter |T|²/d, whose rate
-        does not depend on the size of the clutter; or d, the RX detector, which takes no `mu`.
+        The statistic: T, the default with `mu`; the normalised matched filter ``|T|²/d``, whose
+        rate does not depend on the size of the clutter; or d, the RX detector, which takes no `mu`.
     method, assume_centered, **options
         As in `estimate`.
     calibrate : bool

@@ -111,7 +111,7 @@ def downweight(sample: Sample, options: Options) -> Sample:
         before = np.maximum(weights.take(found[0]).values, 1e-300)
         factors[found[0]] = np.maximum(found[1].weights.values / before, 1e-100)
     for _ in range(ROUNDS - 1):
-        # A row at the mean would otherwise get all the weight; test_downweighting_idle_rows
+        # A row at the mean would otherwise get all the weight.
         logs = np.log(np.maximum(held_out_ratios(sample, options, factors), 1 / GROSS))
         bounded = np.minimum(logs, np.log(GROSS))
         middle = np.vecdot(bounded, shares)[:, None]
