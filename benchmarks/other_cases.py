@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import multivariate_normal
 from sklearn.covariance import LedoitWolf, ledoit_wolf
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import cross_val_score
 
@@ -116,11 +117,29 @@ def decisions() -> Iterator[Case]:
         partial(np.dot, Y, X[0]),
     )
     yield Case(
-        "compare (7 methods), 600×200",
+        "compare (8 methods), 600×200",
         partial(sh.compare, X),
         "cross_val_score of 1",
         partial(cross_val_score, LedoitWolf(), X),
     )
+
+
+def options() -> Iterator[Case]:
+    """What each option costs beside the plain estimate, and PCA beside scikit-learn's."""
+    for shape in [(60, 20), (1000, 400), (100, 5000)]:
+        X, size = spiked(*shape), "{}×{}".format(*shape)
+        for name, call in {
+            "half_life": partial(sh.estimate, X, half_life=100),
+            "pool": partial(sh.estimate, X.reshape(10, -1, shape[1]), pool=True),
+            "groups": partial(sh.estimate, X, groups=np.arange(len(X)) // 2),
+            "drop": partial(sh.estimate, X, outliers="drop"),
+            "downweight": partial(sh.estimate, X, outliers="downweight"),
+            "ordered": partial(sh.estimate, X, target="ordered"),
+            "minimum_variance": partial(sh.minimum_variance, X),
+        }.items():
+            yield Case(f"{name}, {size}", call, "plain estimate", partial(sh.estimate, X))
+        ours = partial(sh.sklearn.ShrinkagePCA(5).fit, X)
+        yield Case(f"ShrinkagePCA, {size}", ours, "PCA", partial(PCA(5).fit, X))
 
 
 def growth() -> Iterator[Case]:

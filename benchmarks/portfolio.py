@@ -23,7 +23,7 @@ def looped(estimator: peers.Estimator, windows: np.ndarray) -> np.ndarray:
 
 METHODS = {
     "default": ours,
-    "default, half-life 100": partial(ours, weights=shrinkage.exponential_weights(WINDOW, 100)),
+    "default, half-life 100": partial(ours, half_life=100),
     "spiked F1": partial(ours, loss="F1"),
     "spiked stein": partial(ours, loss="stein"),
     "sample": partial(ours, method="sample"),

@@ -20,6 +20,7 @@ GROUPS = [
     other_cases.theory,
     other_cases.results,
     other_cases.decisions,
+    other_cases.options,
     other_cases.growth,
     other_cases.adapters,
 ]
