@@ -52,7 +52,7 @@ def reweighted(sample: Sample, factors: Array, options: Options) -> Sample:
     changed = weights._replace(
         values=weights.values * factors, bounds=spread[0], effective=spread[1], rows=spread[2]
     )
-    plain = sample.columns / np.sqrt(np.where(weights.values > 0, weights.values, 1))[:, None]
+    plain = sample.columns * np.where(weights.values > 0, weights.values, 1)[:, None] ** -0.5
     again = centred(
         sample._replace(columns=plain), about_each_mean(changed, options), options.assume_centered
     )
@@ -76,11 +76,15 @@ def calmed(sample: Sample, sizes: Sizes, options: Options) -> tuple[Array, Sampl
     shares = bounded_shares(sizes.ratios, weights.values, weights.rows)
     if not (items := (shares.min(-1) < 1).nonzero()[0]).size:
         return None
-    part, shares = sample.take(items), shares[items]
+    part = sample if len(items) == len(shares) else sample._replace(scatter=UNSET).take(items)
+    shares = shares[items]
     for _ in range(ROUNDS):
         calm = reweighted(part, shares, options)
         sizes = row_sizes(calm, options)
-        shares = bounded_shares(sizes.ratios, part.weights.values, part.weights.rows)
+        again = bounded_shares(sizes.ratios, part.weights.values, part.weights.rows)
+        if not (unsettled := (np.abs(np.log2(again / shares)) > 1).any(-1)).any():
+            break
+        shares[unsettled] = again[unsettled]
     return items, form_scatter(calm, options), sizes
 
 

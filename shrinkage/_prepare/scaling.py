@@ -79,8 +79,11 @@ def scale_by_residuals(sample: Sample, options: Options) -> Sample:
         scales = UNSET if options.scale is False else residual_scales(sample, None)
         return sample._replace(scales=scales)
     sizes = row_sizes(sample, options)
-    scales = UNSET if options.scale is False else residual_scales(sample, sizes)
-    if not (found := calmed(sample, sizes, options)):
+    found, scales = calmed(sample, sizes, options), UNSET
+    if options.scale is not False:
+        replaced = found and len(found[0]) == len(sample.diagonal)
+        scales = np.empty_like(sample.diagonal) if replaced else residual_scales(sample, sizes)
+    if not found:
         return sample._replace(scales=scales)
     items, calm, calm_sizes = found
     if not sample.dependence.replicated.any():  # Gross rows also hide the others' memory.
