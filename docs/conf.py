@@ -13,7 +13,7 @@ autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True}
 napoleon_use_ivar = True
-napoleon_use_rtype = False
+napoleon_use_param = napoleon_use_rtype = False
 default_role = "code"
 html_theme = "furo"
 html_title = f"shrinkage {release}"
