@@ -75,7 +75,10 @@ def test_minus_one_means_all_cores_for_the_dense_step_too(monkeypatch):
     assert limits == [1, 1]
 
 
-def test_ctrl_c_stops_a_long_batch():
+def test_ctrl_c_stops_a_long_batch(request):
+    # A shell's background jobs start with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     seen, threads = [], threading.active_count()
 
     def interrupt(done, total):

@@ -211,7 +211,7 @@ def test_ordinary_rows_are_not_linked(rows, p, rng):
 
 
 def test_faintly_alike_rows_are_not_replicates(rng):
-    X = 0.7 * rng.normal(size=(15, 5000)).repeat(4, axis=0) + rng.normal(size=(60, 5000))
+    X = 0.9 * rng.normal(size=(30, 5000)).repeat(2, axis=0) + rng.normal(size=(60, 5000))
     assert sh.estimate(rng.permutation(X)).n == 59
 
 
