@@ -97,7 +97,7 @@ def test_pooling_takes_each_epoch_about_its_own_mean(rng):
 
 
 @pytest.mark.parametrize("lag_one", [0, 0.9])
-@pytest.mark.parametrize(("epochs", "rows"), [(40, 2), (12, 10), (4, 60)])
+@pytest.mark.parametrize(("epochs", "rows"), [(40, 2), (300, 3), (12, 10), (4, 60)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_pooled_epochs_have_no_memory_across_the_joins(lag_one, epochs, rows, weighted, rng):
     root = factor_root(rng, 50)

@@ -25,8 +25,10 @@ def memory_of(correlations: Array, rows: Array, options: Options) -> Dependence:
 
 
 def measure_memory(sample: Sample, options: Options) -> Sample:
-    weights = sample.weights
-    correlations = step_correlations(sample.columns, sample.squares, weights.values, weights.bounds)
+    weights, squares = sample.weights, sample.squares
+    if options.pool:  # Each epoch's mean has taken some of them.
+        squares = squares * (weights.rows / sample.divisor)[:, None]
+    correlations = step_correlations(sample.columns, squares, weights.values, weights.bounds)
     # Each join costs the pairs of steps that would have crossed it.
     joins = weights.bounds.shape[1] - 2
     pairs = np.maximum(weights.effective - 2 * joins, 1) if joins else weights.effective

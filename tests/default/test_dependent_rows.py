@@ -65,6 +65,14 @@ def test_filtered_rows_are_no_worse_than_linear(seed, rows, p, band, fit):
     assert kl_loss(fit(X), truth) < min(kl_loss(linear(X), truth), 0.3)
 
 
+@seeds
+@pytest.mark.parametrize("p", [30, 90, 300])
+def test_high_passed_rows_are_no_worse_than_linear(seed, p):
+    rng = np.random.default_rng(seed)
+    X, truth = filtered(rng, 100, factor_root(rng, p), (0.3, 0.999))
+    assert kl_loss(sh.estimate(X), truth) < min(kl_loss(linear(X), truth), 0.15)
+
+
 def residuals(rng, X, regressors):
     design = rng.normal(size=(len(X), regressors))
     return X - design @ np.linalg.lstsq(design, X)[0]

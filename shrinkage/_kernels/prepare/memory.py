@@ -134,11 +134,12 @@ def judge_memory(ordered: Array, rows: Array, forced: float) -> Array:
             medians[kind] = ordered[item, kind, (live - 1) // 2] if live else (-0.5, 0.0, 0.0)[kind]
         # The steps of white noise have correlations −½ and 0; those of AR(1) have (ρ − 1)/2 and
         # at most ⅛. Only a spectrum that falls faster still, into a stop band, gives more.
-        one, two = medians[0], abs(medians[1])
+        # Rows that are unlike their neighbours lack the low frequencies, which no sorting does.
+        one, two, unlike = medians[0], abs(medians[1]), -medians[2]
         chance = max(LEAST_MEMORY, (2 + 3 / np.sqrt(max(live, 1))) / np.sqrt(n))
-        serial = ramp(max(abs(1 + 2 * one), two), chance, RAMP) if forced < 0 else forced
+        serial = ramp(max(abs(1 + 2 * one), two, unlike), chance, RAMP) if forced < 0 else forced
         square = min(max(medians[2] ** 2, two), 1 - 1e-9)
-        out[0, item], out[1, item] = serial, ramp(max(one, two - 0.125), chance / 2, RAMP)
+        out[0, item], out[1, item] = serial, ramp(max(one, two - 0.125, unlike), chance / 2, RAMP)
         out[2, item], out[4, item] = medians[2], 0.0
         out[3, item] = 1 + serial * (min((1 + square) / (1 - square), max(n / 3, 1.0)) - 1)
     return out
