@@ -58,7 +58,7 @@ def _step_factors(weights: Array, bounds: Array, which: int, roots: Array, facto
     for k in range(0, count, WIDTH):
         before = sqrt(at_least(load(weights, which * n + k, count - k), 1e-300))
         after = sqrt(load(weights, which * n + k + 1, count - k))
-        root = sqrt(after * before)
+        root = at_most(after, before)  # A light row's size must not come back through its steps.
         store(roots, k, root)
         store(factors, k, root / at_least(after, 1e-300))
         store(factors, room + k, root / before)
