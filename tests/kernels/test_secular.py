@@ -8,7 +8,7 @@ from tests.naive import assert_close, draw, left_out_residues
 def residues(rows):
     _, singular, basis = np.linalg.svd(rows, full_matrices=False)
     projections = np.abs(rows @ basis.conj().T)[None] ** 2
-    out = np.empty_like(projections)
+    out = np.full_like(projections, np.nan)
     held_out_residues(
         singular[None] ** 2, np.array([len(singular)]), projections, 0, len(singular), out
     )

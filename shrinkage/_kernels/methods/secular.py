@@ -70,7 +70,7 @@ def held_out_residues(
 
     `values` are descending eigenvalues and ``projections[item, row]`` is W. Roots are found in
     blocks of WIDTH up to the item's rank; this call takes those from `start` to `stop`. A row of
-    zeros is passed over.
+    zeros costs nothing.
     """
     items, rows, k = projections.shape
     poles, weights = np.empty(k + 1), np.empty((rows, k + 1))
@@ -97,6 +97,7 @@ def held_out_residues(
                 for row in range(rows):
                     if not step:
                         moving[row] = reach[row] > 4 * (k + WIDTH) * LEAST
+                        store(out, (item * rows + row) * k + i, splat(0.0), count - i)
                     if not moving[row]:
                         continue
                     lower = where(is_last, upper - reach[row], below_upper)
