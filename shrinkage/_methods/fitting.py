@@ -54,13 +54,10 @@ def fit_data(
     data, labels, _, raw, segments = given
     rows, p = data.shape[-2:]
 
-    def weights(chunk: slice) -> Array | None:
-        return None if raw is None else raw[None] if raw.ndim == 1 else items_of(raw, 1, chunk)
-
     if data.ndim > 2 or options.missing != "error" or options.outliers not in ("auto", "keep"):
         return fit_batch(
             lambda chunk: fit_chunk(
-                items_of(data, 2, chunk), weights(chunk), segments, options, labels
+                items_of(data, 2, chunk), given.weights_in(chunk), segments, options, labels
             ),
             data,
             chunk_size((rows // 2 + min(rows, p)) * p),
@@ -73,7 +70,9 @@ def fit_data(
         if raw is None and segments is None and (fit := fit_if_plentiful(data, options)):
             fits.append(fit)
         else:
-            sample = prepare_rows(data[None], weights_of(weights(chunk), rows, segments), options)
+            sample = prepare_rows(
+                data[None], weights_of(given.weights_in(chunk), rows, segments), options
+            )
             fits.append(fit_single(sample, options))
 
     for_chunks(fit_alone, (), 1, workers, progress)

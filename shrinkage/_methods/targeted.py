@@ -120,13 +120,12 @@ def fit_items(
 def fit_data_toward(
     given: Arranged, options: Options, target: Form | None, workers: int | None, progress: Progress
 ) -> Factors:
-    data, labels, _, raw, segments = given
+    data, labels, _, _, segments = given
     rows, p = data.shape[-2:]
     imputes = options.missing == "impute" and np.isnan(data).any()
 
     def fit(chunk: slice, own: Form | None) -> Factors:
-        weights = None if raw is None else raw[None] if raw.ndim == 1 else items_of(raw, 1, chunk)
-        X = items_of(data, 2, chunk)
+        X, weights = items_of(data, 2, chunk), given.weights_in(chunk)
         if imputes:
             return _fit_with_gaps(X, weights, segments, options, own, labels)
         return fit_complete(X, weights, segments, options, partial(_fit_rows, target=own))

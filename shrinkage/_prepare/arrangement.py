@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkage._kernels.jit import Array
+from shrinkage._linalg.batching import items_of
 from shrinkage._support.inputs import as_rows, unmasked
 from shrinkage._support.labels import aligned, column_labels, date_order, is_labelled, unlabelled
 from shrinkage._support.options import Options
@@ -17,6 +18,12 @@ class Arranged(NamedTuple):
     index: Any  # and of the rows
     weights: Array | None  # (rows,) or (..., rows)
     segments: Segments | None
+
+    def weights_in(self, chunk: slice) -> Array | None:
+        """Those of a chunk of the batch, as (items, rows), or (1, rows) if all share them."""
+        if self.weights is None:
+            return None
+        return self.weights[None] if self.weights.ndim == 1 else items_of(self.weights, 1, chunk)
 
 
 def _runs(X: list[Any] | tuple[Any, ...], weights: Any) -> Arranged:
