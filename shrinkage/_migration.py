@@ -12,9 +12,9 @@ import numpy as np
 
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.factors import OUTLIERS, Factors
-from shrinkage._support.arrow import Names
-from shrinkage._support.dates import date_span
 from shrinkage._support.options import Options
+from shrinkage._tables.arrow import Names
+from shrinkage._tables.dates import date_span
 
 State = dict[str, Any]
 

@@ -15,11 +15,12 @@ from shrinkage._methods.dependence import dependence
 from shrinkage._methods.table import METHODS, TABLE, resolve_options
 from shrinkage._prepare.arrangement import group_numbers
 from shrinkage._result.pickling import Picklable
-from shrinkage._support.dates import date_order
-from shrinkage._support.inputs import ShrinkageWarning, as_rows, whole_number
-from shrinkage._support.labels import row_labels, unlabelled
+from shrinkage._support.inputs import ShrinkageWarning, whole_number
 from shrinkage._support.options import ORDERED, Source
 from shrinkage._support.weights import incomplete_rows
+from shrinkage._tables.arrays import as_rows
+from shrinkage._tables.dates import date_order
+from shrinkage._tables.labels import row_labels, unlabelled
 from shrinkage.estimation import estimate
 
 FEWEST_ROWS = 4

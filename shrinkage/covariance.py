@@ -21,18 +21,18 @@ from shrinkage._result.diagnostics import Diagnostics, by_item
 from shrinkage._result.pickling import Picklable
 from shrinkage._result.selection import column_positions, indexed_dates
 from shrinkage._result.warnings import warn
-from shrinkage._support.dates import find_date
 from shrinkage._support.inputs import (
-    as_numbers,
     positive_number,
     read_only,
     refuse_first,
     require_finite,
     whole_number,
 )
-from shrinkage._support.labels import aligned, axes_of, is_labelled, labelled, unlabelled
-from shrinkage._support.new_rows import as_new_rows, per_row
 from shrinkage._support.options import Options
+from shrinkage._tables.arrays import as_numbers
+from shrinkage._tables.dates import find_date
+from shrinkage._tables.labels import aligned, axes_of, is_labelled, labelled, unlabelled
+from shrinkage._tables.new_rows import as_new_rows, per_row
 
 ROUGH = 1e-6  # the relative error of a component's variance past which the user is told
 

@@ -14,18 +14,13 @@ from shrinkage._linalg.factors import gather
 from shrinkage._methods.table import resolve_options
 from shrinkage._result.warnings import warn_of_fit
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import (
-    ItemError,
-    ShrinkageWarning,
-    as_numbers,
-    as_real,
-    working_dtype,
-)
-from shrinkage._support.labels import column_labels, holds_tables
+from shrinkage._support.inputs import ItemError, ShrinkageWarning, working_dtype
 from shrinkage._support.options import Source
 from shrinkage._support.parallel import single_blas_thread
-from shrinkage._support.targets import is_batch, is_matrix
 from shrinkage._support.weights import checked_weights
+from shrinkage._tables.arrays import as_numbers, as_real
+from shrinkage._tables.labels import column_labels, holds_tables
+from shrinkage._tables.targets import is_batch, is_matrix
 from shrinkage.covariance import Covariance
 from shrinkage.streaming import Accumulator
 

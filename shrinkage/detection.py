@@ -17,9 +17,10 @@ from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.scatter import power
 from shrinkage._migration import upgrade_detector
 from shrinkage._result.pickling import Picklable, State
-from shrinkage._support.inputs import as_hermitian, as_real, one_of, require_finite, true_or_false
-from shrinkage._support.labels import axes_of, is_labelled, labelled
-from shrinkage._support.new_rows import per_row
+from shrinkage._support.inputs import one_of, require_finite, true_or_false
+from shrinkage._tables.arrays import as_hermitian, as_real
+from shrinkage._tables.labels import axes_of, is_labelled, labelled
+from shrinkage._tables.new_rows import per_row
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 

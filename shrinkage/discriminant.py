@@ -16,9 +16,10 @@ from shrinkage._prepare.arrangement import group_numbers
 from shrinkage._prepare.classes import Pooled, about_class_means
 from shrinkage._result.pickling import Picklable
 from shrinkage._result.warnings import warn, warn_of_fit
-from shrinkage._support.inputs import ShrinkageWarning, as_real, as_rows, require_finite, unmasked
-from shrinkage._support.labels import aligned, axes_of, is_labelled, labelled, listed, unlabelled
-from shrinkage._support.new_rows import as_new_rows, per_row
+from shrinkage._support.inputs import ShrinkageWarning, require_finite
+from shrinkage._tables.arrays import as_real, as_rows, unmasked
+from shrinkage._tables.labels import aligned, axes_of, is_labelled, labelled, listed, unlabelled
+from shrinkage._tables.new_rows import as_new_rows, per_row
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 

@@ -19,8 +19,11 @@ from shrinkage._prepare.arrangement import arrange
 from shrinkage._prepare.target import given_target
 from shrinkage._result.warnings import warn_of_fit, warn_of_lost_rows, with_missing_advice
 from shrinkage._spiked.losses import LossLike
-from shrinkage._support.inputs import ItemError, as_numbers, as_real, as_square
-from shrinkage._support.labels import (
+from shrinkage._support.inputs import ItemError
+from shrinkage._support.options import BATCH, DEFAULTS, OPTIONS, ORDERED, Options, Source
+from shrinkage._support.parallel import Progress
+from shrinkage._tables.arrays import as_numbers, as_real, as_square
+from shrinkage._tables.labels import (
     aligned,
     axes_of,
     column_labels,
@@ -28,8 +31,6 @@ from shrinkage._support.labels import (
     labelled,
     unlabelled,
 )
-from shrinkage._support.options import BATCH, DEFAULTS, OPTIONS, ORDERED, Options, Source
-from shrinkage._support.parallel import Progress
 from shrinkage.covariance import Covariance
 
 _DEFAULTS = [DEFAULTS[name] for name in OPTIONS]

@@ -14,11 +14,12 @@ from shrinkage._held_out.filters import as_signatures
 from shrinkage._kernels.jit import Array
 from shrinkage._methods.imputation import warn_if_apart
 from shrinkage._result.warnings import warn_of_suspect_values
-from shrinkage._support.dates import as_dates, oldest_first, rows_before
-from shrinkage._support.inputs import ItemError, as_rows, require_finite, whole_number
-from shrinkage._support.labels import column_labels, listed, row_labels, unlabelled
+from shrinkage._support.inputs import ItemError, require_finite, whole_number
 from shrinkage._support.limits import memory_limit
 from shrinkage._support.warning import warn
+from shrinkage._tables.arrays import as_rows
+from shrinkage._tables.dates import as_dates, oldest_first, rows_before
+from shrinkage._tables.labels import column_labels, listed, row_labels, unlabelled
 from shrinkage.covariance import Covariance
 
 ONE_SIGNED = 30  # rows; by chance, a column of returns has so many gains in a row once in a billion

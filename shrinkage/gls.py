@@ -13,10 +13,11 @@ from shrinkage._held_out.measurement import HeldOut, Scoring, measure
 from shrinkage._held_out.refits import Training
 from shrinkage._kernels.jit import Array
 from shrinkage._result.pickling import Picklable
-from shrinkage._support.arrow import Names
-from shrinkage._support.inputs import as_numbers, refuse_first, require_finite
-from shrinkage._support.labels import aligned, column_labels, is_labelled, labelled
-from shrinkage._support.new_rows import per_row
+from shrinkage._support.inputs import refuse_first, require_finite
+from shrinkage._tables.arrays import as_numbers
+from shrinkage._tables.arrow import Names
+from shrinkage._tables.labels import aligned, column_labels, is_labelled, labelled
+from shrinkage._tables.new_rows import per_row
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 

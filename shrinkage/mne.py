@@ -12,10 +12,11 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.subspace import nearest_to_columns, open_subspace
 from shrinkage._prepare.classes import about_class_means
 from shrinkage._result.warnings import warn, warn_of_fit
-from shrinkage._support.arrow import Names
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import ShrinkageWarning, as_real, true_or_false
-from shrinkage._support.targets import as_matrix, is_matrix
+from shrinkage._support.inputs import ShrinkageWarning, true_or_false
+from shrinkage._tables.arrays import as_real
+from shrinkage._tables.arrow import Names
+from shrinkage._tables.targets import as_matrix, is_matrix
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 

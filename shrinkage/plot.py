@@ -11,8 +11,9 @@ from shrinkage._spiked.losses import LossLike, find_loss
 from shrinkage._spiked.maps import bulk_edges
 from shrinkage._spiked.shrinkers import eta_star
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import as_rows, require_finite, working_dtype
-from shrinkage._support.labels import unlabelled
+from shrinkage._support.inputs import require_finite, working_dtype
+from shrinkage._tables.arrays import as_rows
+from shrinkage._tables.labels import unlabelled
 from shrinkage.detection import Detector
 from shrinkage.estimation import shrink_eigenvalues
 

@@ -9,8 +9,8 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.refactoring import with_lower_bound
 from shrinkage._methods.table import TABLE, resolve_options
-from shrinkage._support.inputs import as_numbers
 from shrinkage._support.options import OPTIONS, Source
+from shrinkage._tables.arrays import as_numbers
 from shrinkage.estimation import estimate
 
 # No eigenvalue is left below the mean one times this, over the number of samples. Beneath that, a

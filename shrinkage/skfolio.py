@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.dates import date_order
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import as_real, require_finite, whole_number
-from shrinkage._support.labels import column_labels, is_labelled, labelled
-from shrinkage._support.targets import as_matrix, is_matrix
+from shrinkage._support.inputs import require_finite, whole_number
 from shrinkage._support.weights import checked_weights
+from shrinkage._tables.arrays import as_real
+from shrinkage._tables.dates import date_order
+from shrinkage._tables.labels import column_labels, is_labelled, labelled
+from shrinkage._tables.targets import as_matrix, is_matrix
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 from shrinkage.forecasting import forecast

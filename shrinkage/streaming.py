@@ -12,12 +12,13 @@ from shrinkage._migration import upgrade_stream
 from shrinkage._prepare.target import given_target
 from shrinkage._result.pickling import Picklable, State
 from shrinkage._result.warnings import warn_of_fit, with_missing_advice
-from shrinkage._support.dates import date_span, oldest_first
-from shrinkage._support.inputs import ItemError, as_numbers, as_rows, require_finite
-from shrinkage._support.labels import column_labels, is_labelled, unlabelled
-from shrinkage._support.new_rows import as_new_rows
+from shrinkage._support.inputs import ItemError, require_finite
 from shrinkage._support.options import Source, changed_options
 from shrinkage._support.weights import NEGLIGIBLE, exponential_weights, incomplete_rows
+from shrinkage._tables.arrays import as_numbers, as_rows
+from shrinkage._tables.dates import date_span, oldest_first
+from shrinkage._tables.labels import column_labels, is_labelled, unlabelled
+from shrinkage._tables.new_rows import as_new_rows
 from shrinkage.covariance import Covariance
 
 

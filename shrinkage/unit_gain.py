@@ -11,7 +11,7 @@ from shrinkage._held_out.measurement import measure
 from shrinkage._held_out.refits import Training
 from shrinkage._kernels.jit import Array
 from shrinkage._result.pickling import Picklable
-from shrinkage._support.labels import labelled, listed
+from shrinkage._tables.labels import labelled, listed
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 from shrinkage.forecasting import least_risk_forecast

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import shrinkage as sh
-from shrinkage._support.dates import (
+from shrinkage._tables.dates import (
     as_dates,
     date_order,
     date_span,

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import refuse_first
-from shrinkage._support.labels import is_labelled
-from shrinkage._support.new_rows import as_new_rows
+from shrinkage._tables.labels import is_labelled
+from shrinkage._tables.new_rows import as_new_rows
 from shrinkage.covariance import Covariance
 
 # Of whitened columns of unit length. Below it, rounding leaves the weights under six digits.

@@ -30,10 +30,10 @@ from shrinkage._prepare.gaps import (
     standardise,
 )
 from shrinkage._support.inputs import ItemError
-from shrinkage._support.labels import listed
 from shrinkage._support.options import Options
 from shrinkage._support.warning import warn
 from shrinkage._support.weights import Segments, Weights, weigh, weights_of
+from shrinkage._tables.labels import listed
 
 Fit = Callable[[Array, Array | None, Segments | None, Options], Factors]  # of complete rows
 Guide = Callable[[Array, Weights, Options], Factors]  # the fit that the gaps are drawn from

@@ -6,9 +6,12 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import items_of
-from shrinkage._support.dates import date_order, oldest_first
-from shrinkage._support.inputs import ItemError, as_real, as_rows, describe_nonfinite, unmasked
-from shrinkage._support.labels import (
+from shrinkage._support.inputs import ItemError, describe_nonfinite
+from shrinkage._support.options import Options
+from shrinkage._support.weights import Segments, checked_weights, exponential_weights
+from shrinkage._tables.arrays import as_real, as_rows, unmasked
+from shrinkage._tables.dates import date_order, oldest_first
+from shrinkage._tables.labels import (
     NamedArray,
     aligned,
     column_labels,
@@ -17,8 +20,6 @@ from shrinkage._support.labels import (
     listed,
     row_labels,
 )
-from shrinkage._support.options import Options
-from shrinkage._support.weights import Segments, checked_weights, exponential_weights
 
 
 class Arranged(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import ItemError, describe_nonfinite, working_dtype
-from shrinkage._support.labels import listed
+from shrinkage._tables.labels import listed
 
 FEWEST_FREE = 2  # values of a column beyond those that its means take; one gives no spread
 # Times the typical size of a column's larger values. One wild cell must not set its gaps' spread.

@@ -8,9 +8,10 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.refactoring import eigenpairs
 from shrinkage._linalg.spectrum import EIGH_ERROR
-from shrinkage._support.inputs import as_hermitian, refuse_first
-from shrinkage._support.labels import aligned_matrix, column_labels, listed, unlabelled
+from shrinkage._support.inputs import refuse_first
 from shrinkage._support.options import LearntTarget
+from shrinkage._tables.arrays import as_hermitian
+from shrinkage._tables.labels import aligned_matrix, column_labels, listed, unlabelled
 
 # Up to this many features an earlier estimate acts exactly as its matrix does. Past it, a factored
 # one stays so; test_a_wide_estimate_as_target_stays_factored

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any, ClassVar
 
-from shrinkage._support.arrow import Names
+from shrinkage._tables.arrow import Names
 
 State = dict[str, Any]
 

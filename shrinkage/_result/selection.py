@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.labels import aligned, listed
+from shrinkage._tables.labels import aligned, listed
 
 
 def _by_label(keys: list[Any], labels: Any) -> Array | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage._support.arrow import Names
 from shrinkage._support.extras import needs
+from shrinkage._tables.arrow import Names
 
 # A datetime is also a date, so it comes first.
 _TIMES: dict[str, Any] = {

@@ -11,10 +11,10 @@ from shrinkage._linalg.factors import OUTLIERS, Factors
 from shrinkage._methods.table import TABLE
 from shrinkage._result.report import outlier_rows
 from shrinkage._support.inputs import MISSING, ItemError
-from shrinkage._support.labels import listed
 from shrinkage._support.options import Options
 from shrinkage._support.warning import warn as warn
 from shrinkage._support.weights import equal_weights
+from shrinkage._tables.labels import listed
 
 
 def _named(kind: str, places: Array, labels: Any) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from shrinkage._spiked.elementwise import Values, checked_gamma, checked_spikes, unwrap
 from shrinkage._spiked.losses import LossLike, find_loss
 from shrinkage._spiked.record import thresholded
-from shrinkage._support.inputs import as_real
+from shrinkage._tables.arrays import as_real
 
 
 def asymptotic_loss(eta: ArrayLike, ell: ArrayLike, gamma: ArrayLike, loss: LossLike) -> Values:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import as_real
 from shrinkage._support.parallel import run_chunks
+from shrinkage._tables.arrays import as_real
 
 Values = Any  # a float for scalar arguments, otherwise an array
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from shrinkage._spiked.elementwise import Values, unwrap
 from shrinkage._spiked.losses import LossLike, find_loss
-from shrinkage._support.inputs import as_hermitian
+from shrinkage._tables.arrays import as_hermitian
 
 
 def matrix_loss(truth: ArrayLike, estimate: ArrayLike, loss: LossLike) -> Values:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkage._kernels.jit import TINY, Array
-from shrinkage._support.inputs import ItemError, as_real, positive_number, whole_number
+from shrinkage._support.inputs import ItemError, positive_number, whole_number
+from shrinkage._tables.arrays import as_real
 
 NEGLIGIBLE = 1e-30  # beside the largest weight: a hundred half-lives
 

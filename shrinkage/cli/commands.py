@@ -13,10 +13,10 @@ import numpy as np
 import shrinkage
 from shrinkage._kernels.jit import Array
 from shrinkage._spiked import tables as stored
-from shrinkage._support.arrow import Names
-from shrinkage._support.dates import rows_before
-from shrinkage._support.labels import NamedArray, labelled, listed
 from shrinkage._support.options import OPTIONS
+from shrinkage._tables.arrow import Names
+from shrinkage._tables.dates import rows_before
+from shrinkage._tables.labels import NamedArray, labelled, listed
 from shrinkage.cli.arguments import parse_arguments
 from shrinkage.cli.reading import read
 from shrinkage.cli.series import observations

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.labels import listed
+from shrinkage._tables.labels import listed
 from shrinkage.cli.cells import NUMBER, TEXT, Cells
 from shrinkage.cli.layout import BLANK, BREAK, COMMENT, DATA, NAMES, NOTED_NAMES, roles
 

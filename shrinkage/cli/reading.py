@@ -8,8 +8,8 @@ from numpy.lib import format as npy
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import as_rows
-from shrinkage._support.labels import listed
+from shrinkage._tables.arrays import as_rows
+from shrinkage._tables.labels import listed
 from shrinkage.cli.table import Table, choose, columns_at, positions
 
 TEXT = ("", ".csv", ".tsv", ".txt", ".dat", ".gz", ".bz2", ".xz", ".zip")

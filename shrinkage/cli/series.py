@@ -5,8 +5,8 @@ from argparse import Namespace
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.dates import DateError, date_order, is_dated
-from shrinkage._support.labels import labelled, listed
+from shrinkage._tables.dates import DateError, date_order, is_dated
+from shrinkage._tables.labels import labelled, listed
 from shrinkage.cli.table import Table
 
 

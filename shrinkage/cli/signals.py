@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.labels import DATE_NAME, LOOKS_DATED, MONTH, TIME_NAME
+from shrinkage._tables.labels import DATE_NAME, LOOKS_DATED, MONTH, TIME_NAME
 from shrinkage.cli.cells import FAULT, NUMBER, TEXT, Cells
 from shrinkage.cli.table import Table, choose, columns_at, positions
 

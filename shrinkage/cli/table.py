@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.labels import listed
+from shrinkage._tables.labels import listed
 
 
 def columns_at(values: Array, at: list[int]) -> Array:

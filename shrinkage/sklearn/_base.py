@@ -9,9 +9,10 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from shrinkage._kernels.jit import Array
 from shrinkage._migration import upgrade_parameters
-from shrinkage._support.inputs import require_finite, unmasked
-from shrinkage._support.labels import column_labels, is_labelled, unlabelled
+from shrinkage._support.inputs import require_finite
 from shrinkage._support.options import OPTIONS
+from shrinkage._tables.arrays import unmasked
+from shrinkage._tables.labels import column_labels, is_labelled, unlabelled
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 

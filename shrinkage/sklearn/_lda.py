@@ -11,8 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import one_of, unmasked, whole_number
-from shrinkage._support.labels import axes_of, labelled
+from shrinkage._support.inputs import one_of, whole_number
+from shrinkage._tables.arrays import unmasked
+from shrinkage._tables.labels import axes_of, labelled
 from shrinkage.discriminant import fit_lda
 from shrinkage.sklearn._base import Parameters, TakesGroups, by_position, checked, new_rows
 

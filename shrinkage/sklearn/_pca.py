@@ -13,7 +13,7 @@ from shrinkage._linalg.dense import fill_gaps
 from shrinkage._linalg.refactoring import plain
 from shrinkage._methods.table import TABLE
 from shrinkage._support.inputs import one_of, true_or_false, whole_number
-from shrinkage._support.new_rows import as_new_rows
+from shrinkage._tables.new_rows import as_new_rows
 from shrinkage.covariance import Covariance
 from shrinkage.sklearn._base import Parameters, TakesGroups, fitted, new_rows
 

@@ -8,9 +8,9 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import as_numbers
 from shrinkage._support.options import LearntTarget
-from shrinkage._support.targets import is_batch
+from shrinkage._tables.arrays import as_numbers
+from shrinkage._tables.targets import is_batch
 from shrinkage.estimation import batch_target
 from shrinkage.pyriemann import _rows_for_classifying, covariances
 from shrinkage.sklearn._base import Parameters

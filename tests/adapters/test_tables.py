@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 import shrinkage as sh
-from shrinkage._support.labels import aligned_matrix
+from shrinkage._tables.labels import aligned_matrix
 from tests.naive import assert_close
 
 NAMES = list("dcab")

@@ -12,7 +12,7 @@ from shrinkage._spiked.elementwise import checked_gamma
 from shrinkage._spiked.own.asymptote import shift
 from shrinkage._spiked.own.shrinker import Shrinker, overlaps, pairs
 from shrinkage._spiked.record import Loss
-from shrinkage._support.inputs import as_real
+from shrinkage._tables.arrays import as_real
 
 CONTRACT = "a loss takes (truth, estimate), both of shape (k, p, p), and returns k real numbers"
 

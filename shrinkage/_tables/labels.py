@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.arrow import (
+from shrinkage._tables.arrow import (
     Names,
     as_frame,
     names_of,

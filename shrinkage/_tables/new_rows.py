@@ -3,8 +3,9 @@
 from typing import Any
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import as_numbers, require_finite
-from shrinkage._support.labels import aligned, is_labelled, labelled
+from shrinkage._support.inputs import require_finite
+from shrinkage._tables.arrays import as_numbers
+from shrinkage._tables.labels import aligned, is_labelled, labelled
 
 
 def as_new_rows(values: Any, labels: Any, p: int, name: str, finite: bool = True) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.labels import DATE_NAME, LOOKS_DATED, TIME_NAME
+from shrinkage._tables.labels import DATE_NAME, LOOKS_DATED, TIME_NAME
 
 CLOCK = (
     r"^(?P<day>.*?)(?:t?(?P<hour>\d\d?):(?P<minute>\d\d(?:\.\d+)?):?(?P<second>\d\d(?:[.,]\d+)?)?"

@@ -3,9 +3,9 @@
 from typing import Any
 
 from shrinkage._kernels.jit import Array
-from shrinkage._support.inputs import as_square
-from shrinkage._support.labels import aligned_matrix
 from shrinkage._support.options import BATCH, LearntTarget
+from shrinkage._tables.arrays import as_square
+from shrinkage._tables.labels import aligned_matrix
 
 
 def is_batch(target: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.extras import needs
-from shrinkage._support.labels import (
+from shrinkage._tables.labels import (
     holds_tables,
     in_memory,
     is_labelled,
@@ -31,7 +31,7 @@ class DateError(ValueError):
 
 def _parser() -> Any:
     with needs("pandas"):  # Not at the top, since arrays never need it.
-        from shrinkage._support import date_parsing
+        from shrinkage._tables import date_parsing
     return date_parsing
 
 

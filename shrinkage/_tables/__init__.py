@@ -1,0 +1,1 @@
+"""Any table in; arrays, labels and dates out. Labels go back on here too."""
