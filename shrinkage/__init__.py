@@ -22,7 +22,8 @@ from shrinkage.comparison import Comparison, compare
 from shrinkage.covariance import Covariance, load
 from shrinkage.detection import Detector, fit_detector
 from shrinkage.discriminant import Discriminant, fit_lda
-from shrinkage.estimation import estimate, shrink, shrink_eigenvalues
+from shrinkage.eigenvalues import shrink_eigenvalues
+from shrinkage.estimation import estimate, shrink
 from shrinkage.forecasting import forecast
 from shrinkage.gls import GLSFit, fit_gls
 from shrinkage.streaming import Accumulator

@@ -15,7 +15,7 @@ from shrinkage._support.inputs import require_finite, working_dtype
 from shrinkage._tables.arrays import as_rows
 from shrinkage._tables.labels import unlabelled
 from shrinkage.detection import Detector
-from shrinkage.estimation import shrink_eigenvalues
+from shrinkage.eigenvalues import shrink_eigenvalues
 
 with needs("plot"):
     from matplotlib import pyplot
@@ -59,7 +59,7 @@ def spectrum(X: ArrayLike, *, noise: float | None = None, ax: Axes | None = None
     ax : matplotlib.axes.Axes, optional
     """
     lam, rank, n = _sample_spectrum(X)
-    shrunk, gamma = shrink_eigenvalues(lam, n, loss="O1", noise=noise), len(lam) / n
+    shrunk, gamma = shrink_eigenvalues(lam, n, len(lam), loss="O1", noise=noise), len(lam) / n
     level = shrunk[-1] if noise is None else noise
     units, (lower, upper), ax = lam[:rank] / level, bulk_edges(gamma), _axes(ax)
     left, right = min(units[-1], lower or np.inf), max(units[0], upper)
@@ -94,7 +94,7 @@ def eigenvalues(
     (lam, rank, n), ax = _sample_spectrum(X), _axes(ax)
     ax.loglog(lam[:rank], lam[:rank], label="no shrinkage", **REFERENCE)
     for method in [methods] if isinstance(methods, str) else methods:
-        shrunk = shrink_eigenvalues(lam, n, method=method)
+        shrunk = shrink_eigenvalues(lam, n, len(lam), method=method)
         ax.loglog(lam[:rank], shrunk[:rank], ".-", markersize=4, linewidth=0.8, label=method)
     ax.set(xlabel="sample eigenvalue", ylabel="shrunk eigenvalue")
     ax.legend()
