@@ -20,12 +20,14 @@ from shrinkage._support.inputs import ShrinkageWarning
 from shrinkage._support.weights import exponential_weights
 from shrinkage.comparison import Comparison, compare
 from shrinkage.covariance import Covariance, load
+from shrinkage.denoising import Denoised, denoise
 from shrinkage.detection import Detector, fit_detector
 from shrinkage.discriminant import Discriminant, fit_lda
 from shrinkage.eigenvalues import shrink_eigenvalues
 from shrinkage.estimation import estimate, shrink
 from shrinkage.forecasting import forecast
 from shrinkage.gls import GLSFit, fit_gls
+from shrinkage.inference import Spikes, spikes
 from shrinkage.streaming import Accumulator
 from shrinkage.unit_gain import MinimumVariance, minimum_variance
 
@@ -35,17 +37,20 @@ __all__ = [
     "Accumulator",
     "Comparison",
     "Covariance",
+    "Denoised",
     "Detector",
     "Discriminant",
     "GLSFit",
     "MinimumVariance",
     "ShrinkageWarning",
+    "Spikes",
     "asymptotic_loss",
     "asymptotic_shift",
     "asymptotic_slope",
     "bulk_edges",
     "compare",
     "cosine",
+    "denoise",
     "ell",
     "estimate",
     "eta_star",
@@ -63,6 +68,7 @@ __all__ = [
     "shrink",
     "shrink_eigenvalues",
     "sine",
+    "spikes",
 ]
 __version__ = "0.3.0"
 

@@ -1,23 +1,22 @@
 """Shrink a sample spectrum under the spiked model: σ²·η*(λ/σ²)."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.lanes import WIDTH
-from shrinkage._kernels.methods.spectra import Spectra
-from shrinkage._kernels.methods.spikes import restore_units
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
 from shrinkage._spiked.losses import find_loss
-from shrinkage._spiked.noise import noise_and_spikes, spectra_of, top_of_noise, wide_bulks
+from shrinkage._spiked.noise import Separation, UnitSpikes, has_wide_bulk, separate
 from shrinkage._spiked.record import Loss
 from shrinkage._support.options import Options
 
 # So many eigenvalues this near above the edge suggest a bulk that spills over it.
-CROWD, NEAR_EDGE = 4, 1.15  # test_a_large_matrix_with_a_wide_bulk_is_decomposed_in_full
+CROWD = 4  # test_a_large_matrix_with_a_wide_bulk_is_decomposed_in_full
+NEAR_EDGE = 1.15
+# Data without noise get this share of their least spike, in all, so that there is an inverse.
+LEAST_NOISE = 1e-3  # test_data_without_noise_keep_their_spikes
 
 
 class _Name(str):
@@ -36,18 +35,19 @@ def settle_loss(options: Options) -> Options:
     return options._replace(loss=name)
 
 
-def _noise(spectra: Spectra, spectrum: Spectrum, options: Options) -> Array:
-    """The noise variance of each item, given or estimated."""
-    p, n = spectrum.p, spectrum.n
-    if options.rank is not None:
-        most = p if options.noise else math.ceil(min(p, n.min())) - 1
-        if options.rank > most:
-            raise ValueError(
-                f"rank can be at most {most} with p = {p} and n = {n.min():g}, got {options.rank}"
-            )
-    if options.noise:
-        return np.full(len(spectrum.values), options.noise)
-    return noise_and_spikes(spectra, spectrum.rest, spectrum.parts, options.rank)[0]
+def _separate(spectrum: Spectrum, options: Options) -> Separation:
+    noise = None if options.noise is None else np.array([options.noise])
+    return separate(spectrum, noise, options.rank, within_span=options.null_space == "empty")
+
+
+def to_shrink(found: Separation, options: Options, jumps: bool) -> UnitSpikes:
+    """A given noise gets the papers' formulas, on every eigenvalue past the bulk edge.
+
+    But noise often crosses that edge, which a shrinker that `jumps` there would magnify.
+    """
+    if options.noise is None:
+        return found.spikes(deflate=True)
+    return found.spikes(deflate=False, untested=options.rank is None and not jumps)
 
 
 def cutoff(spectrum: Spectrum, options: Options) -> float:
@@ -57,33 +57,46 @@ def cutoff(spectrum: Spectrum, options: Options) -> float:
         if options.rank >= len(values):
             return float(values[-1]) / 2
         return float(values[options.rank - 1]) * (1 - 1e-9) if options.rank else 2 * values[0]
-    spectra = spectra_of(spectrum.values, spectrum.rank, spectrum.p, spectrum.n)
-    edge = _noise(spectra, spectrum, options)[0] * (1 + math.sqrt(spectrum.p / spectrum.n[0])) ** 2
+    found = _separate(spectrum, options)
+    n = spectrum.n[0]
+    spikes = found.rank[0]
+    edge = found.noise[0] / n * (np.sqrt(n - spikes) + np.sqrt(spectrum.p - spikes)) ** 2
     crowded = np.count_nonzero((edge < values) & (values < NEAR_EDGE * edge)) >= CROWD
     return 0.0 if crowded else float(edge)  # Only the whole bulk can show that it does not fit.
 
 
 def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
-    p, n, loss, is_counted = spectrum.p, spectrum.n, options.loss.record, options.rank is None
-    spectra = spectra_of(spectrum.values, spectrum.rank, p, n)
-    noise = _noise(spectra, spectrum, options)
-    lam = spectrum.values[:, : options.rank] / noise[:, None]
-    if is_counted and loss.combines == "maximum":
-        # Noise often crosses the edge, which a shrinker that jumps there would magnify.
-        lam *= lam > top_of_noise(p, n, spectrum.parts)[:, None]
-    eta = loss.shrink(lam, p / n.item() if len(n) == 1 else p / n[:, None])
-    spikes, needed = restore_units(eta, noise)
-    misfits = wide_bulks(spectra, noise, spectrum.parts) if is_counted else None
-    findings = None if misfits is None else {"misfit": misfits}
-    return Shrunk(eta[:, : max(needed, WIDTH)], noise, spikes, findings)  # Tiny cuts cost a copy.
+    loss = options.loss.record
+    found = _separate(spectrum, options)
+    noise = found.noise
+    if not noise.all():
+        least_spike = found.values[np.arange(len(noise)), found.rank - 1]
+        noise = np.where(noise > 0, noise, LEAST_NOISE * least_spike / spectrum.p)
+    lam, gamma, _ = to_shrink(found._replace(noise=noise), options, loss.combines == "maximum")
+    eta = loss.shrink(lam, gamma)
+    if options.noise is None:  # Deflation must not reorder spikes that nearly tie.
+        eta = np.where(lam > 0, np.minimum.accumulate(eta, 1), 1)
+    is_moved = eta != 1
+    needed = np.flatnonzero(is_moved.any(0)).max(initial=0) + 1
+    findings = None
+    if options.rank is None and not spectrum.rest.any():
+        misfits = has_wide_bulk(found)
+        findings = {"misfit": misfits} if misfits.any() else None
+    return Shrunk(eta[:, :needed] * noise[:, None], noise, is_moved.sum(1), findings)
+
+
+def describe_misfits(misfits: Array, advice: str) -> str | None:
+    """The warning for the items that `has_wide_bulk` marks, in the shape of their batch."""
+    if not misfits.any():
+        return None
+    where = f" in {np.count_nonzero(misfits)} of {misfits.size} items" if misfits.ndim else ""
+    return (
+        f"the bulk of the eigenvalues does not fit the Marchenko-Pastur distribution{where}, so "
+        f"the spiked model cannot tell its noise from its spikes; {advice}"
+    )
 
 
 def warning_of_bulk(fit: Factors, options: Options) -> str | None:
-    if "misfit" not in fit.findings or not (count := np.count_nonzero(fit.findings["misfit"])):
-        return None
-    where = f" in {count} of {fit.n.size} items" if fit.n.ndim else ""
     unequal = "" if options.scale else "scale=True allows for unequal noise in the columns, and "
-    return (
-        f"the bulk of the eigenvalues is too wide for the Marchenko-Pastur distribution{where}, "
-        f"so the spiked model takes noise for spikes; {unequal}the default method assumes no shape"
-    )
+    misfits = np.asarray(fit.findings.get("misfit", False))
+    return describe_misfits(misfits, f"{unequal}the default method assumes no shape")

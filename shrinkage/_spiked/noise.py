@@ -1,25 +1,66 @@
 """Tell the spikes of a sample spectrum from its noise, and check that the noise is white."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.methods.spectra import Spectra
-from shrinkage._kernels.methods.spikes import find_wide_bulks, noise_ceiling, peel_spikes
+from shrinkage._linalg.spectrum import Spectrum
+from shrinkage._spiked.maps import ell
+from shrinkage._spiked.tracy_widom import critical_score, top_of_noise
 
-TRACY_WIDOM_99 = {1: 2.0234, 2: 0.4776}  # the quantile, for real and for complex data
-# At least this share of the degrees of freedom is left to the noise, or else a bulk that is too
-# wide would pass for spikes.
-NOISE_SHARE = 0.5  # test_unequal_noise_is_warned_of
-FEW_SPIKES = 4.0  # that even the smallest spectra may have; test_white_noise_is_not_warned_of
-# Noise that totals less than this, beside the least eigenvalue that counts, is only rounding.
-NEGLIGIBLE = 1e-3  # test_noise_is_found_inside_the_span_of_the_data
+LEVEL = 0.01  # the chance that pure noise shows a spike, wherever the user does not choose it
 # Repeated rows cost wide data a little rank, and dependent columns usually cost most of it.
 DEPENDENT_SHARE = 0.5  # test_a_repeated_row_is_no_lost_column
-ROUNDING = 1e-14  # of an eigenvalue, beside the largest
+# A spike within this many times the least that can be seen may be the top of a wide bulk.
+WEAK = 2  # test_mildly_unequal_noise_is_mostly_warned_of
+# Past so many spikes, at least so many eigenvalues must look like noise. Fewer always do.
+FEW = 4  # test_unequal_noise_is_warned_of, test_white_noise_is_not_warned_of
 # John's statistic of a white Gaussian bulk has a standard deviation of 2. The margin is for other
 # distributions: heavy-tailed cells add their excess kurtosis, and rows of uneven norm a share of p.
 MARGIN = 12.0  # test_white_noise_is_not_warned_of
 MARGIN_PER_DIMENSION = 0.01  # test_slightly_uneven_rows_are_not_warned_of
+# Gaussian rows look like an outlier at most this often, so that large batches raise no alarm.
+RARE = 1e-6  # test_gaussian_noise_is_not_warned_of
+HUGE = 1e300
+
+
+class UnitSpikes(NamedTuple):
+    """The top eigenvalues as the maps of the spiked model take them; each is (items, k) or less."""
+
+    lam: Array  # over the noise variance; zero for one that is no spike
+    gamma: Array
+    n: Array  # the degrees of freedom that each rests on
+
+
+class Separation(NamedTuple):
+    """The spikes and the noise of each item."""
+
+    values: Array  # (items, k): the sample eigenvalues, with zero for rounding errors
+    rank: Array  # (items,): the number of spikes
+    noise: Array  # (items,): its variance; zero if the data are exactly of low rank
+    n: Array  # (items or 1, 1): the degrees of freedom of the noise
+    p: Array  # (items or 1, 1): the dimensions that it fills
+    scores: Array  # (items, k): of each eigenvalue, for `tracy_widom.p_value`
+
+    def spikes(self, deflate: bool, untested: bool = False) -> UnitSpikes:
+        """Those that were counted or, if `untested`, all the eigenvalues.
+
+        Each spike takes a row and a column from the problem of those below it (Lawley, 1956). The
+        papers' limit of few spikes leaves that out, and `deflate` puts it in.
+        """
+        values = self.values
+        if not untested:
+            values = values[:, : max(self.rank.max(), 1)]
+            values = values * (np.arange(values.shape[1]) < self.rank[:, None])
+        above = np.arange(values.shape[1]) if deflate else 0
+        n = np.maximum(self.n - above, 1)
+        p = np.maximum(self.p - above, 1)
+        with np.errstate(all="ignore"):  # Without noise, a spike is as large as can be.
+            lam = np.fmin(values / self.noise[:, None] * (self.n / n), HUGE)
+        return UnitSpikes(lam * (values > 0), p / n, n)
 
 
 def spectra_of(values: Array, rank: Array, p: int, n: Array) -> Spectra:
@@ -27,33 +68,150 @@ def spectra_of(values: Array, rank: Array, p: int, n: Array) -> Spectra:
     return values, rank, p, n, DEPENDENT_SHARE
 
 
-def noise_and_spikes(
-    spectra: Spectra, rest: Array, parts: int, given: int | None = None, slack: bool = False
-) -> tuple[Array, Array]:
-    """The noise variance of each item, and its number of spikes unless that is `given`.
+def _span(spectrum: Spectrum) -> tuple[Array, Array, Array]:
+    """Which items span fewer dimensions than their shape allows, and n and p inside that span."""
+    n = spectrum.n[:, None]
+    p = np.array([[spectrum.p]])
+    span = spectrum.rank[:, None]
+    is_deficient = span <= np.minimum(n, p) - 1
+    if is_deficient.any():
+        repeats_rows = is_deficient & (p > n) & (span > DEPENDENT_SHARE * n)
+        n = np.where(repeats_rows, span, n)
+        p = np.where(is_deficient & ~repeats_rows, span, p)
+    return is_deficient[:, 0], n, p
 
-    Each eigenvalue is tested against the sum of those below it and the `rest`, as in Kritchman and
-    Nadler (2008). With `slack`, the noise may be uneven by the share of the dimensions that the
-    spikes take. `parts` is 2 for complex data.
+
+def _tail_sums(values: Array, rest: Array) -> Array:
+    """Entry r of (items, k + 1) is what remains of the trace after the top r eigenvalues."""
+    return np.concatenate([rest[:, None], values[:, ::-1]], 1).cumsum(1)[:, ::-1]
+
+
+def _scores_of_shares(values: Array, below: Array, n: Array, p: Array, beta: int) -> Array:
+    """Score each eigenvalue's share U of the sum from it down, as in Veraart and others (2016).
+
+    U cannot pass 1, which in a small matrix is only a few standard deviations up. So the score is
+    that of −log(1 − U), to first order.
     """
-    settings = TRACY_WIDOM_99[parts], NOISE_SHARE, NEGLIGIBLE, ROUNDING
-    return peel_spikes(spectra, rest, parts, -1 if given is None else given, slack, settings)
+    mean, deviation = top_of_noise(n, p, values.shape[1], beta, as_share=True)
+    others = 1 - mean
+    with np.errstate(all="ignore"):
+        return np.log(others * (1 + values / below)) * (others / deviation)
+
+
+def _count(scores: Array, size: Array, level: float, beta: int) -> Array:
+    """The spikes end at the first eigenvalue that is not significant.
+
+    Equal spikes hide the first of them, since the others pass for noise. So in the upper half of
+    the `size` eigenvalues, one that is significant at the square of the level vouches for all
+    above it.
+    """
+    places = np.arange(1, scores.shape[1] + 1)
+    vouches = (scores > critical_score(level**2, beta)) & (2 * places <= size)
+    vouched = (places * vouches).max(1, keepdims=True)
+    is_significant = scores > critical_score(level, beta)
+    return np.logical_and.accumulate(is_significant | (places <= vouched), 1).sum(1)
+
+
+def _noise_below(values: Array, tails: Array, rank: Array, n: Array, p: Array) -> Array:
+    """The variance of the (n − r) × (p − r) block of noise that r spikes leave."""
+    r = rank[:, None]
+    rows = np.maximum(n - r, 1)
+    columns = np.maximum(p - r, 1)
+    remainder = tails[np.arange(len(r)), rank, None]
+    # λ = ℓ + γ + γ/(ℓ − 1), whose last term draws 1/(ℓ − 1) more degrees of freedom from the noise.
+    top = values[:, : rank.max()]
+    gamma = columns / rows
+    with np.errstate(all="ignore"):
+        excess = np.fmax(ell(top * (columns / remainder), gamma) - 1, np.sqrt(gamma))
+    drawn = np.vecdot(1 / excess, np.arange(top.shape[1]) < r)
+    return (remainder * n / (rows * columns) * (1 + drawn[:, None] / rows))[:, 0]
+
+
+def separate(
+    spectrum: Spectrum,
+    noise: Array | None = None,
+    rank: int | None = None,
+    level: float = LEVEL,
+    within_span: bool = False,
+) -> Separation:
+    """Estimate whichever of `noise`, (items or 1,), and `rank` is not given.
+
+    Data that span too few dimensions either have no noise, or have it only inside their span, as
+    after taking a common reference. The second holds if most of the spectrum then looks like
+    noise, or if the caller asks for it `within_span`.
+    """
+    if rank is not None:
+        most = math.ceil(min(spectrum.p, spectrum.n.min())) - 1 if noise is None else spectrum.p
+        if rank > most:
+            shape = f"p = {spectrum.p} and n = {spectrum.n.min():g}"
+            raise ValueError(f"rank can be at most {most} with {shape}, got {rank}")
+    items, k = spectrum.values.shape
+    beta = spectrum.parts
+    values = spectrum.values * (np.arange(k) < spectrum.rank[:, None])
+    is_deficient, n, p = _span(spectrum)
+    tails = _tail_sums(values, spectrum.rest)
+    if noise is None:
+        scores = _scores_of_shares(values, tails[:, 1:], n, p, beta)
+    else:
+        mean, deviation = top_of_noise(n, p, k, beta, as_share=False)
+        scores = (values / noise[:, None] * n - mean) / deviation
+    if rank is None:
+        spikes = _count(scores, np.minimum(n, p), level, beta)
+    else:
+        spikes = np.minimum(spectrum.rank, min(rank, k))
+    if noise is not None:
+        return Separation(values, spikes, noise + np.zeros(items), n, p, scores)
+    noise = _noise_below(values, tails, spikes, n, p)
+    if rank is None and not within_span and is_deficient.any():
+        is_mostly_noise = 2 * (spectrum.rank - spikes) > np.minimum(spectrum.n, spectrum.p)
+        is_noiseless = is_deficient & ~is_mostly_noise
+        spikes[is_noiseless] = spectrum.rank[is_noiseless]
+        noise[is_noiseless] = 0
+        scores[is_noiseless] = np.inf
+    return Separation(values, spikes, noise, n, p, scores)
 
 
 def count_spikes(values: Array, n: Array, parts: int) -> Array:
-    """The spikes of whole spectra (items, p) of full rank, whose noise may be slightly uneven."""
+    """The spikes of whole spectra (items, p) of full rank, whose noise may be slightly uneven.
+
+    Each eigenvalue is discounted by the share of the dimensions that the spikes above it take.
+    """
     items, p = values.shape
-    spectra = spectra_of(values, np.full(items, p), p, n)
-    return noise_and_spikes(spectra, np.zeros(items), parts, slack=True)[1]
+    below = _tail_sums(values, np.zeros(items))[:, 1:]
+    width = np.array([[p]])
+    scores = _scores_of_shares(values * (1 - np.arange(p) / p), below, n[:, None], width, parts)
+    return _count(scores, width, LEVEL, parts)
 
 
-def top_of_noise(p: int, n: Array, parts: int) -> Array:
-    """What the top eigenvalue of unit white noise stays below in 99 samples of 100."""
-    return noise_ceiling(p, n, parts, TRACY_WIDOM_99[parts])
+def has_wide_bulk(found: Separation) -> Array:
+    """Which items fail John's (1971) test of sphericity below their clear spikes.
+
+    A bulk that is too wide sheds spikes until what is left of it fits, so the weak spikes are
+    tested with it. An item without spikes has come to no harm.
+    """
+    values, rank, noise, n, p, _ = found
+    lam, gamma, _ = found.spikes(deflate=True)
+    is_clear = lam > (1 + WEAK * np.sqrt(gamma)) * (1 + np.sqrt(gamma) / WEAK)
+    last_clear = (is_clear * np.arange(1, lam.shape[1] + 1)).max(1, keepdims=True)
+    r = np.minimum(last_clear, np.maximum(np.minimum(n, p) - FEW, FEW))
+    bulk = values / values[:, :1] * (np.arange(values.shape[1]) >= r)
+    with np.errstate(all="ignore"):
+        spread = np.vecdot(bulk, bulk, keepdims=True) / bulk.sum(1, keepdims=True) ** 2
+    size = p - r
+    excess = (n - r) * (size * spread - 1) - size
+    return (excess > MARGIN + MARGIN_PER_DIMENSION * size)[:, 0] & (rank > 0) & (noise > 0)
 
 
-def wide_bulks(spectra: Spectra, noise: Array, parts: int) -> Array | None:
-    """Which items fail John's (1971) test of sphericity below their spikes; None if none does."""
-    settings = TRACY_WIDOM_99[parts], NOISE_SHARE, FEW_SPIKES, MARGIN, MARGIN_PER_DIMENSION
-    are_wide, found = find_wide_bulks(spectra, noise, parts, settings)
-    return are_wide if found else None
+def rests_on_one_row(found: Separation, squared_scores: Array) -> Array:
+    """Which items have a spike that one outlying row makes, as heavy tails do.
+
+    `squared_scores`, of shape (items, spikes, rows), are those of the rows on each eigenvector.
+    """
+    lam, gamma, _ = found.spikes(deflate=True)
+    rows = squared_scores.shape[2]
+    with np.errstate(all="ignore"):
+        without_row = 1 - squared_scores.max(2) / squared_scores.sum(2)
+        vanishes = (lam > 0) & (lam * without_row < (1 + np.sqrt(gamma)) ** 2)
+        # A Gaussian row's share is Beta(½, (n − 1)/2), whose tail is under (1 − share)^((n − 1)/2).
+        is_outlying = rows * without_row ** ((found.n - 1) / 2) < RARE
+    return (vanishes & is_outlying).any(1) & (found.noise > 0)

@@ -1,0 +1,160 @@
+"""Take white noise out of a matrix of data, by shrinking its singular values."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
+from shrinkage._linalg.sample import from_rows
+from shrinkage._linalg.spectrum import decompose
+from shrinkage._methods.spiked import cutoff, to_shrink
+from shrinkage._prepare.white_noise import checked_noise, checked_rows
+from shrinkage._result.pickling import Picklable
+from shrinkage._spiked.noise import separate
+from shrinkage._spiked.singular_values import LOSSES, gains
+from shrinkage._support.inputs import ItemError, one_of, whole_number
+from shrinkage._support.options import Options
+from shrinkage._support.parallel import Progress
+from shrinkage._support.warning import warn
+from shrinkage._support.weights import equal_weights
+from shrinkage._tables.labels import axes_of, labelled
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Denoised(Picklable):
+    """The result of `denoise`.
+
+    Attributes
+    ----------
+    data : ndarray or DataFrame, shape (..., rows, p)
+        With the mean put back. Single precision stays single, and integers become floats.
+    noise : float or ndarray, shape (...)
+        The variance of the noise in one value; zero if there was none to take out.
+    rank : int or ndarray, shape (...)
+        How many components were kept, beside the mean.
+    """
+
+    data: Any
+    noise: Any
+    rank: Any
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.data, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        noise = np.array2string(np.asarray(self.noise), precision=4, threshold=6)
+        rank = np.array2string(np.asarray(self.rank), threshold=6)
+        return f"Denoised(shape={self.data.shape}, noise={noise}, rank={rank})"
+
+
+def _varying_items(X: Array, assume_centered: bool) -> Array:
+    """Where (items, rows, p) are not constant, as the background of an image is."""
+    first = 0 if assume_centered else np.where(np.isfinite(X[:, :1]), X[:, :1], 0)
+    return np.flatnonzero((first != X).any((1, 2)))
+
+
+def _denoised(X: Array, noise: Array | None, options: Options) -> tuple[Array, Array, Array]:
+    """The data, noise and rank of (items, rows, p)."""
+    sample = from_rows(X, equal_weights(X.shape[1]), options)
+    # Only a single item has a cutoff, and beyond that it only matters whether the noise is given.
+    options = options._replace(noise=None if noise is None else noise[0])
+    spectrum, vectors = decompose(sample, cutoff=lambda top: cutoff(top, options))
+    found = separate(spectrum, noise, options.rank)
+    lam, gamma, _ = to_shrink(found, options, jumps=options.loss == "operator")
+    gain = gains(lam, gamma, options.loss)
+    rank = np.count_nonzero(gain, 1)
+    kept = np.flatnonzero(gain.any(0)).max(initial=0) + 1
+    vectors = vectors[:, :kept]
+    scores = sample.scatter.columns.mT @ vectors.conj().mT
+    clean = (scores * gain[:, None, :kept]) @ vectors
+    clean += sample.mean[:, None]
+    is_noiseless = found.noise == 0
+    clean[is_noiseless] = X[is_noiseless]
+    return clean, found.noise, rank
+
+
+def denoise(
+    X: ArrayLike,
+    loss: str = "frobenius",
+    noise: ArrayLike | None = None,
+    rank: int | None = None,
+    assume_centered: bool = False,
+    *,
+    workers: int | None = None,
+    progress: Progress = False,
+) -> Denoised:
+    """Estimate the low-rank signal under white noise, by shrinking the singular values of `X`.
+
+    Parameters
+    ----------
+    X : array_like or DataFrame, shape (..., rows, p)
+        Real or complex, tall or wide. Leading axes are a batch, such as the patches of an image.
+    loss : {"frobenius", "operator", "nuclear", "threshold"}
+        The norm of the error to minimise. "threshold" keeps each component whole or drops it,
+        whichever leaves the less squared error.
+    noise : float or array_like of shape (...), optional
+        The variance of the noise in one value. Estimated for each item by default.
+    rank : int, optional
+        The most components to keep. By default, those that `spikes` finds.
+    assume_centered : bool
+        Shrink the matrix as it is. By default each column's mean is taken out and put back.
+    workers, progress
+        As in `estimate`.
+
+    Returns
+    -------
+    Denoised
+        With `data`, `noise` and `rank`.
+
+    References
+    ----------
+    Gavish and Donoho (2014), "The optimal hard threshold for singular values is 4/√3", and (2017),
+    "Optimal shrinkage of singular values". Leeb (2021) for the operator norm.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> signal = random.normal(size=(200, 2)) @ random.normal(size=(2, 50))
+    >>> clean = denoise(signal + random.normal(size=(200, 50)))
+    >>> clean.rank, round(clean.noise, 1), bool(np.mean((clean.data - signal) ** 2) < 0.07)
+    (2, 1.0, True)
+    """
+    data, options = checked_rows(X, assume_centered)
+    options = options._replace(
+        loss=one_of(loss, "loss", LOSSES),
+        rank=None if rank is None else whole_number(rank, "rank", 0),
+    )
+    batch = data.shape[:-2]
+    rows, p = data.shape[-2:]
+    items = math.prod(batch)
+    given_noise = checked_noise(noise, batch)
+    dtype = np.result_type(data, np.float32) if data.dtype.kind in "fc" else float
+    clean = np.empty((items, rows, p), dtype)
+    noises = np.zeros(items) if given_noise is None else given_noise.copy()
+    ranks = np.zeros(items, int)
+
+    def run(chunk: slice) -> None:
+        patches = items_of(data, 2, chunk)
+        varying = _varying_items(patches, options.assume_centered)
+        if len(varying) < len(patches):
+            clean[chunk] = patches
+            patches = patches[varying]
+        if len(varying):
+            at = chunk.start + varying
+            own_noise = None if given_noise is None else given_noise[at]
+            try:
+                clean[at], noises[at], ranks[at] = _denoised(patches, own_noise, options)
+            except ItemError as error:
+                raise ItemError(error.fault, varying[error.item]) from None
+
+    for_chunks(run, batch, chunk_size(rows * p), workers, progress)
+    if noise is None and rank is None and min(rows - (not options.assume_centered), p) == 1:
+        warn("X has only one singular value, so all of it was taken for noise; pass noise=")
+    table = labelled(clean.reshape(data.shape), *axes_of(X))
+    if not batch:
+        return Denoised(table, noises.item(), ranks.item())
+    return Denoised(table, noises.reshape(batch), ranks.reshape(batch))

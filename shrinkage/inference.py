@@ -1,0 +1,188 @@
+"""Test which principal components stand out of white noise, and say how well each is known."""
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
+from shrinkage._linalg.sample import from_rows
+from shrinkage._linalg.scatter import power
+from shrinkage._linalg.spectrum import decompose
+from shrinkage._methods.spiked import describe_misfits
+from shrinkage._prepare.white_noise import checked_noise, checked_rows
+from shrinkage._result.pickling import Picklable
+from shrinkage._spiked.maps import cosine, ell
+from shrinkage._spiked.noise import LEVEL, Separation, has_wide_bulk, rests_on_one_row, separate
+from shrinkage._spiked.tracy_widom import p_value
+from shrinkage._support.inputs import positive_number
+from shrinkage._support.parallel import Progress
+from shrinkage._support.warning import warn
+from shrinkage._support.weights import equal_weights
+
+HEADINGS = ("value", "standard error", "sample value", "cosine", "p-value")
+DIGITS = (5, 2, 5, 4, 2)
+MOST_PRINTED = 10  # items of a batch
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spikes(Picklable):
+    """The result of `spikes`, which prints as a table.
+
+    The arrays of shape (..., k) go up to the largest rank, and hold NaN past an item's own.
+
+    Attributes
+    ----------
+    rank : int or ndarray, shape (...)
+        The number of spikes that are significant at the `level`.
+    noise : float or ndarray, shape (...)
+        The noise variance.
+    level : float
+    values, standard_errors : ndarray, shape (..., k)
+        The population eigenvalues, noise included, in the data's units.
+    sample_values : ndarray, shape (..., k)
+        The eigenvalues of the sample covariance.
+    cosines : ndarray, shape (..., k)
+        Of the angle between each sample eigenvector and the population's.
+    p_values : ndarray, shape (..., k)
+        The chance of so large an eigenvalue, if there were only the spikes above it.
+    """
+
+    rank: Any
+    noise: Any
+    level: float
+    values: Array
+    standard_errors: Array
+    sample_values: Array
+    cosines: Array
+    p_values: Array
+
+    def _table(self, item: tuple[int, ...]) -> str:
+        rank = np.asarray(self.rank)[item]
+        noise = np.asarray(self.noise)[item]
+        name = f"item {', '.join(map(str, item))}: " if item else ""
+        count = "1 spike" if rank == 1 else f"{rank} spikes"
+        lines = [f"{name}{count} at level {self.level:g}, over a noise variance of {noise:.4g}"]
+        if rank:
+            lines.append("spike" + "".join(f"{heading:>16}" for heading in HEADINGS))
+        fields = self.values, self.standard_errors, self.sample_values, self.cosines, self.p_values
+        for j in range(rank):
+            cells = (
+                f"{field[item][j]:16.{digits}g}"
+                for field, digits in zip(fields, DIGITS, strict=True)
+            )
+            lines.append(f"{j + 1:5}" + "".join(cells))
+        return "\n".join(lines)
+
+    def tables(self, most: int | None = None) -> list[str]:
+        """The printed table of each item, or of the first `most`."""
+        return [self._table(item) for item in islice(np.ndindex(np.shape(self.rank)), most)]
+
+    def __repr__(self) -> str:
+        tables = self.tables(MOST_PRINTED)
+        others = np.size(self.rank) - len(tables)
+        if others:
+            tables.append(f"and {others} more items")
+        return "\n\n".join(tables) or "no items"
+
+
+def _describe(found: Separation, deflate: bool, level: float, beta: int) -> Array:
+    """The five arrays of `Spikes`, stacked."""
+    lam, gamma, n = found.spikes(deflate)
+    is_spike = lam > 0
+    sample_values = found.values[:, : lam.shape[1]]
+    # A significant eigenvalue may still lie inside the edge. It gets the least spike that shows.
+    m = np.maximum(ell(lam, gamma) - 1, np.sqrt(gamma))
+    with np.errstate(all="ignore"):
+        values = np.minimum.accumulate(sample_values * (found.n / n) * ((1 + m) / lam), 1)
+        # λ has the variance 2ℓ²·slope/(βn), where slope = dλ/dℓ (Paul, 2007).
+        slope = 1 - (np.sqrt(gamma) / m) ** 2
+        errors = values * np.sqrt(2 / (beta * n * slope))
+    own = np.where(is_spike, p_value(found.scores[:, : lam.shape[1]], beta), 1)
+    # A spike that its equals hid has the p-value of the one that vouched for it.
+    vouched = np.minimum.accumulate(own[:, ::-1], 1)[:, ::-1]
+    p_values = np.where(own < level, own, vouched)
+    return np.where(is_spike, [values, errors, sample_values, cosine(lam, gamma), p_values], np.nan)
+
+
+def spikes(
+    X: ArrayLike,
+    level: float = LEVEL,
+    noise: ArrayLike | None = None,
+    assume_centered: bool = False,
+    *,
+    workers: int | None = None,
+    progress: Progress = False,
+) -> Spikes:
+    """Find the eigenvalues of the covariance of `X` that stand out of white noise.
+
+    It warns if the other eigenvalues do not look like such noise, as under heavy tails.
+
+    Parameters
+    ----------
+    X : array_like or DataFrame, shape (..., rows, p)
+        Real or complex, with independent rows. Leading axes are a batch of separate problems.
+    level : float
+        The chance of finding a spike in pure noise, for each item.
+    noise : float or array_like of shape (...), optional
+        The noise variance. Estimated for each item by default.
+    assume_centered, workers, progress
+        As in `estimate`.
+
+    Returns
+    -------
+    Spikes
+        Each spike's size, standard error, cosine and p-value.
+
+    References
+    ----------
+    Johnstone (2001) for the Tracy–Widom test, and Paul (2007) for the standard errors.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((400, 50))
+    >>> X[:, 0] *= 3
+    >>> found = spikes(X)
+    >>> found.rank, bool(abs(found.values[0] - 9) < 2 * found.standard_errors[0])
+    (1, True)
+    """
+    data, options = checked_rows(X, assume_centered)
+    level = positive_number(level, "level")
+    if level >= 1:
+        raise ValueError(f"level must be between 0 and 1, got {level}")
+    batch = data.shape[:-2]
+    rows, p = data.shape[-2:]
+    items = math.prod(batch)
+    given_noise = checked_noise(noise, batch)
+    noises = np.empty(items)
+    ranks = np.empty(items, int)
+    misfits = np.empty(items, bool)
+    described = []
+
+    def run(chunk: slice) -> None:
+        sample = from_rows(items_of(data, 2, chunk), equal_weights(rows), options)
+        spectrum, vectors = decompose(sample)
+        found = separate(spectrum, None if given_noise is None else given_noise[chunk], None, level)
+        fields = _describe(found, noise is None, level, spectrum.parts)
+        squared_scores = power(vectors[:, : fields.shape[2]].conj() @ sample.scatter.columns)
+        misfits[chunk] = has_wide_bulk(found) | rests_on_one_row(found, squared_scores)
+        noises[chunk] = found.noise
+        ranks[chunk] = found.rank
+        described.append((chunk, fields))
+
+    for_chunks(run, batch, chunk_size(rows * p), workers, progress)
+    causes = "heavy tails, unequal noise in the columns and dependent rows all do that"
+    if message := describe_misfits(misfits.reshape(batch), causes):
+        warn(message)
+    k = ranks.max(initial=0)
+    stacked = np.full((len(HEADINGS), items, k), np.nan)
+    for chunk, fields in described:
+        stacked[:, chunk, : fields.shape[2]] = fields[..., :k]
+    stacked = stacked.reshape(len(HEADINGS), *batch, k)
+    if not batch:
+        return Spikes(ranks.item(), noises.item(), level, *stacked)
+    return Spikes(ranks.reshape(batch), noises.reshape(batch), level, *stacked)
