@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,13 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._held_out.classes import calibrate_classes, linear_rule
 from shrinkage._held_out.folds import marked
+from shrinkage._held_out.incomplete import completed
+from shrinkage._held_out.refits import Training, default_fit
 from shrinkage._kernels.jit import TINY, Array
+from shrinkage._methods.table import TABLE
 from shrinkage._prepare.arrangement import group_numbers
 from shrinkage._prepare.classes import Pooled, about_class_means
 from shrinkage._result.pickling import Picklable
 from shrinkage._result.warnings import warn, warn_of_fit
-from shrinkage._support.inputs import ShrinkageWarning, require_finite
+from shrinkage._support.inputs import ItemError, ShrinkageWarning, require_finite, true_or_false
+from shrinkage._support.weights import checked_weights
 from shrinkage._tables.arrays import as_real, as_rows, unmasked
 from shrinkage._tables.labels import aligned, axes_of, is_labelled, labelled, listed, unlabelled
 from shrinkage._tables.new_rows import as_new_rows, per_row
@@ -37,6 +42,24 @@ class Discriminant(Picklable):
     coefficients: Array  # (..., classes, p)
     intercepts: Array  # (..., classes)
     covariance: Covariance
+
+    @property
+    def _centre(self) -> Array:
+        return (self.priors @ self.means)[..., None, :]
+
+    def _completed(self, rows: Array) -> tuple[Array, Array]:
+        """Rows with conditional means in their gaps, and what to add to their scores.
+
+        The sum is the score of the features that a row has. It is for one fit, not for a batch.
+        """
+        gaps = np.isnan(rows)[None]
+        fit = replace(self.covariance, _fit=self.covariance._factors.take((None,)))
+        filled, _ = completed(fit, rows - self._centre, gaps)
+        contrasts = self.means - self._centre
+        seen = np.vstack([completed(fit, contrast, gaps)[1] for contrast in contrasts]).T
+        lost = 1 - seen / np.maximum(self.covariance._inverse.distances(contrasts), TINY)
+        at_centre = self._centre @ self.coefficients.T + self.intercepts - np.log(self.priors)
+        return filled[0] + self._centre, -lost * at_centre
 
     def _scores(self, Y: ArrayLike) -> Array:
         rows = as_new_rows(Y, self.covariance.labels, self.means.shape[-1], "Y")
@@ -69,12 +92,13 @@ class Discriminant(Picklable):
     @cached_property
     def _axes(self) -> tuple[Array, Array]:
         """The discriminant axes, as columns, and the variance between classes along each."""
-        roots, gain = np.sqrt(self.priors)[:, None], 2 if self.means.dtype.kind == "c" else 1
-        gaps = roots * (self.means - (self.priors @ self.means)[..., None, :])
-        solved = (roots * self.coefficients).mT / gain
+        roots = np.sqrt(self.priors)[:, None]
+        gaps = roots * (self.means - self._centre)
+        solved = self.covariance._inverse.times(gaps).mT
         between, mixes = np.linalg.eigh(gaps.conj() @ solved)
         largest = slice(-1, -1 - min(len(self.classes) - 1, self.means.shape[-1]), -1)
-        between, mixes = between[..., largest], mixes[..., largest]
+        between = between[..., largest]
+        mixes = mixes[..., largest]
         between = np.where(between > 1e-14 * between[..., :1], between, 0)
         # Of the classes that stand out on an axis, the last is on its positive side.
         stands_out = np.abs(mixes) > 0.1 * np.abs(mixes).max(-2, keepdims=True)
@@ -100,14 +124,14 @@ class Discriminant(Picklable):
         the identity. An axis along which the class means do not differ gives zeros.
         """
         rows = as_new_rows(Y, self.covariance.labels, self.means.shape[-1], "Y")
-        centred = np.atleast_2d(rows) - (self.priors @ self.means)[..., None, :]
+        centred = np.atleast_2d(rows) - self._centre
         scores = centred @ self._axes[0].conj()
         if rows.ndim == 1:
             return scores[..., 0, :]
         return per_row(scores, Y, range(scores.shape[-1])) if scores.ndim == 2 else scores
 
 
-def _classes(y: Any, rows: int) -> tuple[Array, Array, Array]:
+def _classes(y: Any, rows: int) -> tuple[Array, Array]:
     labels = np.asarray(unmasked(y, "y"))
     if labels.shape != (rows,):
         raise ValueError(
@@ -127,7 +151,7 @@ def _classes(y: Any, rows: int) -> tuple[Array, Array, Array]:
             f"class {listed(classes[counts < 2].tolist())} has only one row, which is taken as its "
             "mean and adds nothing to the covariance"
         )
-    return classes, index, counts
+    return classes, index
 
 
 def _priors(priors: Any, classes: Array, counts: Array) -> Array:
@@ -143,7 +167,8 @@ def _priors(priors: Any, classes: Array, counts: Array) -> Array:
 
 def _with_separators(covariance: Covariance, pooled: Pooled) -> Covariance:
     """Give a feature that is constant within classes a spread in its own unit."""
-    between, fit = pooled.means.std(-2), covariance._factors
+    between = pooled.means.std(-2)
+    fit = covariance._factors
     separates = ~pooled.residuals.any(-2) & (between > 0)
     if not separates.any():
         return covariance
@@ -155,13 +180,12 @@ def _with_separators(covariance: Covariance, pooled: Pooled) -> Covariance:
 
 
 def _within_classes(
-    data: Array, index: Array, axes: tuple[Any, Any], groups: Any, options: dict[str, Any]
-) -> tuple[Covariance, Array]:
-    """The covariance within classes, and their means. Rows that it drops are in neither."""
-    numbers = None if groups is None else group_numbers(groups, axes[0], len(index))
-    kept = np.ones(data.shape[:-1], bool)
+    data: Array, index: Array, axes: tuple[Any, Any], weights: Array, options: dict[str, Any]
+) -> tuple[Covariance, Pooled, Array]:
+    """The covariance within classes, their means, and the weights less any rows that it drops."""
+    kept = np.broadcast_to(weights, data.shape[:-1])
     while True:
-        pooled = about_class_means(data, index, numbers, kept)
+        pooled = about_class_means(data, index, options["groups"], kept)
         residuals = labelled(pooled.residuals, *axes)
         # These warn at the end instead: once, and not of the features that separate.
         late = str(options.get("outliers")).lower() == "drop"
@@ -172,17 +196,17 @@ def _within_classes(
             else nullcontext()
         ):
             covariance = estimate(
-                residuals, assume_centered=True, weights=pooled.weights, groups=numbers, **options
+                residuals, assume_centered=True, weights=weights * pooled.independent, **options
             )
         if not late:
-            return covariance, pooled.means
-        dropped = kept & marked(np.asarray(covariance.outliers, int), len(index))
-        if not dropped.any():
+            return covariance, pooled, kept
+        dropped = marked(np.asarray(covariance.outliers, int), len(index))
+        if not (kept * dropped).any():
             break
-        kept &= ~dropped
+        kept = kept * ~dropped
     covariance = _with_separators(covariance, pooled)
     warn_of_fit(covariance._factors, covariance._options, axes[1], axes[0])
-    return covariance, pooled.means
+    return covariance, pooled, kept
 
 
 def fit_lda(
@@ -190,7 +214,9 @@ def fit_lda(
     y: ArrayLike,
     *,
     priors: Any = None,
+    weights: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    calibrate: bool = True,
     method: str = "auto",
     **options: Any,
 ) -> Discriminant:
@@ -203,10 +229,16 @@ def fit_lda(
         The class of each row. A class of one row gets a warning, and only a mean.
     priors : array_like or mapping, optional
         By class, or in the sorted order of the classes. Their frequencies by default.
+    weights : array_like, shape (rows,), optional
+        The relative importance of each row, in the means, the covariance and the frequencies.
     groups : array_like, shape (rows,), optional
         Rows with one label are replicates, as in `estimate`. A group may span classes.
+    calibrate : bool
+        Allow for the noise in the means of small classes, and scale the log odds to what held-out
+        rows show. That takes four more estimates. False takes the means and the covariance for the
+        truth, as the textbook does, and so does ``method="sample"``.
     method, **options
-        As in `estimate`, but for `weights`, `missing`, `pool` and `assume_centered`.
+        As in `estimate`, but for `missing`, `pool` and `assume_centered`.
 
     Returns
     -------
@@ -219,20 +251,36 @@ def fit_lda(
     >>> fit_lda(X, ["a"] * 10 + ["b"] * 10).predict([np.zeros(50), np.ones(50)])
     array(['a', 'b'], dtype='<U1')
     """
-    if unusable := sorted({"weights", "missing", "pool", "assume_centered"} & set(options)):
+    if unusable := sorted({"missing", "pool", "assume_centered"} & set(options)):
         raise TypeError(f"fit_lda does not take {listed(unusable)}")
     table: Any = X
     data = as_rows(unlabelled(X, "X"))
     require_finite(data, "X", 2)
-    row_labels, labels = axes_of(table)
-    classes, index, counts = _classes(aligned(y, row_labels, 0, "y"), data.shape[-2])
-    shares = _priors(priors, classes, counts)
+    axes = axes_of(table)
+    rows = data.shape[-2]
+    classes, index = _classes(aligned(y, axes[0], 0, "y"), rows)
+    weights = np.ones(rows) if weights is None else aligned(weights, axes[0], 0, "weights")
+    weights = checked_weights(weights, (rows,))
+    totals = np.bincount(index, weights)
+    if not totals.all():
+        raise ValueError(f"class {listed(classes[totals == 0].tolist())} has no weight")
+    shares = _priors(priors, classes, totals)
+    numbers = None if groups is None else group_numbers(groups, axes[0], rows)
+    options |= {"method": method, "groups": numbers}
+    covariance, pooled, kept = _within_classes(data, index, axes, weights, options)
 
-    covariance, means = _within_classes(
-        data, index, (row_labels, labels), groups, {"method": method, **options}
-    )
-    centre = (shares @ means)[..., None, :]
-    gain = 2 if means.dtype.kind == "c" else 1
-    coefficients = gain * np.asarray(covariance.solve((means - centre).mT)).mT
-    intercepts = np.log(shares) - np.vecdot(coefficients, (means + centre) / 2).real
-    return Discriminant(classes, shares, means, coefficients, intercepts, covariance)
+    centre = (shares @ pooled.means)[..., None, :]
+    coefficients, intercepts = linear_rule(covariance, pooled.means, centre)
+    scale = np.ones(1)
+    offsets = np.log(shares)
+    traits = TABLE[covariance.method]
+    if true_or_false(calibrate, "calibrate") and data.size and not traits.may_be_singular:
+        residuals = labelled(data - pooled.means[..., index, :], *axes)
+        training = Training.of(covariance, residuals, {**options, "weights": kept})
+        if traits.sensitive:  # Its folds would not speak for it, but the default is near it.
+            training = training._replace(covariance=default_fit(training))
+        with suppress(ItemError):  # With three rows or so, a fold leaves nothing to fit.
+            scale, offsets = calibrate_classes(training, data, index, kept, pooled, shares)
+    coefficients *= scale[..., None]
+    intercepts = scale * intercepts + offsets
+    return Discriminant(classes, shares, pooled.means, coefficients, intercepts, covariance)

@@ -79,7 +79,7 @@ class GLSFit(Picklable):
 
 def held_out_errors(held: HeldOut) -> Array:
     """The filters' outputs, (..., k, rows), scaled so that E·E′ is their covariance on new rows."""
-    outputs, weights = counted(held.outputs, held.layout.counted[..., None, :])
+    outputs, weights = counted(held.outputs, held.layout.evidence.counted[..., None, :])
     # Errors over a spread from n rows follow Student's t, whose variance is about 1 + 2/n.
     student = 1 + np.vecdot(weights, weights) * (1 if outputs.dtype.kind == "c" else 2)
     return outputs * np.sqrt(weights * (student * held.output_growth)[..., None])
@@ -143,12 +143,12 @@ def fit_gls(X: ArrayLike, design: ArrayLike, **options: Any) -> GLSFit:
     if weights.size:
         held = measure(Training.of(covariance, X, options), columns, LEAST_SQUARES)
         refuse_first(
-            np.count_nonzero(held.layout.counted, -1) <= k,
+            np.count_nonzero(held.layout.evidence.counted, -1) <= k,
             f"too few rows: the covariance of {k} parameters needs more than {k}",
         )
         errors = held_out_errors(held)
         scatter = errors @ errors.conj().mT
-        distribution = distance_distribution(held, held.layout.counted)
+        distribution = distance_distribution(held, held.layout.evidence.counted)
     if weights.ndim == 2:
         weights = labelled_weights(weights, names, covariance.labels)
         scatter = labelled(scatter, names, names)

@@ -72,8 +72,8 @@ def test_groups_keep_the_scatter_and_stop_replicates_from_leaking(across_classes
     root, groups = factor_root(rng, 60), np.arange(120) % 30
     y = (np.arange(120) // 30 if across_classes else groups) % 3
     X = 0.9 * draw(rng, root, 30)[groups] + 0.436 * draw(rng, root, 120) + 5 * y[:, None]
-    pooled = about_class_means(X, y, groups, np.ones(120, bool))
-    rows, plain = pooled.residuals[pooled.weights > 0], X - pooled.means[y]
+    pooled = about_class_means(X, y, groups, np.ones(120))
+    rows, plain = pooled.residuals[pooled.independent], X - pooled.means[y]
     assert len(rows) == 117
     assert_close(rows.T @ rows, plain.T @ plain)
     fit = sh.fit_lda(pd.DataFrame(X), y, groups=pd.Series(groups)[::-1])
@@ -133,6 +133,135 @@ def test_transform_whitens_and_keeps_the_decision(complex_rows, rng):
     assert_close(fit.scalings.conj().T @ fit.covariance.matrix @ fit.scalings, np.eye(2))
     gaps = fit.transform(X)[:, None] - fit.transform(fit.means)
     assert (np.linalg.norm(gaps, axis=-1).argmin(1) == fit.predict(X)).all()
+
+
+def classes(rng, sizes, p, distance, items=10, complex_rows=False):
+    """A batch of training rows and of new ones, whose class means are about `distance` apart."""
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    z = np.arange(600) % len(sizes)
+    rows = draw(rng, np.eye(p), items, len(sizes) + len(y) + len(z), complex_rows=complex_rows)
+    means, X, Y = np.split(rows, [len(sizes), len(sizes) + len(y)], 1)
+    means *= distance / np.sqrt(2 * p)
+    return X + means[:, y], y, Y + means[:, z], z
+
+
+def overconfidence(fit, Y, z):
+    return fit.predict_proba(Y).max(-1).mean() - (fit.predict(Y) == z).mean()
+
+
+def recalls(fit, Y, z):
+    return np.bincount(z, (fit.predict(Y) == z).mean(0)) / np.bincount(z)
+
+
+@pytest.mark.parametrize("method", ["loo", "linear", "qis"])
+@pytest.mark.parametrize(
+    ("sizes", "p", "complex_rows"),
+    [([60, 12], 120, False), ([40, 10, 30, 15], 60, False), ([40, 10], 40, True)],
+)
+def test_classes_of_unequal_size_are_recalled_alike(sizes, p, complex_rows, method, rng):
+    X, y, Y, z = classes(rng, sizes, p, 3 - complex_rows, 20, complex_rows)
+    fit = sh.fit_lda(X, y, priors=np.ones(len(sizes)), method=method)
+    assert np.ptp(recalls(fit, Y, z)) < 0.1
+    assert abs(overconfidence(fit, Y, z)) < 0.05
+
+
+@pytest.mark.parametrize(("sizes", "p"), [([20, 20], 150), ([4] * 25, 40), ([150, 150], 3)])
+def test_the_stated_probability_is_the_accuracy(sizes, p, rng):
+    X, y, Y, z = classes(rng, sizes, p, 2.5, 20)
+    assert abs(overconfidence(sh.fit_lda(X, y), Y, z)) < 0.035
+
+
+def test_classes_that_differ_along_strong_factors_are_no_surer_than_they_are_right(rng):
+    X, y, Y, z = classes(rng, [20] * 3, 5, 3)
+    loadings = rng.normal(size=(5, 200))
+    X, Y = (rows @ loadings + rng.normal(size=(*rows.shape[:2], 200)) for rows in (X, Y))
+    assert overconfidence(sh.fit_lda(X, y, calibrate=False), Y, z) > 0.1
+    assert abs(overconfidence(sh.fit_lda(X, y), Y, z)) < 0.05
+
+
+def test_a_few_wild_rows_leave_the_confidence_right(rng):
+    X, y, Y, z = classes(rng, [150, 150], 10, 2)
+    X[:, :9] *= 6
+    assert abs(overconfidence(sh.fit_lda(X, y), Y, z)) < 0.035
+
+
+@pytest.mark.parametrize("known_as", ["groups", "weights"])
+def test_rows_that_add_nothing_add_no_confidence(known_as, rng):
+    X, y, Y, z = classes(rng, [40, 12], 80, 3)
+    copies = rng.permutation(np.arange(156) % 52)
+    options = {"groups": copies} if known_as == "groups" else {}
+    if known_as == "weights":
+        copies = np.arange(156) % 52
+        options = {"weights": np.where(np.arange(156) < 52, 1, 1e-9)}
+    rows = X[:, copies] + 0.1 * rng.normal(size=(10, 156, 80))
+    fit = sh.fit_lda(rows, y[copies], priors=[1, 1], **options)
+    assert np.ptp(recalls(fit, Y, z)) < 0.12
+    assert abs(overconfidence(fit, Y, z)) < 0.06
+
+
+def test_a_recording_in_blocks_is_no_surer_than_it_is_right(rng):
+    y = np.arange(240) // 60 % 2
+    z = np.arange(600) % 2
+    means = 0.25 * rng.normal(size=(2, 30))
+    fit = sh.fit_lda(draw(rng, np.eye(30), 20, 240, lag_one=0.8) + means[y], y)
+    assert abs(overconfidence(fit, rng.normal(size=(600, 30)) + means[z], z)) < 0.06
+
+
+def test_weights_make_the_means_the_scatter_and_the_frequencies(rng):
+    y = np.arange(40) % 2
+    X = rng.normal(size=(40, 4)) + y[:, None]
+    weights = rng.integers(4, size=40)
+    pooled = about_class_means(X, y, None, 1.0 * weights)
+    repeated = sh.fit_lda(X.repeat(weights, 0), y.repeat(weights), calibrate=False)
+    fit = sh.fit_lda(X, y, weights=weights)
+    assert_close(fit.means, repeated.means)
+    assert_close(fit.priors, repeated.priors)
+    plain = X - fit.means[y]
+    reflected = pooled.residuals * pooled.independent[:, None]
+    assert_close(weights * reflected.T @ reflected, weights * plain.T @ plain)
+    with pytest.raises(ValueError, match="class 0 has no weight"):
+        sh.fit_lda(X, y, weights=y)
+
+
+def test_the_probabilities_hold_under_the_priors_asked_for(rng):
+    X, y, Y, z = classes(rng, [60, 60], 60, 2, 20)
+    fit = sh.fit_lda(X, y, priors=[9, 1])
+    stated = fit.predict_proba(Y)[..., 1].mean(0)
+    assert np.average(stated, weights=fit.priors[z]) == pytest.approx(0.1, abs=0.025)
+    alone = sh.fit_lda(X[1], y, priors=[9, 1])
+    assert_close(fit.predict_proba(Y)[1], alone.predict_proba(Y[1]), 1e-6)
+
+
+def test_calibration_adds_no_errors_on_spectra(pines, rng):
+    y = np.arange(4).repeat(300)
+    sizes = np.array([14, 7, 8, 12])
+    weights = sizes[y] / sizes[y].sum()
+    errors = []
+    for _ in range(20):
+        few = np.concatenate([300 * c + rng.permutation(300)[:n] for c, n in enumerate(sizes)])
+        fits = (sh.fit_lda(pines[few], y[few], calibrate=each) for each in (True, False))
+        errors.append([weights @ (fit.predict(pines) != y) for fit in fits])
+    calibrated, textbook = np.mean(errors, 0)
+    assert calibrated < textbook + 0.005
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
+@pytest.mark.parametrize("y", [[0, 0, 1], [0, 0, 1, 1], [0, 1, 2, 2, 2]])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_fewest_rows_still_give_a_classifier(y, rng):
+    X = rng.normal(size=(len(y), 3)) + 30 * np.array(y)[:, None]
+    assert sh.fit_lda(X, y).predict(X).tolist() == y
+
+
+def test_the_log_loss_on_spectra_is_well_under_scikit_learn_s(pines):
+    y = np.arange(4).repeat(300)
+    losses = []
+    for start in range(4):
+        few = pines[start::20], y[start::20]
+        fits = sh.fit_lda(*few), LinearDiscriminantAnalysis("lsqr", "auto").fit(*few)
+        losses.append([-fit.predict_log_proba(pines)[np.arange(1200), y].mean() for fit in fits])
+    ours, theirs = np.mean(losses, 0)
+    assert ours < 0.7 * theirs
 
 
 @pytest.mark.parametrize(

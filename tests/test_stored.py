@@ -37,7 +37,7 @@ ESTIMATES = {
     "forecasts": lambda c: [c.matrix, c[1].variances],
     "linear": lambda c: [c.matrix, c.precision, c.rank],
 }
-QUESTIONS = {
+SECOND = {
     **FIRST,
     **ESTIMATES,
     "ace": lambda d: [d.statistic(Y), d.threshold(1e-3), d.held_out],
@@ -47,8 +47,24 @@ QUESTIONS = {
     "sklearn_pca": lambda e: [e.transform(Y), e.score(Y)],
     "skfolio_forecast": lambda e: [e.covariance_],
 }
-FILES = [f"0.1.0/{name}.pickle" for name in FIRST]
-FILES += [f"0.2.0/{name}.pickle" for name in QUESTIONS] + [f"0.2.0/{n}.npz" for n in ESTIMATES]
+LATER_ESTIMATES = {
+    "strong_pairs": lambda c: [c.variances, c.solve(np.ones(520)), c.logdet],
+    "batch_target": lambda c: [c.matrix, c[2].n],
+    "dated": lambda c: [c.matrix, c.at("2024-06-03").variances],
+}
+QUESTIONS = {
+    **SECOND,
+    **LATER_ESTIMATES,
+    "gls": lambda g: [g.weights, g.parameter_covariance, g.estimate(Y), g.p_value(Y)],
+    "trials": lambda e: [e.transform(Y.T[None])],
+}
+FILES = [
+    *(f"0.1.0/{name}.pickle" for name in FIRST),
+    *(f"0.2.0/{name}.pickle" for name in SECOND),
+    *(f"0.2.0/{name}.npz" for name in ESTIMATES),
+    *(f"0.3.0/{name}.pickle" for name in QUESTIONS),
+    *(f"0.3.0/{name}.npz" for name in ESTIMATES | LATER_ESTIMATES),
+]
 
 
 class PublicOnly(pickle.Unpickler):

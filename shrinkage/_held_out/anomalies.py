@@ -24,7 +24,7 @@ def _noise_weights(held: HeldOut, dimensions: int, share: float) -> Array:
     exponential, so each is tested against the mean of those below it, which is the trimmed Hill
     estimator (Bhattacharya, Kallitsis and Stoev, 2019).
     """
-    weights = held.layout.counted
+    weights = held.layout.evidence.counted
     distances, n = np.where(weights > 0, held.distances, 0), np.count_nonzero(weights, -1)
     most = np.ceil(share * n)[..., None]
     end = np.minimum(most + 2 * np.sqrt(n[..., None]), n[..., None] / 2).astype(int)

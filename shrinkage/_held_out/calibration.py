@@ -28,11 +28,9 @@ GAUSSIAN = 1e12  # degrees of freedom at which Student's t is normal to ten digi
 Distribution = Student | Linear | Wider | Ace | Distances | ChiSquare
 
 
-def _effective_size(values: Array, weights: Array, first: Array | None) -> Array:
+def _effective_size(values: Array, weights: Array, first: Array) -> Array:
     """How many independent rows would give the mean of `values` as well; `weights` add up to 1."""
     n = 1 / np.vecdot(weights, weights)
-    if first is None:
-        return n
     errors = weights * (values - np.vecdot(weights, values)[..., None])
     together = sums_by(first, errors)
     effect = np.vecdot(together, together) / np.maximum(np.vecdot(errors, errors), TINY)
@@ -54,12 +52,12 @@ def _share_between_folds(values: Array, weights: Array, layout: Layout) -> Array
 
     It tells how few independent stretches there were, and how much slower drift has not shown yet.
     """
-    if not layout.serial.any():
+    if not layout.evidence.serial.any():
         return np.zeros(values.shape[:-1])
     folds = np.moveaxis(layout.test, 0, -1) * 1.0
     drift = np.abs((weights * values) @ folds) ** 2 / np.maximum(weights @ folds, TINY)
     variance = np.maximum(np.vecdot(weights, power(values)), TINY)
-    return layout.serial[..., None] * drift.sum(-1) / variance
+    return layout.evidence.serial * drift.sum(-1) / variance
 
 
 def _drift(held: HeldOut) -> Array:
@@ -67,7 +65,9 @@ def _drift(held: HeldOut) -> Array:
 
     Rows that were taken for anomalies count here, since they may be the start of a drift.
     """
-    distances, weights = counted(held.distances[..., None, :], held.layout.counted[..., None, :])
+    distances, weights = counted(
+        held.distances[..., None, :], held.layout.evidence.counted[..., None, :]
+    )
     logs = np.log(distances + 1e-3 * np.vecdot(weights, distances)[..., None] + TINY)
     logs -= np.vecdot(weights, logs)[..., None]
     between = _share_between_folds(logs, weights, held.layout) * np.vecdot(weights, logs**2)
@@ -76,10 +76,12 @@ def _drift(held: HeldOut) -> Array:
 
 def distance_distribution(held: HeldOut, weights: Array, drifts: bool = True) -> Distances:
     """From the rows with these `weights`. With `drifts`, allow for drift beyond the recording."""
-    growth = held.distance_growth * (_drift(held) if drifts and held.layout.serial.any() else 1)
+    growth = held.distance_growth * (
+        _drift(held) if drifts and held.layout.evidence.serial.any() else 1
+    )
     distances = np.where(weights > 0, held.distances, 0) * growth
     weights = np.broadcast_to(weights / weights.sum(-1, keepdims=True), distances.shape)
-    n = _effective_size(np.sqrt(distances), weights, held.layout.first)
+    n = _effective_size(np.sqrt(distances), weights, held.layout.evidence.first)
     order = np.argsort(-distances)
     falling, weights = (np.take_along_axis(a, order, -1) for a in (distances, weights))
     return fit_distances(falling, weights, n)
@@ -129,7 +131,7 @@ def calibrated(
     squares, between = power(values), _share_between_folds(values, weights, layout)
     shares = np.minimum(squares / (lengths + TINY), 1 - 1e-15)
     logs = -np.log1p(-shares)  # nearly a gamma variable
-    n = _effective_size(logs, weights, None if layout.first is None else layout.first[..., None, :])
+    n = _effective_size(logs, weights, layout.evidence.first[..., None, :])
     dof, variance = 1 / np.maximum(between / STRETCHES, 1 / n), np.vecdot(weights, squares) + 1e-200
     spread = np.sqrt(variance * held.output_growth * (1 + UNSEEN_DRIFT * between**2) / along)
     of_one_length = _each(Student(spread, dof, signed), several)
@@ -148,7 +150,7 @@ def calibrated(
     linear = Linear(
         _each(tangent, several), distances, parts, several, gain if several else gain[..., 0]
     )
-    doubtful = layout.serial[..., None] | (mean * parts * p < FAINT * along)
+    doubtful = layout.evidence.serial | (mean * parts * p < FAINT * along)
     doubtful = doubtful if several else doubtful[..., 0]
     return Wider(linear, of_one_length, doubtful) if doubtful.any() else linear, spread
 

@@ -23,20 +23,25 @@ def marked(listed: Array, rows: int) -> Array:
 
 def sums_by(numbers: Array, values: Array) -> Array:
     """Add up real `values`, (..., rows), at the rows that their `numbers` name."""
+    numbers, values = np.broadcast_arrays(numbers, values)
     starts = np.arange(0, values.size, values.shape[-1]).reshape(*values.shape[:-1], 1)
     sums = np.bincount((numbers + starts).ravel(), values.ravel(), values.size)
     return sums.reshape(values.shape)
 
 
-def split(first: Array, mass: Array, order: Array, folds: int, gap: Array) -> tuple[Array, Array]:
+def split(
+    first: Array, weights: Array, order: Array, folds: int, gap: Array
+) -> tuple[Array, Array]:
     """Masks of the training rows and of the held-out ones, each of shape (folds, ..., rows).
 
-    The rows are lined up in `order`, and cut into folds of like `mass`. A row goes with its `first`
-    replicate, which carries the mass of them all. Where `gap` is true, the rows next to a fold,
-    which are correlated with it, are not used for training either.
+    The rows are lined up in `order`, and cut into folds of like weight. A row goes with its `first`
+    replicate. Where `gap` is true, the rows next to a fold, which are correlated with it, are not
+    used for training either.
     """
-    lined_up = mass[..., order]
-    middles = (lined_up.cumsum(-1) - lined_up / 2) * (folds / mass.sum(-1, keepdims=True))
+    first, weights, _ = np.broadcast_arrays(first, weights, gap)
+    mass = sums_by(first, weights)[..., order]
+    middles = (mass.cumsum(-1) - mass / 2) * (folds / mass.sum(-1, keepdims=True))
     place = np.take_along_axis(np.minimum(middles, folds - 1e-9)[..., order.argsort()], first, -1)
-    within, margin = place - np.arange(folds).reshape(-1, *[1] * place.ndim), GAP * gap
+    within = place - np.arange(folds).reshape(-1, *[1] * place.ndim)
+    margin = GAP * gap
     return (within < -margin) | (within >= 1 + margin), (within >= 0) & (within < 1)

@@ -1,6 +1,6 @@
 """Decide how much each training row counts as evidence, and which rows are held out together."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from shrinkage._support.inputs import refuse_first
 from shrinkage._support.weights import incomplete_rows
 from shrinkage.covariance import Covariance
 
-FEWEST_ROWS, FEWEST_GROUPS = 10, 5
+FEWEST_ROWS = 10
+FEWEST_GROUPS = 5
 # A row with gaps counts as this power of the share that it has. Those from before some columns
 # began say nothing of the columns that are known least.
 COMPLETENESS = 4  # test_variance_holds_with_gaps
@@ -25,30 +26,38 @@ COMPLETENESS = 4  # test_variance_holds_with_gaps
 LAPS = 8  # test_sorting_the_rows_moves_no_threshold
 
 
-class Layout(NamedTuple):
-    """Axes of length 1, or none, stand for the batch where its items are alike."""
+class Evidence(NamedTuple):
+    """What the rows are worth. Axes of length 1, or none, stand for a batch of like items."""
 
-    counted: Array  # (..., rows): each row's weight as evidence about new rows
-    first: Array | None  # (..., rows): each row's first replicate, if any has one
-    serial: Array  # (...)
+    weights: Array  # (..., rows): in the fit
+    counted: Array  # (..., rows): as evidence about new rows
+    first: Array  # (..., rows): each row's first replicate
+    serial: Array  # (..., 1): whether they are autocorrelated
+
+
+class Layout(NamedTuple):
+    evidence: Evidence
     training_weights: Array  # (folds, ..., rows)
     test: Array  # (folds, ..., rows)
 
 
 def about_epochs(given: Arranged, weights: Array, covariance: Covariance) -> Array:
     """The rows about the means that the fit took, enlarged to make up for that."""
-    X, options = given.data.reshape(-1, *given.data.shape[-2:]), covariance._options
+    X = given.data.reshape(-1, *given.data.shape[-2:])
+    options = covariance._options
     bounds = given.segments.bounds if given.segments and options.pool else np.array([0, X.shape[1]])
-    means, seen = Means(np.unique(bounds * (not options.assume_centered))), np.isfinite(X)
+    means = Means(np.unique(bounds * (not options.assume_centered)))
+    seen = np.isfinite(X)
     weights = np.broadcast_to(weights, given.data.shape[:-1]).reshape(*X.shape[:2], 1) * seen
     centred = X - means.by_row(np.where(seen, X, 0.0), weights)
     if len(means.bounds) > 1:
-        taken = means.sums(weights**2) / np.maximum(means.sums(weights) ** 2, TINY)
-        centred /= np.sqrt(np.where(taken < 0.99, 1 - taken, 1)).repeat(np.diff(means.bounds), 1)
+        leverage = means.sums(weights**2) / np.maximum(means.sums(weights) ** 2, TINY)
+        kept = np.where(leverage < 0.99, 1 - leverage, 1)
+        centred /= np.sqrt(kept).repeat(np.diff(means.bounds), 1)
     return centred.reshape(given.data.shape)
 
 
-def _evidence(X: Array, weights: Array, covariance: Covariance) -> Array:
+def _counted(X: Array, weights: Array, covariance: Covariance) -> Array:
     """The weights, less the rows that the fit dropped or warned of: those are not like new ones."""
     outliers = outlier_rows(covariance._factors)
     if outliers.size and covariance._options.outliers != "keep":
@@ -58,18 +67,34 @@ def _evidence(X: Array, weights: Array, covariance: Covariance) -> Array:
     return weights * ~incomplete_rows(X) if covariance._options.missing == "drop" else weights
 
 
-def _survey(
-    given: Arranged, counted: Array, covariance: Covariance, order: Any
-) -> tuple[Array, Array]:
-    """What the default finds of autocorrelation and replicates, with the rows in `order`."""
-    shape, options = given.data.shape, covariance._options
-    X = given.data
+def _dependence(training: Training, counted: Array) -> tuple[Array, Array]:
+    """What the default finds of autocorrelation and replicates, with the rows in time order."""
+    X = training.given.data
+    shape = X.shape
+    options = training.covariance._options
     if options.pool or options.missing == "impute":
-        X = np.nan_to_num(about_epochs(given, counted, covariance))
+        X = np.nan_to_num(about_epochs(training.given, counted, training.covariance))
     X = X.reshape(-1, *shape[-2:])
     weights = np.broadcast_to(counted, shape[:-1]).reshape(X.shape[:2])
-    serial, first = dependence(X[:, order], weights[:, order], options.rows)
+    serial, first = dependence(X[:, training.order], weights[:, training.order], options.rows)
     return serial.reshape(shape[:-2]), first.reshape(shape[:-1])
+
+
+def survey(training: Training) -> Evidence:
+    covariance, given, _, groups, order = training
+    weights = np.ones(len(order)) if given.weights is None else given.weights
+    weights = weights / weights.max(-1, keepdims=True)
+    counted = _counted(given.data, weights, covariance)
+    serial = np.array(covariance.serial)
+    first = np.arange(len(order))
+    if groups is not None:
+        first = first_of_groups(group_numbers(groups, given.index, len(order))[order])
+    elif not TABLE[covariance.method].surveys_rows:
+        serial, first = _dependence(training, counted)
+    elif np.any(covariance.repeats):
+        _, first = _dependence(training, counted)
+    serial = serial[..., None] if serial.any() else np.zeros((1,) * (given.data.ndim - 1), bool)
+    return Evidence(weights, counted, order[first][..., order.argsort()], serial)
 
 
 def _in_one_fold(X: Array, test: Array) -> Array:
@@ -79,36 +104,22 @@ def _in_one_fold(X: Array, test: Array) -> Array:
 
 
 def lay_out(training: Training, folds: int) -> Layout:
-    given, covariance = training.given, training.covariance
-    groups, dates = training.groups, training.dates
-    X, rows = given.data, given.data.shape[-2]
-    weights = np.ones(rows) if given.weights is None else given.weights
-    weights = weights / weights.max(-1, keepdims=True)
-    counted, serial = _evidence(X, weights, covariance), np.array(covariance.serial)
-    order, first = slice(None) if dates is None else dates, np.arange(rows)
-    if groups is not None:
-        first = first_of_groups(group_numbers(groups, given.index, rows)[order])
-    elif np.any(covariance.repeats) or not TABLE[covariance.method].surveys_rows:
-        found, first = _survey(given, counted, covariance, order)
-        serial = serial if TABLE[covariance.method].surveys_rows else found
-    gap = serial[..., None] if serial.any() else np.zeros((1,) * (X.ndim - 1), bool)
-    first, mass = np.broadcast_arrays(first, counted[..., order], gap)[:2]
-    enough = np.count_nonzero(mass, -1) >= FEWEST_ROWS
-    if replicated := (first != np.arange(rows)).any():
-        mass = sums_by(first, mass)
-        enough &= np.count_nonzero(mass, -1) >= (FEWEST_ROWS if groups is None else FEWEST_GROUPS)
+    """Contiguous folds for autocorrelated rows and for epochs; otherwise, folds in laps."""
+    covariance, given, _, groups, order = training
+    evidence = survey(training)
+    _, counted, first, serial = evidence
+    enough = np.count_nonzero(counted, -1) >= FEWEST_ROWS
+    distinct = np.count_nonzero(sums_by(first, counted), -1)
+    enough = enough & (distinct >= (FEWEST_ROWS if groups is None else FEWEST_GROUPS))
     refuse_first(
-        np.broadcast_to(~enough, X.shape[:-2]),
+        np.broadcast_to(~enough, given.data.shape[:-2]),
         f"too few rows to calibrate: to hold some out, X needs {FEWEST_ROWS} different ones"
         + f", in {FEWEST_GROUPS} groups or more" * (groups is not None),
     )
-    masks = np.array(split(first, mass, np.arange(rows), folds, gap))
-    contiguous = gap | covariance._options.pool
+    in_time = split(first, counted, order, folds, serial)
+    contiguous = serial | covariance._options.pool
     if np.any(covariance.imputed):
-        contiguous = contiguous & ~_in_one_fold(X[..., order, :], masks[1] * (mass > 0))
-    in_laps = np.argsort(np.arange(rows) % -(-rows // LAPS), kind="stable")
-    masks = np.where(contiguous, masks, split(first, mass, in_laps, folds, gap))
-    if dates is not None:
-        back = dates.argsort()
-        masks, first = masks[..., back], dates[first][..., back]
-    return Layout(counted, first if replicated else None, serial, weights * masks[0], masks[1])
+        contiguous = contiguous & ~_in_one_fold(given.data, in_time[1] * (counted > 0))
+    in_laps = order[np.argsort(np.arange(len(order)) % -(-len(order) // LAPS), kind="stable")]
+    train, test = np.where(contiguous, in_time, split(first, counted, in_laps, folds, serial))
+    return Layout(evidence, evidence.weights * train, test)

@@ -93,7 +93,7 @@ def measure(training: Training, signatures: Array, scoring: Scoring) -> HeldOut:
     batch, (n, p), k = given.data.shape[:-2], given.data.shape[-2:], signatures.shape[-1]
     items, rows, layout = math.prod(batch), given.data, lay_out(training, scoring.folds(n / p))
     if scoring.about_epochs and covariance._options.pool:
-        rows = about_epochs(given, layout.counted, covariance)
+        rows = about_epochs(given, layout.evidence.counted, covariance)
     factors = covariance._factors.mapped(lambda a: a.reshape(items, *a.shape[len(batch) :]))
     signatures, scores = signatures.reshape(items, p, k), {}
 

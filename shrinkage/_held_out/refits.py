@@ -26,16 +26,19 @@ class Training(NamedTuple):
     given: Arranged
     target: Form | None
     groups: Any
-    dates: Array | None  # the order that puts the rows in time, if they are not so already
+    order: Array  # that puts the rows in time
 
     @classmethod
     def of(cls, covariance: Covariance, X: Any, arguments: dict[str, Any]) -> "Training":
         """From the `arguments` that `estimate` was given."""
-        groups, options = arguments.get("groups"), covariance._options
+        groups = arguments.get("groups")
+        options = covariance._options
         given = arrange(X, arguments.get("weights"), groups, options)
         target = given_target(arguments.get("target"), given.labels, given.data)
         in_time = (given if groups is None else arrange(X, None, None, options)).segments
-        return cls(covariance, given, target, groups, in_time.order if in_time else None)
+        dated = in_time and in_time.order is not None
+        order = in_time.order if dated else np.arange(given.data.shape[-2])
+        return cls(covariance, given, target, groups, order)
 
     def refitted(self, data: Array, weights: Array | None) -> "Training":
         given = self.given._replace(data=data, weights=weights)

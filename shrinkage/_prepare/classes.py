@@ -14,45 +14,63 @@ from shrinkage._support.inputs import working_dtype
 
 # The reflection adds a part of the pivot to every row, which would hide an outlying one. So a first
 # row is passed over if it lies this many times as far from the second as the next few do.
-WILD, WITNESSES = 10.0, 16  # test_an_outlier_is_named_once_and_can_be_dropped
+WILD = 10.0  # test_an_outlier_is_named_once_and_can_be_dropped
+WITNESSES = 16
 
 
 class Pooled(NamedTuple):
     residuals: Array  # (..., rows, p)
-    weights: Array  # (..., rows): zero for the pivots
+    independent: Array  # (..., rows): false for the pivots
     means: Array  # (..., classes, p)
+    mean_variances: Array  # (..., classes): 1/n for the mean of n rows of equal weight
 
 
-def _mean(rows: Array, chosen: Array) -> tuple[Array, Array]:
-    count = chosen.sum(-1)[..., None, None]
-    return chosen[..., None, :] @ rows / count, count
+def _mean(rows: Array, weights: Array) -> tuple[Array, Array]:
+    """The weighted mean and the total weight, with the axes of the rows."""
+    total = weights.sum(-1)[..., None, None]
+    return weights[..., None, :] @ rows / total, total
 
 
-def about_class_means(data: Array, index: Array, groups: Array | None, kept: Array) -> Pooled:
-    """`index` and `groups` number each row's class and group. The `kept` rows make the means."""
-    residuals, weights = data.astype(working_dtype(data)), np.ones(data.shape[:-1])
-    means = np.empty((*data.shape[:-2], index.max() + 1, data.shape[-1]), residuals.dtype)
-    for label in range(means.shape[-2]):
+def _pivot(rows: Array, weights: Array) -> Array:
+    """The position of the first row that counts and is no outlier, as (..., 1)."""
+    steps = np.abs(rows[..., :WITNESSES, :] - rows[..., :2, :][..., -1:, :])
+    reach = steps[..., 1:, :].max(-2, initial=0)
+    merit = 2 * (weights > 0)
+    merit[..., 0] -= ((steps[..., 0, :] > WILD * reach) & (reach > 0)).any(-1)
+    return merit.argmax(-1, keepdims=True)
+
+
+def about_class_means(data: Array, index: Array, groups: Array | None, weights: Array) -> Pooled:
+    """`index` and `groups` number each row's class and group.
+
+    The `weights`, (..., rows), make the means. A class that has no weight gets its plain mean.
+    """
+    residuals = data.astype(working_dtype(data))
+    independent = np.ones(data.shape[:-1], bool)
+    means = []
+    mean_variances = []
+    for label in range(index.max() + 1):
         members = np.flatnonzero(index == label)
-        rows, used = residuals.take(members, -2), kept.take(members, -1)
-        used |= ~used.any(-1, keepdims=True)
-        steps = np.abs(rows[..., :WITNESSES, :] - rows[..., :2, :][..., -1:, :])
-        reach, fit = steps[..., 1:, :].max(-2, initial=0), used.copy()
-        fit[..., 0] &= ~((steps[..., 0, :] > WILD * reach) & (reach > 0)).any(-1)
-        pivot = fit.argmax(-1, keepdims=True)
+        rows = residuals.take(members, -2)
+        shares = weights.take(members, -1)
+        shares = shares + ~shares.any(-1, keepdims=True)
+        pivot = _pivot(rows, shares)
+        shares = shares / np.take_along_axis(shares, pivot, -1)
         # About a row of its own, a feature that is constant in the class is exactly zero.
         origin = np.take_along_axis(rows, pivot[..., None], -2)
         rows -= origin
-        shift, count = _mean(rows, used)
+        shift, total = _mean(rows, shares)
         if groups is None:
-            rows -= shift / (1 + count**-0.5)
+            rows -= shift / (1 + total**-0.5)
         else:
-            fellows = used & (groups[members] == groups[members[pivot]])
-            own, size = _mean(rows, fellows)
-            outside = shift + (own - shift) / (1 + (count / size) ** 0.5)
-            rows -= np.where(fellows[..., None], own / (1 + size**-0.5), outside)
-        means[..., label : label + 1, :], residuals[..., members, :] = origin + shift, rows
-        np.put_along_axis(weights, members[pivot], 0, -1)
+            fellows = groups[members] == groups[members[pivot]]
+            group_shift, group_total = _mean(rows, shares * fellows)
+            outside = shift + (group_shift - shift) / (1 + (total / group_total) ** 0.5)
+            rows -= np.where(fellows[..., None], group_shift / (1 + group_total**-0.5), outside)
+        residuals[..., members, :] = rows
+        np.put_along_axis(independent, members[pivot], False, -1)
+        means.append(origin + shift)
+        mean_variances.append(np.vecdot(shares, shares) / shares.sum(-1) ** 2)
     if data.dtype.kind in "fc":  # The precision of the data decides what counts as rounding.
         residuals = residuals.astype(np.result_type(data, np.float32), copy=False)
-    return Pooled(residuals, weights, means)
+    return Pooled(residuals, independent, np.concatenate(means, -2), np.stack(mean_variances, -1))

@@ -31,7 +31,9 @@ class ShrinkageLDA(
     n_components : int, optional
         How many axes `transform` keeps; by default all, which is one fewer than the classes.
     missing : {"error", "drop"}
-        "drop" leaves incomplete rows out of the fit.
+        "drop" leaves incomplete rows out of the fit. New ones are classified by what they have.
+    calibrate : bool
+        Scale the log odds to what held-out rows show. False is the textbook's rule, and faster.
     method, loss, noise, half_life, ...
         As in `shrinkage.estimate`, for the covariance within the classes.
 
@@ -54,30 +56,41 @@ class ShrinkageLDA(
 
     priors: Any = None
     n_components: int | None = None
+    calibrate: bool = True
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Rows with one label in `groups` are replicates, as in `shrinkage.estimate`."""
-        data, (index, columns), options = checked(self, X), axes_of(X), self._options()
-        classes, groups = column_or_1d(unmasked(y, "y"), warn=True), by_position(groups)
+        data = checked(self, X)
+        index, columns = axes_of(X)
+        options = self._options()
+        classes = column_or_1d(unmasked(y, "y"), warn=True)
+        groups = by_position(groups)
         check_consistent_length(data, classes, groups)
         assert_all_finite(classes, input_name="y")
         check_classification_targets(classes)
         if one_of(options.pop("missing"), "missing", ("error", "drop")) == "drop":
             whole = ~np.isnan(data).any(1)
-            data, classes = data[whole], classes[whole]
+            data = data[whole]
+            classes = classes[whole]
             index = None if index is None else index[whole]
             groups = None if groups is None else np.asanyarray(groups)[whole]
         table = labelled(data, index, columns)
-        fit = fit_lda(table, classes, priors=self.priors, groups=groups, **options)
+        fit = fit_lda(
+            table, classes, priors=self.priors, groups=groups, calibrate=self.calibrate, **options
+        )
         most = min(len(fit.classes) - 1, data.shape[1])
         wanted = self.n_components
         if wanted is not None and whole_number(wanted, "n_components", 1) > most:
             raise ValueError(f"n_components must be at most {most}, for these classes and features")
         self.discriminant_ = fit
-        self.classes_, self.priors_, self.means_ = fit.classes, fit.priors, fit.means
-        self.coef_, self.intercept_ = fit.coefficients.copy(), fit.intercepts.copy()
+        self.classes_ = fit.classes
+        self.priors_ = fit.priors
+        self.means_ = fit.means
+        self.coef_ = fit.coefficients.copy()
+        self.intercept_ = fit.intercepts.copy()
         if len(fit.classes) == 2:
-            self.coef_, self.intercept_ = np.diff(self.coef_, axis=0), np.diff(self.intercept_)
+            self.coef_ = np.diff(self.coef_, axis=0)
+            self.intercept_ = np.diff(self.intercept_)
         return self
 
     @property
@@ -92,15 +105,26 @@ class ShrinkageLDA(
     def _n_features_out(self) -> int:
         return len(self.explained_variance_ratio_)
 
+    def _completed(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The rows with any gaps filled, and what those add to the score of each class."""
+        rows = new_rows(self, X, gaps=self.missing != "error")
+        extra = np.zeros((len(rows), len(self.classes_)))
+        incomplete = np.isnan(rows).any(1)
+        if incomplete.any():
+            rows = rows.copy()
+            rows[incomplete], extra[incomplete] = self.discriminant_._completed(rows[incomplete])
+        return rows, extra
+
     def transform(self, X: ArrayLike) -> Array:
         """Project rows on the axes that best separate the classes."""
-        rows = new_rows(self, X)
+        rows, _ = self._completed(X)
         return self.discriminant_.transform(rows)[:, : self.n_components]
 
     def decision_function(self, X: ArrayLike) -> Array:
         """``X @ coef_.T + intercept_``; with two classes, the log odds of the second."""
-        scores = new_rows(self, X) @ np.transpose(self.coef_) + self.intercept_
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+        rows, extra = self._completed(X)
+        scores = rows @ np.transpose(self.coef_) + self.intercept_
+        return (scores + np.diff(extra))[:, 0] if len(self.classes_) == 2 else scores + extra
 
     def _scores(self, X: ArrayLike) -> Array:
         scores = self.decision_function(X)

@@ -1,0 +1,150 @@
+"""Measure on held-out rows how far the scores of a linear discriminant can be trusted.
+
+The noise in the mean of n rows adds tr(R̂⁻¹R)/n to every squared distance from it. That counts
+against small classes, and is given back. The scores are then too large still, by a factor that is
+fitted to held-out rows: first against the priors, which settles the class, and then as a whole.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage._held_out.filters import parts_of
+from shrinkage._held_out.folds import split, sums_by
+from shrinkage._held_out.layout import survey
+from shrinkage._held_out.refits import Training
+from shrinkage._kernels.jit import TINY, Array
+from shrinkage._prepare.classes import Pooled, about_class_means
+from shrinkage.covariance import Covariance
+
+FOLDS = 4  # as for the detectors
+# No row's scores count as farther apart than this quantile of all the rows'. A few wild ones would
+# otherwise take the confidence out of the rest.
+WIDEST = 0.9  # test_a_few_wild_rows_leave_the_confidence_right
+# Rows far on the wrong side of a boundary should lower the confidence, but not move the boundary.
+# So while the scores are weighed against the priors, a row's likelihood is raised by this much.
+LENIENCE = 0.3  # test_calibration_adds_no_errors_on_spectra
+
+
+class ClassScores(NamedTuple):
+    """Of the rows, each under the fold's fit that lacks it."""
+
+    scores: Array  # (..., classes, rows): log likelihoods, with the noise of the means given back
+    counted: Array  # (..., rows)
+    noise: Array  # (..., 1): n times the squared error of a mean of n rows, under the whole fit
+    optimism: Array  # (..., 1): the distances of the rows in the fit, over those held out
+
+
+def linear_rule(covariance: Covariance, means: Array, centre: Array) -> tuple[Array, Array]:
+    """The coefficients and intercepts of each class's log likelihood, less that of the `centre`."""
+    coefficients = parts_of(covariance) * covariance._inverse.times(means - centre)
+    return coefficients, -np.vecdot(coefficients, (means + centre) / 2).real
+
+
+def _best_scale(
+    scores: Array, fixed: Array | float, index: Array, weights: Array, least: float
+) -> Array:
+    """The most probable s in log odds of s·`scores` + `fixed`, (..., classes, rows).
+
+    A row's likelihood is raised by `least`. The prior of s is exponential with a mean of 1, so
+    scores that never err are left nearly as they are. The search narrows a grid of log s.
+    """
+
+    def posterior(log_scale: Array) -> Array:
+        logs = np.exp(log_scale)[..., None] * scores + fixed
+        logs -= logs.max(-2, keepdims=True)
+        right = logs[..., index, np.arange(len(index))] - np.log(np.exp(logs).sum(-2))
+        likelihood = np.vecdot(weights, np.logaddexp(right, np.log(least)))
+        return likelihood[..., None] + log_scale - np.exp(log_scale)
+
+    best = np.full((*scores.shape[:-2], 1), -6.0)
+    steps = np.arange(-3, 4)
+    for width in 2 / 3.0 ** np.arange(5):
+        found = [posterior(best + width * step) for step in steps]
+        best += width * steps[np.argmax(found, 0)]
+    return np.exp(best)
+
+
+def _across_classes(index: Array, order: Array) -> Array:
+    """Line the rows up so that any stretch of them holds the same stretch of every class."""
+    by_class = order[np.argsort(index[order], kind="stable")]
+    places = np.concatenate([(np.arange(count) + 0.5) / count for count in np.bincount(index)])
+    return by_class[np.argsort(places, kind="stable")]
+
+
+def _spread(covariance: Covariance, means: Array) -> Array:
+    """The variance of `means`, (..., classes, p), in Mahalanobis distance."""
+    distances = covariance._inverse.distances(means - means.mean(-2, keepdims=True))
+    return distances.sum(-1, keepdims=True) / (means.shape[-2] - 1)
+
+
+def _score_folds(
+    training: Training, data: Array, index: Array, weights: Array, pooled: Pooled
+) -> ClassScores:
+    covariance = training.covariance
+    evidence = survey(training)
+    order = _across_classes(index, training.order)
+    masks = split(evidence.first, evidence.counted, order, FOLDS, evidence.serial)
+    centre = pooled.means.mean(-2, keepdims=True)
+    scores = mean_variances = counted = moved = expected = np.zeros(())
+    distances = np.zeros(data.shape[:-1])
+    for train, test in zip(*masks, strict=True):
+        fold = about_class_means(data, index, training.groups, weights * train)
+        fit = training.refitted(fold.residuals, evidence.weights * train * fold.independent)
+        coefficients, intercepts = linear_rule(fit.covariance, fold.means, centre)
+        fold_scores = (coefficients.conj() @ data.mT).real + intercepts[..., None]
+        scores = scores + test[..., None, :] * fold_scores
+        mean_variances = mean_variances + test[..., None, :] * fold.mean_variances[..., None]
+        used = np.flatnonzero(test.reshape(-1, len(index)).any(0))
+        residuals = data[..., used, :] - fold.means[..., index[used], :]
+        squares = fit.covariance._inverse.distances(residuals)
+        distances[..., used] += (
+            test[..., used] * squares / (1 + fold.mean_variances[..., index[used]])
+        )
+        # A row whose whole class is held out says nothing.
+        known = sums_by(index, weights * train)[..., index] > 0
+        counted = counted + test * evidence.counted * known
+        moved = moved + _spread(covariance, fold.means - pooled.means)
+        expected = expected + (fold.mean_variances - pooled.mean_variances).mean(-1, keepdims=True)
+
+    shares = counted / (counted.sum(-1, keepdims=True) + TINY)
+    held_out = np.vecdot(shares, distances)[..., None]
+    in_sample = np.vecdot(shares, covariance._inverse.distances(training.given.data))
+    in_sample = (in_sample / (1 - np.vecdot(shares, pooled.mean_variances[..., index])))[..., None]
+    # The trace is at most about p. Held-out distances exceed that where a column is sparse.
+    trace = np.minimum(held_out, data.shape[-1])
+    # The means of dependent rows are noisier. The jackknife over the folds tells by how much.
+    noise = trace * moved / (expected * in_sample + TINY)
+    scores = scores + parts_of(covariance) / 2 * noise[..., None] * mean_variances
+    return ClassScores(scores, counted, noise, np.minimum((in_sample + TINY) / (trace + TINY), 1))
+
+
+def calibrate_classes(
+    training: Training, data: Array, index: Array, weights: Array, pooled: Pooled, priors: Array
+) -> tuple[Array, Array]:
+    """A factor for the log likelihoods, (..., 1), and what to add to them then, (..., classes).
+
+    `training` holds the residuals of `data` about the means of `pooled`, made with `weights`.
+    """
+    scores, counted, noise, optimism = _score_folds(training, data, index, weights, pooled)
+    ranges = np.ptp(scores, axis=-2)
+    widest = np.quantile(ranges, WIDEST, -1, method="inverted_cdf", weights=counted + TINY)
+    scores *= np.minimum(widest[..., None] / (ranges + TINY), 1)[..., None, :]
+    # Only a share of the means' spread is real, and less of it in a fold, whose means are noisier.
+    # It is taken to be at least about its standard error.
+    errors = noise * pooled.mean_variances
+    error = errors.mean(-1, keepdims=True) + TINY
+    real = np.maximum(
+        _spread(training.covariance, pooled.means) - error, error / data.shape[-1] ** 0.5
+    )
+    scores *= (real / (real + error * FOLDS / (FOLDS - 1)))[..., None]
+
+    # The classes count by their priors, and the rows in all by their effective number.
+    counted = counted * priors[index] / (sums_by(index, counted)[..., index] + TINY)
+    counted *= (counted.sum(-1) / (np.vecdot(counted, counted) + TINY))[..., None]
+    log_priors = np.log(priors)
+    slope = _best_scale(scores, log_priors[:, None], index, counted, LENIENCE)
+    scores = slope[..., None] * scores + log_priors[:, None]
+    confidence = optimism * _best_scale(optimism[..., None] * scores, 0, index, counted, TINY)
+    scale = confidence * slope * real / (real + error)
+    return scale, scale * parts_of(training.covariance) / 2 * errors + confidence * log_priors
