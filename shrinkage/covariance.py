@@ -31,8 +31,10 @@ from shrinkage._support.inputs import (
 from shrinkage._support.options import Options
 from shrinkage._tables.arrays import as_numbers
 from shrinkage._tables.dates import find_date
-from shrinkage._tables.labels import aligned, axes_of, is_labelled, labelled, unlabelled
+from shrinkage._tables.labels import aligned, is_labelled, labelled
 from shrinkage._tables.new_rows import as_new_rows, per_row
+from shrinkage._tables.reading import in_memory, read_table
+from shrinkage._tables.table import Table
 
 ROUGH = 1e-6  # the relative error of a component's variance past which the user is told
 
@@ -197,7 +199,8 @@ class Covariance(Diagnostics, Picklable):
         >>> variances, vectors.round(3)
         (array([6.]), array([[0.894, 0.447]]))
         """
-        if (k := whole_number(k, "k", 1)) > self.shape[-1]:
+        k = whole_number(k, "k", 1)
+        if k > self.shape[-1]:
             raise ValueError(f"k must be at most the number of features, {self.shape[-1]}; got {k}")
         values, vectors, error = leading_components(self._form, k)
         if error > ROUGH:
@@ -237,8 +240,9 @@ class Covariance(Diagnostics, Picklable):
         return self._times(b, self._form)
 
     def _times(self, b: ArrayLike, form: Form) -> Any:
-        given: Any = aligned(b, self.labels, 0, "b")
-        array, shape = as_numbers(unlabelled(given, "b"), "b"), form.scales.shape
+        given: Any = aligned(in_memory(b), self.labels, 0, "b")
+        array = as_numbers(given, "b")
+        shape = form.scales.shape
         is_vector = array.ndim == 1 or array.shape == shape
         if array.ndim == 0 or array.shape[-1 if is_vector else -2] != shape[-1]:
             raise ValueError(
@@ -251,7 +255,7 @@ class Covariance(Diagnostics, Picklable):
             return labelled(product, *given.axes)
         return labelled(product, self._shown)
 
-    def _of_centred(self, X: ArrayLike, apply: Callable[[Array], Array]) -> Array:
+    def _of_centred(self, X: Table, apply: Callable[[Array], Array]) -> Array:
         """Apply a function of centred rows (..., m, p) to the rows of `X`, or to its one row."""
         rows = as_new_rows(X, self.labels, self.shape[-1], "X")
         results = apply(np.atleast_2d(rows) - self._fit.mean[..., None, :])
@@ -259,9 +263,9 @@ class Covariance(Diagnostics, Picklable):
 
     def whiten(self, X: ArrayLike) -> Any:
         """Centre rows ``(..., m, p)``, or one row, and transform them to unit covariance."""
-        rows = aligned(X, self.labels, -1, "X")
-        white = self._of_centred(rows, self._inverse.root_adjoint)
-        return labelled(white, *axes_of(rows)) if len(self.shape) == 2 else white
+        table = read_table(X).with_columns(self.labels, "X")
+        white = self._of_centred(table, self._inverse.root_adjoint)
+        return labelled(white, *table.axes) if len(self.shape) == 2 else white
 
     def mahalanobis(self, X: ArrayLike) -> Any:
         """The squared Mahalanobis distance of each row from the mean.
@@ -285,15 +289,17 @@ class Covariance(Diagnostics, Picklable):
         >>> round(shrink(np.diag([4.0, 1.0]), 100, method="sample").mahalanobis([2, 3]), 6)
         10.0
         """
-        return per_row(self._of_centred(X, self._inverse.distances), X)
+        table = read_table(X)
+        return per_row(self._of_centred(table, self._inverse.distances), table)
 
     def log_likelihood(self, X: ArrayLike) -> Any:
         """The Gaussian log density of each row; circular Gaussian if the estimate is complex."""
         logdet, dimension = self._volume
         half = 1.0 if self._fit.mean.dtype.kind == "c" else 0.5
         constant = (logdet + dimension * np.log(np.pi / half))[..., None]
-        deviances = self._of_centred(X, lambda rows: self._inverse.distances(rows) + constant)
-        return per_row(-half * deviances, X)
+        table = read_table(X)
+        deviances = self._of_centred(table, lambda rows: self._inverse.distances(rows) + constant)
+        return per_row(-half * deviances, table)
 
     def select(self, columns: Any) -> "Covariance":
         """The estimate of some of the columns: that block of `matrix`, with nothing fitted again.

@@ -19,7 +19,9 @@ from shrinkage._support.options import Source
 from shrinkage._support.parallel import single_blas_thread
 from shrinkage._support.weights import checked_weights
 from shrinkage._tables.arrays import as_numbers, as_real
-from shrinkage._tables.labels import column_labels, holds_tables
+from shrinkage._tables.dates import as_timestamps
+from shrinkage._tables.labels import is_labelled
+from shrinkage._tables.reading import is_nested, is_table
 from shrinkage._tables.targets import is_batch, is_matrix
 from shrinkage.covariance import Covariance
 from shrinkage.streaming import Accumulator
@@ -43,6 +45,26 @@ def _merge(*parts: Accumulator) -> Accumulator:
     if all(part._dates or not part.rows for part in parts):
         parts = tuple(sorted(parts, key=lambda part: part._dates or ()))
     return reduce(Accumulator.merge, parts[1:], copy(parts[0]))
+
+
+def _holds_tables(values: Any) -> bool:
+    return is_nested(values) and any(
+        is_table(item) or is_labelled(item) or _holds_tables(item) for item in values
+    )
+
+
+def _partitions(frame: Any, half_life: float | None) -> list[Any]:
+    """With a half-life, labels become timestamps first: one partition may be too few to read."""
+    blocks = frame.to_delayed()
+    kind = frame.index.dtype.kind
+    if half_life is None or kind == "M" or (kind == "i" and frame.index.name is None):
+        return blocks
+    first, *others = indexes = dask.compute(*(block.index for block in blocks))
+    stamps = as_timestamps(first.append(others))
+    ends = np.cumsum([len(index) for index in indexes])
+    if stamps is None:  # One partition alone must not pass for dated.
+        stamps = np.zeros(ends[-1])
+    return [block.set_axis(own) for block, own in zip(blocks, np.split(stamps, ends), strict=False)]
 
 
 def _lazy(values: Any, name: str) -> Any:
@@ -69,8 +91,8 @@ def accumulate(X: Any, *, missing: str = "error", half_life: float | None = None
     """
     options: dict[str, Any] = {"missing": missing, "half_life": half_life}
     Accumulator(**options)  # checks them before the long part
-    if column_labels(X) is not None:
-        blocks = X.to_delayed() if dask.is_dask_collection(X) else [X]
+    if is_table(X):
+        blocks = _partitions(X, half_life) if dask.is_dask_collection(X) else [X]
     else:
         X = _lazy(X, "X")
         if X.ndim != 2:
@@ -91,7 +113,8 @@ def _estimate_block(
     options: dict[str, Any],
 ) -> Covariance:
     target: Any = options.get("target")
-    if is_matrix(target) and (own := np.shape(target)[:-2]):
+    own = np.shape(target)[:-2] if is_matrix(target) else ()
+    if own:
         if len(own) > len(batch) or np.broadcast_shapes(own, batch) != batch:
             raise ValueError(f"target must be one matrix, or one an item of {batch}; got {own}")
         cut = zip(own, place[-len(own) :], strict=True)
@@ -108,7 +131,8 @@ def _estimate_block(
 
 def _whole_items(X: Any, weights: Any, options: dict[str, Any]) -> tuple[Any, Any, tuple[int, ...]]:
     """Chunk `X` by its batch axes alone, and any weights like its rows. Also return the batch."""
-    X, inner = _lazy(X, "X"), 3 if options.get("pool") else 2
+    X = _lazy(X, "X")
+    inner = 3 if options.get("pool") else 2
     if X.ndim < 3:
         raise ValueError(f"X must be a batch (..., rows, features), got shape {X.shape}")
     if math.isnan(X.size):
@@ -118,8 +142,9 @@ def _whole_items(X: Any, weights: Any, options: dict[str, Any]) -> tuple[Any, An
     elif max(X.numblocks[-inner:]) > 1:
         X = X.rechunk(("auto",) * (X.ndim - inner) + (-1,) * inner)
     if weights is not None:
-        weights, shape = _lazy(weights, "weights"), X.shape[:-1]
-        weights = weights.map_blocks(as_real, "weights", meta=np.empty(0))  # NaN where masked
+        shape = X.shape[:-1]
+        # This puts NaN where they are masked.
+        weights = _lazy(weights, "weights").map_blocks(as_real, "weights", meta=np.empty(0))
         checked_weights(np.broadcast_to(1.0, weights.shape), shape)  # Blocks check the values.
         weights = dask.array.broadcast_to(weights, shape).rechunk(X.chunks[:-1])
     return X, weights, X.shape[:-inner]
@@ -144,9 +169,9 @@ def estimate(X: Any, *, weights: Any = None, **options: Any) -> Covariance:
     >>> estimate(X, half_life=20).shape
     (6, 4, 4)
     """
-    if holds_tables(X):  # A Dask array would lose their labels and dates.
+    if _holds_tables(X):  # A Dask array would lose their labels and dates.
         return estimation.estimate(X, weights=weights, **options)
-    if np.ndim(X) < 3:
+    if is_table(X) or np.ndim(X) < 3:
         if weights is not None:
             raise TypeError("weights= needs the rows, which tall data do not keep; try half_life=")
         early = {name: options.pop(name) for name in ("missing", "half_life") if name in options}
@@ -165,7 +190,8 @@ def estimate(X: Any, *, weights: Any = None, **options: Any) -> Covariance:
         single_blas_thread(),
     ):
         parts = dask.compute(*tasks)
-    fits, chosen = [part._factors for part in parts], parts[0]._options
+    fits = [part._factors for part in parts]
+    chosen = parts[0]._options
     whole = gather(fits, places, batch) if batch else fits[0]
     warn_of_fit(whole, chosen)
     return Covariance(whole, chosen)
@@ -188,10 +214,11 @@ def matrices(X: Any, *, weights: Any = None, **options: Any) -> Any:
     >>> matrices(dask.array.ones((6, 50, 4), chunks=(2, -1, -1))).chunksize
     (2, 4, 4)
     """
-    if holds_tables(X):
+    if _holds_tables(X):
         return dask.array.asarray(np.asarray(estimate(X, weights=weights, **options)))
     X, weights, batch = _whole_items(X, weights, options)
-    p, axes = X.shape[-1], len(batch)
+    p = X.shape[-1]
+    axes = len(batch)
 
     def dense(block: Array, share: Array | None, block_info: Any = None) -> Array:
         place = tuple(slice(*ends) for ends in block_info[0]["array-location"][:axes])

@@ -22,15 +22,9 @@ from shrinkage._spiked.losses import LossLike
 from shrinkage._support.inputs import ItemError
 from shrinkage._support.options import BATCH, DEFAULTS, OPTIONS, ORDERED, Options, Source
 from shrinkage._support.parallel import Progress
-from shrinkage._tables.arrays import as_numbers, as_real, as_square
-from shrinkage._tables.labels import (
-    aligned,
-    axes_of,
-    column_labels,
-    is_labelled,
-    labelled,
-    unlabelled,
-)
+from shrinkage._tables.arrays import as_real, read_square
+from shrinkage._tables.labels import labelled
+from shrinkage._tables.reading import read_table
 from shrinkage.covariance import Covariance
 
 _DEFAULTS = [DEFAULTS[name] for name in OPTIONS]
@@ -220,18 +214,17 @@ def shrink(
     array([4., 1., 1.])
     """
     options = _options(Source.MATRIX, locals())
-    table: Any = S
-    labels = column_labels(S)
-    if labels is not None and is_labelled(S) and set(table.index) == set(labels):
-        S = aligned(S, labels, 0, "the rows of S")
-    matrices = as_square(unlabelled(S, "S"), "S")
-    p, counts = matrices.shape[-1], _checked_n(n, matrices.shape[:-2])
+    table = read_square(S, "S")
+    matrices = table.values
+    labels = table.columns
+    batch = matrices.shape[:-2]
+    counts = _checked_n(n, batch)
 
     def sample(chunk: slice) -> Sample:
         return from_matrices(items_of(matrices, 2, chunk), _n_of(counts, chunk))
 
-    form, most = given_target(target, labels, matrices), chunk_size(3 * p * p)
-    batch = matrices.shape[:-2]
+    form = given_target(target, labels, matrices)
+    most = chunk_size(3 * matrices.shape[-1] ** 2)
     if options.target == BATCH and form is None and matrices.size:
         form = of_the_others(pool_of(sample, batch, most, options, workers), batch, workers)
     factors = fit_items(
@@ -278,7 +271,8 @@ def shrink_eigenvalues(
     array([1., 4., 1.])
     """
     options = _options(Source.EIGENVALUES, locals())
-    given = as_numbers(unlabelled(lam, "lam"), "lam")
+    table = read_table(lam, "lam")
+    given = table.values
     if given.dtype.kind == "c":
         raise TypeError("lam must be real; numpy.linalg.eigvalsh gives real eigenvalues")
     if given.ndim == 0 or given.shape[-1] == 0:
@@ -300,6 +294,5 @@ def shrink_eigenvalues(
     none, counts = shrunk[:, :0], np.broadcast_to(counts, ranks.shape)
     fit = Factors(none, shrunk, shrunk[:, -1], shrunk, none, ranks, counts, findings)
     warn_of_fit(fit.reshaped(given.shape[:-1]), options)
-    table: Any = lam
     shrunk = shrunk.reshape(given.shape)
-    return labelled(shrunk, *axes_of(table))
+    return labelled(shrunk, *table.axes)

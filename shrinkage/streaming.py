@@ -15,10 +15,12 @@ from shrinkage._result.warnings import warn_of_fit, with_missing_advice
 from shrinkage._support.inputs import ItemError, require_finite
 from shrinkage._support.options import Source, changed_options
 from shrinkage._support.weights import NEGLIGIBLE, exponential_weights, incomplete_rows
-from shrinkage._tables.arrays import as_numbers, as_rows
+from shrinkage._tables.arrays import read_rows
 from shrinkage._tables.dates import date_span, oldest_first
-from shrinkage._tables.labels import column_labels, is_labelled, unlabelled
+from shrinkage._tables.labels import is_labelled
 from shrinkage._tables.new_rows import as_new_rows
+from shrinkage._tables.reading import read_table
+from shrinkage._tables.table import Table
 from shrinkage.covariance import Covariance
 
 
@@ -51,7 +53,8 @@ class Accumulator(Picklable):
 
     def __init__(self, *, missing: str = "error", half_life: float | None = None) -> None:
         changed = changed_options(Source.MOMENTS, {"missing": missing, "half_life": half_life})
-        self.missing, self.half_life = changed.get("missing", "error"), changed.get("half_life")
+        self.missing = changed.get("missing", "error")
+        self.half_life = changed.get("half_life")
         if self.missing == "impute":
             raise ValueError('missing="impute" needs the rows; use estimate, or missing="drop"')
         self.labels: Any = None
@@ -76,23 +79,25 @@ class Accumulator(Picklable):
             self._moments = moments or later._moments
         if later._dates:
             self._dates = (self._dates or later._dates)[0], later._dates[1]
-        self.rows, self.dropped = self.rows + later.rows, self.dropped + later.dropped
+        self.rows += later.rows
+        self.dropped += later.dropped
         return self
 
     def update(self, X: ArrayLike) -> Self:
         """Take in the next row, or rows of shape (rows, p). A refused chunk changes nothing."""
-        table: Any = X
-        if column_labels(table) is None and np.ndim(table) == 1:
-            table = table.to_frame().T if is_labelled(table) else as_numbers(table, "X")[None]
+        given: Any = X
+        # A Series is one row, and its name may be its date.
+        table = read_table(given.to_frame().T if is_labelled(given) and given.ndim == 1 else given)
+        table = read_rows(Table(table.values[None]) if table.values.ndim == 1 else table)
         chunk = Accumulator(missing=self.missing, half_life=self.half_life)
-        chunk.labels = self.labels if self._moments else column_labels(table)
+        chunk.labels = self.labels if self._moments else table.columns
         if self.half_life:
-            table = oldest_first(table)
             chunk._dates = date_span(table)
+            table = oldest_first(table)
+        data = table.values
         if self._moments:
             p = len(self._moments.mean) // self._moments.parts
-            table = as_new_rows(table, self.labels, p, "X", finite=False)
-        data = as_rows(unlabelled(table, "X"))
+            data = as_new_rows(table, self.labels, p, "X", finite=False)
         if data.ndim > 2:
             raise ValueError(f"a chunk must be 2-D (rows, features), got shape {data.shape}")
         if len(data):
@@ -104,7 +109,9 @@ class Accumulator(Picklable):
 
     def _take_in(self, data: np.ndarray) -> None:
         used = ~incomplete_rows(data) if self.missing == "drop" else np.ones(len(data), bool)
-        self.rows, self.dropped, weights = int(used.sum()), int((~used).sum()), None
+        self.rows = int(used.sum())
+        self.dropped = len(data) - self.rows
+        weights = None
         if self.half_life:
             weights = exponential_weights(len(data), self.half_life)
             require_finite(np.where(used[:, None], data, 0), "X", 2)
@@ -117,7 +124,9 @@ class Accumulator(Picklable):
         """Take in the rows of another accumulator, as if they came next."""
         if self.half_life != other.half_life:
             raise ValueError("to merge, both accumulators must have the same half_life")
-        if (first := self._moments) and (second := other._moments):
+        first = self._moments
+        second = other._moments
+        if first and second:
             named = self.labels is not None and other.labels is not None
             if len(first.mean) * second.parts != len(second.mean) * first.parts or (
                 named and list(self.labels) != list(other.labels)

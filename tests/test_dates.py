@@ -96,7 +96,7 @@ def test_every_form_is_ordered_without_look_ahead(form, rng):
     assert date_order(frame) is None
     unnamed_numbers = form == "Unix time"  # If they are shuffled, they may be identifiers.
     for given in (frame[::-1], frame if unnamed_numbers else frame.iloc[rng.permutation(N)]):
-        assert oldest_first(given)["row"].tolist() == list(range(N))
+        assert oldest_first(given).values[:, 0].tolist() == list(range(N))
         assert rows_before(given, within_row_100) == 100
 
 
@@ -115,7 +115,7 @@ def test_every_form_is_ordered_without_look_ahead(form, rng):
 )
 def test_times_that_wrap_or_repeat_keep_their_direction(labels):
     assert date_order(table(labels)) is None
-    assert oldest_first(table(labels)[::-1])["row"].tolist() == list(range(N))
+    assert oldest_first(table(labels)[::-1]).values[:, 0].tolist() == list(range(N))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_only_an_empty_row_may_lack_a_date(labels, footer):
         date_order(frame)
     frame.iloc[-1] = np.nan
     for given in (frame, frame[::-1]):
-        assert oldest_first(given)["row"].tolist() == list(range(N))
+        assert oldest_first(given).values[:, 0].tolist() == list(range(N))
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_an_order_may_be_certain_where_the_dates_are_not():
 def test_dask_and_pyarrow_keep_the_index():
     frame = table(DAYS)[::-1]
     for given in (dd.from_pandas(frame, 3, sort=False), pa.Table.from_pandas(frame)):
-        assert np.asarray(oldest_first(given)["row"]).tolist() == list(range(N))
+        assert oldest_first(given).values[:, 0].tolist() == list(range(N))
         assert date_span(given) == (DAYS[0], DAYS[-1])
 
 

@@ -11,7 +11,7 @@ from shrinkage._linalg.spectrum import EIGH_ERROR
 from shrinkage._support.inputs import refuse_first
 from shrinkage._support.options import LearntTarget
 from shrinkage._tables.arrays import as_hermitian
-from shrinkage._tables.labels import aligned_matrix, column_labels, listed, unlabelled
+from shrinkage._tables.labels import listed
 
 # Up to this many features an earlier estimate acts exactly as its matrix does. Past it, a factored
 # one stays so; test_a_wide_estimate_as_target_stays_factored
@@ -19,9 +19,9 @@ DENSE = 1000
 INDEFINITE = "target must be positive definite, but it is singular or has a negative eigenvalue"
 
 
-def _of_matrix(values: Any) -> Form:
+def _of_matrix(values: Any, labels: Any = None) -> Form:
     """Its root is that of the correlations, so neither the columns' order nor units matter."""
-    matrices = as_hermitian(values, "target")
+    matrices = as_hermitian(values, "target", labels)
     variances = matrices.diagonal(0, -2, -1).real
     refuse_first((variances <= 0).any(-1), INDEFINITE)
     scales = np.sqrt(variances)
@@ -33,8 +33,9 @@ def _of_matrix(values: Any) -> Form:
 def _of_estimate(estimate: Any, labels: Any) -> Form:
     own = estimate.labels
     if labels is not None and own is not None and list(own) != list(labels):
-        if strays := sorted(set(own) ^ set(labels), key=str):
-            raise ValueError(f"the labels of target do not match: only one has {listed(strays)}")
+        unmatched = sorted(set(own) ^ set(labels), key=str)
+        if unmatched:
+            raise ValueError(f"the labels of target do not match: only one has {listed(unmatched)}")
         estimate = estimate.select(labels)
     form = estimate._form
     refuse_first(form.floor == 0, INDEFINITE)
@@ -51,11 +52,9 @@ def given_target(value: Any, labels: Any, data: Array) -> Form | None:
     elif hasattr(value, "_form"):
         form = _of_estimate(value, labels)
     else:
-        order = column_labels(value) if labels is None else labels
-        if labels is None and order is not None and set(getattr(value, "index", ())) != set(order):
-            order = None  # Its rows have no labels to go by.
-        form = _of_matrix(unlabelled(aligned_matrix(value, order, "target"), "target"))
-    (*own, size), batch, p = form.scales.shape, data.shape[:-2], data.shape[-1]
+        form = _of_matrix(value, labels)
+    *own, size = form.scales.shape
+    *batch, _, p = data.shape
     fits = len(own) <= len(batch) and all(
         a in (1, b) for a, b in zip(own[::-1], batch[::-1], strict=False)
     )

@@ -1,6 +1,5 @@
-"""Turn what users pass into numeric arrays, or say what is wrong with it."""
+"""Read an argument that must have a certain shape or kind of number."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -13,52 +12,21 @@ from shrinkage._support.inputs import (
     resolution,
     working_dtype,
 )
-from shrinkage._tables.labels import (
-    aligned_matrix,
-    alike,
-    column_labels,
-    holds_tables,
-    in_memory,
-    unlabelled,
-)
+from shrinkage._tables import reading
+from shrinkage._tables.labels import positions
+from shrinkage._tables.reading import is_nested, read_table
+from shrinkage._tables.table import Table, stacked
 
 
 def unmasked(values: Any, name: str) -> Any:
-    """Put NaN for what is masked or null, also in a list of arrays or tables."""
-    if isinstance(values, list | tuple):
-        if set(map(type, values)) <= {float, int, np.float64, np.ndarray}:
-            return values
-        return [unlabelled(unmasked(item, name), name) for item in values]
-    if np.ma.isMaskedArray(values := in_memory(values)) and np.ma.is_masked(values):
-        data = values.data if values.dtype.kind in "biufc" else values.data.astype(object)
-        return np.where(values.mask, np.nan, data)
-    return values
+    return reading.unmasked(values)
 
 
 def as_numbers(values: Any, name: str) -> Array:
-    """Return a numeric array, without a copy if it is one already."""
-    if type(values) is np.ndarray and values.dtype.kind in "biufc":
-        return values
-    if hasattr(values, "toarray"):
-        raise TypeError(f"{name} is sparse; pass {name}.toarray()")
-    if hasattr(type(values), "collect"):
-        raise TypeError(f"{name} is lazy; pass {name}.collect()")
-    values = unmasked(unlabelled(values, name), name)
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} is ragged: its rows must all have the same length") from error
-    if array.dtype.kind in "biufc":
-        return array
-    if array.dtype.kind == "O" and array.ndim:
-        odd = [v for v in array.flat if not (v is None or isinstance(v, numbers.Number | np.bool_))]
-        if not odd:
-            return array.astype(
-                complex if any(isinstance(v, complex) for v in array.flat) else float
-            )
-        raise TypeError(f"{name} must be numeric, but it holds {odd[0]!r}")
-    kind = "text" if array.dtype.kind in "US" else array.dtype if array.ndim else repr(values)
-    raise TypeError(f"{name} must be numeric, but it holds {kind}")
+    """The numbers alone. Labels play no part, so the items of a list are matched by position."""
+    if is_nested(values):
+        values = [as_numbers(item, name) for item in values]
+    return read_table(values, name).values
 
 
 def as_real(values: Any, name: str) -> Array:
@@ -68,30 +36,49 @@ def as_real(values: Any, name: str) -> Array:
     return array.astype(float, copy=False)
 
 
-def as_rows(values: Any, name: str = "X") -> Array:
-    """Return data of shape (..., rows, p). The tables of a list are aligned by their columns."""
-    array = as_numbers(alike(values, name), name)
-    if array.ndim < 2:
+def read_rows(values: Any, name: str = "X") -> Table:
+    """Read data of shape (..., rows, p)."""
+    table = read_table(values, name)
+    if table.values.ndim < 2:
         raise ValueError(
-            f"{name} must be 2-D (rows, features) or a batch of such, got shape {array.shape}; "
-            f"for one feature pass {name}[:, None]"
+            f"{name} must be 2-D (rows, features) or a batch of such, got shape "
+            f"{table.values.shape}; for one feature pass {name}[:, None]"
         )
-    if array.shape[-1] == 0:
+    if table.values.shape[-1] == 0:
         raise ValueError(f"{name} is empty: it has no columns")
-    return array
+    return table
 
 
-def as_square(values: Any, name: str) -> Array:
-    if holds_tables(values):
-        values = aligned_matrix(values, column_labels(values), name)
-    array = as_numbers(values, name)
-    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.shape[-1] == 0:
-        raise ValueError(f"{name} must be square, of shape (..., p, p); got {array.shape}")
-    return array
+def as_rows(values: Any, name: str = "X") -> Array:
+    return read_rows(values, name).values
 
 
-def as_hermitian(values: Any, name: str) -> Array:
-    array = as_square(values, name)
+def read_square(values: Any, name: str, labels: Any = None) -> Table:
+    """Read matrices (..., p, p), with both axes in the order of `labels`, or else of their columns.
+
+    Rows without labels of their own are in the order of the columns.
+    """
+    table = read_table(values, name)
+    shape = table.values.shape
+    if len(shape) < 2 or shape[-1] != shape[-2] or shape[-1] == 0:
+        raise ValueError(f"{name} must be square, of shape (..., p, p); got {shape}")
+    wanted = table.columns if labels is None else labels
+    if table.items:
+        items = enumerate(table.items)
+        return stacked(
+            [read_square(item, f"item {i} of {name}", wanted) for i, item in items], name
+        )
+    rows = table.columns
+    if hasattr(table.index, "nlevels"):
+        is_named = labels is not None and table.index.dtype.kind != "i"
+        rows = table.index if is_named or set(table.index) == set(rows) else rows
+    table = table.with_columns(wanted, name)
+    order = positions(rows, wanted, name)
+    return Table(table.values if order is None else table.values[order], None, table.columns)
+
+
+def as_hermitian(values: Any, name: str, labels: Any = None) -> Array:
+    array = read_square(values, name, labels).values
     require_finite(array, name, 2)
     matrix = array.astype(working_dtype(array), copy=False)
     if (matrix == matrix.conj().mT).all():

@@ -27,47 +27,38 @@ class Names(tuple[str, ...]):
         return list(self)
 
 
-def stored_index(values: Any) -> list[str]:
-    """The columns of a pyarrow table that hold the index of the pandas one that it was."""
-    about = getattr(getattr(values, "schema", None), "pandas_metadata", None) or {}
-    return [name for name in about.get("index_columns", []) if name in values.schema.names]
+def is_arrow(values: Any) -> bool:
+    return hasattr(type(values), "__arrow_c_stream__") and hasattr(type(values), "schema")
 
 
-def as_frame(values: Any) -> Any:
-    """A narwhals DataFrame, or None if `values` is no such table."""
-    kind = type(values)
-    if kind is np.ndarray or not (hasattr(kind, "__arrow_c_stream__") and hasattr(kind, "schema")):
-        return None
+def as_frame(values: Any) -> tuple[Any, Any]:
+    """A narwhals DataFrame, and any index that pandas stored in it. A stream is used up."""
     import narwhals  # Not at the top, since most calls never need it.
 
-    if hasattr(values.schema, "pandas_metadata"):  # any of pyarrow's tables and batches
-        return narwhals.from_arrow(values, backend="pyarrow").drop(stored_index(values))
-    frame = narwhals.from_native(values, pass_through=True)
-    return frame if isinstance(frame, narwhals.DataFrame) else None
+    if not hasattr(values.schema, "pandas_metadata"):
+        return narwhals.from_native(values), None
+    import pyarrow
 
-
-def names_of(frame: Any) -> Names:
-    return Names(frame.columns, frame.implementation.value)
-
-
-def odd_columns(frame: Any) -> dict[str, bool]:
-    """The columns that are not numbers, and whether each holds dates."""
-    return {
-        name: kind.is_temporal()
-        for name, kind in frame.schema.items()
-        if not (kind.is_numeric() or kind.is_boolean())
-    }
+    table = pyarrow.table(values)
+    metadata = table.schema.pandas_metadata or {}
+    stored = [name for name in metadata.get("index_columns", []) if name in table.schema.names]
+    index = table.select(stored).to_pandas().index if stored else None
+    table = table.drop_columns(stored)
+    # narwhals knows only one of the four widths of decimal.
+    fields = [
+        field.with_type(pyarrow.float64()) if pyarrow.types.is_decimal(field.type) else field
+        for field in table.schema
+    ]
+    return narwhals.from_native(table.cast(pyarrow.schema(fields))), index
 
 
 def numbers_of(frame: Any) -> Array:
     """With NaN for null. Single precision stays so if every column has it."""
     import narwhals
 
-    schema = frame.schema
-    if boxed := [name for name, kind in schema.items() if kind.is_boolean() or kind.is_decimal()]:
-        frame = frame.with_columns(narwhals.col(boxed).cast(narwhals.Float64))
-    array = frame.to_numpy() if schema else np.empty((len(frame), 0))
-    return array if all(kind.is_float() for kind in schema.values()) else array.astype(float)
+    if not all(dtype.is_float() for dtype in frame.schema.values()):
+        frame = frame.with_columns(narwhals.all().cast(narwhals.Float64))
+    return frame.to_numpy() if frame.columns else np.empty((len(frame), 0))
 
 
 def table_of(values: Array, names: Names) -> Any:

@@ -4,13 +4,13 @@ from typing import Any
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import require_finite
-from shrinkage._tables.arrays import as_numbers
-from shrinkage._tables.labels import aligned, is_labelled, labelled
+from shrinkage._tables.labels import labelled
+from shrinkage._tables.reading import read_table
 
 
 def as_new_rows(values: Any, labels: Any, p: int, name: str, finite: bool = True) -> Array:
     """Check rows that are to be scored against an estimate with these `labels` and width."""
-    rows = as_numbers(aligned(values, labels, -1, name), name)
+    rows = read_table(values, name).with_columns(labels, name).values
     if rows.shape[-1:] != (p,):
         raise ValueError(
             f"{name} must have {p} features (columns), as in the fit; got shape {rows.shape}"
@@ -21,7 +21,8 @@ def as_new_rows(values: Any, labels: Any, p: int, name: str, finite: bool = True
 
 
 def per_row(results: Array, X: Any, columns: Any = None) -> Any:
-    """Label results like the rows of `X`, if it is a DataFrame and they are one a row."""
-    if is_labelled(X) and X.ndim == 2 and (results.ndim == 1 or columns is not None):
-        return labelled(results, X.index, columns)
+    """Label results like the rows of the table `X`, if pandas made it and they are one a row."""
+    index, own = read_table(X).axes
+    if index is not None and own is not None and (results.ndim == 1 or columns is not None):
+        return labelled(results, index, columns)
     return results if results.ndim else results.item()

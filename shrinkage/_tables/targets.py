@@ -4,8 +4,7 @@ from typing import Any
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.options import BATCH, LearntTarget
-from shrinkage._tables.arrays import as_square
-from shrinkage._tables.labels import aligned_matrix
+from shrinkage._tables.arrays import read_square
 
 
 def is_batch(target: Any) -> bool:
@@ -18,9 +17,7 @@ def is_matrix(target: Any) -> bool:
 
 def as_matrix(target: Any, labels: Any, p: int) -> Array:
     """From an array, a table or a `Covariance`, in the order of any `labels`."""
-    matrix = as_square(
-        aligned_matrix(getattr(target, "matrix", target), labels, "target"), "target"
-    )
+    matrix = read_square(getattr(target, "matrix", target), "target", labels).values
     if matrix.shape != (p, p):
         raise ValueError(f"target must have the shape {(p, p)}; got {matrix.shape}")
     return matrix

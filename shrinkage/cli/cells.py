@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from shrinkage._kernels.jit import Array
-from shrinkage._tables.labels import LOOKS_DATED
+from shrinkage._tables.date_patterns import LOOKS_DATED
 
 Chunk = tuple[Array, pl.Series]  # each row's number in the file, and the list of its cells
 Parser = Callable[[pl.Series], tuple[Array, Array]]

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from shrinkage._support.extras import needs
-from shrinkage._tables.labels import column_numbers
+from shrinkage._tables.reading import column_numbers
 from shrinkage.cli.cells import MISSING, NUMBER, TEXT, Cells, Chunk, gather, parse
 from shrinkage.cli.delimited import decimal_mark, split
 from shrinkage.cli.header import cut_table

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from shrinkage._kernels.jit import Array
-from shrinkage._tables.labels import LOOKS_DATED
+from shrinkage._tables.date_patterns import LOOKS_DATED
 from shrinkage.cli.cells import NUMBER, TEXT, Cells
 from shrinkage.cli.signals import counts_rows
 

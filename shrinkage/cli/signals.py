@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from shrinkage._kernels.jit import Array
-from shrinkage._tables.labels import DATE_NAME, LOOKS_DATED, MONTH, TIME_NAME
+from shrinkage._tables.date_patterns import DATE_NAME, LOOKS_DATED, MAY_BE_DATED, MONTH, TIME_NAME
 from shrinkage.cli.cells import FAULT, NUMBER, TEXT, Cells
 from shrinkage.cli.table import Table, choose, columns_at, positions
 
@@ -104,7 +104,7 @@ def _refuse_codes(preamble: Sequence[str], values: Array, known: list[float]) ->
 
 def _dates(labels: list[pl.Series], timed: bool) -> Any:
     """An index of the `labels` that may be dates. None if they plainly ascend, and go unused."""
-    maybe = rf"{LOOKS_DATED}|^(\d{{4,8}}|{MONTH})$"
+    maybe = rf"{MAY_BE_DATED}|^(\d{{4,8}}|{MONTH})$"
     labels = [x for x in labels if x.dtype.is_float() or x.head(50).str.contains(maybe).any()]
     sortable = all(x.dtype.is_float() or re.match(r"\d{4}-\d\d", x[0]) for x in labels)
     if not labels or (sortable and all(x.is_sorted() for x in labels) and not timed):

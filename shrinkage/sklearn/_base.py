@@ -11,8 +11,9 @@ from shrinkage._kernels.jit import Array
 from shrinkage._migration import upgrade_parameters
 from shrinkage._support.inputs import require_finite
 from shrinkage._support.options import OPTIONS
-from shrinkage._tables.arrays import unmasked
-from shrinkage._tables.labels import column_labels, is_labelled, unlabelled
+from shrinkage._tables.labels import is_labelled
+from shrinkage._tables.reading import in_memory, is_nested, is_table, read_table, unmasked
+from shrinkage._tables.table import Table
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 
@@ -56,18 +57,20 @@ class TakesGroups:
     __metadata_request__fit: ClassVar = {"groups": False}
 
 
-def checked(estimator: BaseEstimator, X: Any, reset: bool = True) -> Array:
+def checked_table(estimator: BaseEstimator, X: Any, reset: bool = True) -> Table:
     """As `validate_data`, which would drop a mask and turn dates into numbers. NaN may remain."""
-    data = unmasked(unlabelled(X, "X"), "X")
+    # scikit-learn has its own errors for an array of the wrong kind.
+    table = read_table(X) if is_table(X) or is_nested(X) else Table(unmasked(in_memory(X)))
+    data = table.values
     if not (type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype in FLOATS):
         data = check_array(data, dtype=FLOATS, ensure_all_finite=False, estimator=estimator)
-    validate_data(estimator, with_labels(data, X), reset=reset, skip_check_array=True)
-    return data
+    named = X if hasattr(X, "columns") and not isinstance(X, Table) else data
+    validate_data(estimator, named, reset=reset, skip_check_array=True)
+    return Table(data, table.index, table.columns)
 
 
-def with_labels(data: Array, X: Any) -> Any:
-    """`X` itself if it is a table, whose labels serve for messages, dates and a target."""
-    return data if column_labels(X) is None else X
+def checked(estimator: BaseEstimator, X: Any, reset: bool = True) -> Array:
+    return checked_table(estimator, X, reset).values
 
 
 def new_rows(estimator: BaseEstimator, X: Any, gaps: bool = False) -> Array:
@@ -85,11 +88,11 @@ def by_position(values: Any) -> Any:
 def fitted(estimator: Any, X: Any, weights: Any, groups: Any) -> Covariance:
     """Note the features of `X` on the `estimator`, and estimate with its options."""
     pooled = getattr(estimator, "pool", False)
-    if pooled and (hasattr(X, "columns") or not len(X) or np.ndim(X[0]) != 2):
+    if pooled and (is_table(X) or not len(X) or np.ndim(X[0]) != 2):
         raise ValueError("pool=True needs (epochs, rows, features) or a list of runs")
-    data = checked(estimator, X[0] if pooled else X)
+    table = checked_table(estimator, X[0] if pooled else X)
     return estimate(
-        X if pooled else with_labels(data, X),
+        X if pooled else table,
         weights=by_position(weights),
         groups=by_position(groups),
         **estimator._options(),

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 import shrinkage as sh
-from shrinkage._tables.labels import aligned_matrix
+from shrinkage._tables.arrays import read_square
 from tests.naive import assert_close
 
 NAMES = list("dcab")
@@ -79,7 +79,7 @@ def test_libraries_can_be_mixed(table, X):
 def test_the_rows_of_a_square_table_follow_its_columns(table, X):
     S, labels = np.cov(X.T), pd.Index(list("abcd"))
     expected = pd.DataFrame(S, NAMES, NAMES).loc[labels, labels]
-    assert_close(aligned_matrix(table(S), labels, "S"), expected.to_numpy())
+    assert_close(read_square(table(S), "S", labels).values, expected.to_numpy())
 
 
 @pytest.mark.parametrize("kind", [int, float, Decimal, lambda value: bool(value % 2)])

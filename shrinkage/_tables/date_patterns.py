@@ -1,0 +1,18 @@
+"""What looks like a date. Both Python and polars run these patterns, and neither needs pandas."""
+
+MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_YEAR = r"(1[7-9]|20)\d\d"
+LOOKS_DATED = (
+    r"(?i)\d[-/.年] ?\d\d?[-/.月] ?\d|\b\d\d?:\d\d(\D|$)|^\d\d/\d\d$"  # 1/31/21, 9:30, 01/31
+    rf"|^{_YEAR}[ _]?[01]\d[ _]?[0-3]\d|^{_YEAR}\W?([-/qmw]\d\d?\d?|{MONTH})$"  # 2021_01_31, 2021Q1
+    rf"|^(q\d|\dq|\d\d?\W|\d\d?\W+\w+\W)\W?{_YEAR}$"  # Q1 2021, 01/2021, 3 März 2021
+    rf"|(\b|\d){MONTH}\W*\d\d|\b{MONTH}\W+\d\w*\W+\d"  # 31Jan21, Jan 1, 2021
+)
+# The names under which plain numbers are dates, or at least times.
+DATE_NAME = r"(?i)dates?|date_?time|datum|fecha|time ?stamps?"
+TIME_NAME = (
+    DATE_NAME + r"|(times?|t|elapsed.*|sec(ond)?s?|year|month|day|period)[ _]?([(\[].*|m?s|sec)?"
+)
+TIME_UNIT = r"(second|sec|minute|min|hour|day|week|month|quarter|year)s?"
+# Among row labels, any text with a year or a unit of time in it must be understood, or is refused.
+MAY_BE_DATED = rf"{LOOKS_DATED}|(^|\D){_YEAR}(\D|$)|\d ?{TIME_UNIT}\b|\b{TIME_UNIT}[ _]?\d"
