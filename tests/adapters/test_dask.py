@@ -1,5 +1,6 @@
 import os
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -130,7 +131,9 @@ class OnDisk:
 def test_masks_count_on_disk_and_in_weights(rng):
     X = np.ma.masked_greater(rng.normal(size=(100, 4)), 2)
     options = {"missing": "drop", "method": "sample"}
-    assert_close(sh.dask.estimate(OnDisk(X), **options).matrix, sh.estimate(X, **options).matrix)
+    with dask.config.set(scheduler="threads"):  # A cluster's workers could not import this file.
+        fit = sh.dask.estimate(OnDisk(X), **options)
+    assert_close(fit.matrix, sh.estimate(X, **options).matrix)
     weights = da.from_array(np.ma.masked_equal(np.arange(50), 7), asarray=False)
     with pytest.raises(ValueError, match="weights"):
         sh.dask.estimate(X.data.reshape(2, 50, 4), weights=weights)
