@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
+from shrinkage._linalg.leading import decompose_lazily
 from shrinkage._linalg.sample import from_rows
-from shrinkage._linalg.spectrum import decompose
 from shrinkage._methods.spiked import cutoff, to_shrink
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
@@ -54,7 +54,8 @@ class Denoised(Picklable):
 def _varying_items(X: Array, assume_centered: bool) -> Array:
     """Where (items, rows, p) are not constant, as the background of an image is."""
     first = 0 if assume_centered else np.where(np.isfinite(X[:, :1]), X[:, :1], 0)
-    return np.flatnonzero((first != X).any((1, 2)))
+    varies = (X[:, -1:] != first).any((1, 2))  # The last row settles it for most.
+    return np.flatnonzero(varies if varies.all() else (first != X).any((1, 2)))
 
 
 def _denoised(X: Array, noise: Array | None, options: Options) -> tuple[Array, Array, Array]:
@@ -62,16 +63,17 @@ def _denoised(X: Array, noise: Array | None, options: Options) -> tuple[Array, A
     sample = from_rows(X, equal_weights(X.shape[1]), options)
     # Only a single item has a cutoff, and beyond that it only matters whether the noise is given.
     options = options._replace(noise=None if noise is None else noise[0])
-    spectrum, vectors = decompose(sample, cutoff=lambda top: cutoff(top, options))
+    spectrum, leading = decompose_lazily(sample, lambda top: cutoff(top, options))
     found = separate(spectrum, noise, options.rank)
     lam, gamma, _ = to_shrink(found, options, jumps=options.loss == "operator")
     gain = gains(lam, gamma, options.loss)
     rank = np.count_nonzero(gain, 1)
     kept = np.flatnonzero(gain.any(0)).max(initial=0) + 1
-    vectors = vectors[:, :kept]
-    scores = sample.scatter.columns.mT @ vectors.conj().mT
-    clean = (scores * gain[:, None, :kept]) @ vectors
-    clean += sample.mean[:, None]
+    vectors = leading(kept)
+    scores = (vectors.conj() * gain[:, :kept, None]) @ sample.scatter.columns
+    # The mean goes back as one more component, which saves a pass over the result.
+    scores = np.hstack([scores, np.ones((len(X), 1, X.shape[1]))])
+    clean = scores.mT @ np.hstack([vectors, sample.mean[:, None]])
     is_noiseless = found.noise == 0
     clean[is_noiseless] = X[is_noiseless]
     return clean, found.noise, rank

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
+from shrinkage._linalg.leading import decompose_lazily
 from shrinkage._linalg.sample import from_rows
 from shrinkage._linalg.scatter import power
-from shrinkage._linalg.spectrum import decompose
 from shrinkage._methods.spiked import describe_misfits
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
@@ -165,10 +165,10 @@ def spikes(
 
     def run(chunk: slice) -> None:
         sample = from_rows(items_of(data, 2, chunk), equal_weights(rows), options)
-        spectrum, vectors = decompose(sample)
+        spectrum, leading = decompose_lazily(sample)
         found = separate(spectrum, None if given_noise is None else given_noise[chunk], None, level)
         fields = _describe(found, noise is None, level, spectrum.parts)
-        squared_scores = power(vectors[:, : fields.shape[2]].conj() @ sample.scatter.columns)
+        squared_scores = power(leading(fields.shape[2]).conj() @ sample.scatter.columns)
         misfits[chunk] = has_wide_bulk(found) | rests_on_one_row(found, squared_scores)
         noises[chunk] = found.noise
         ranks[chunk] = found.rank
