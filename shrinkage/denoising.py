@@ -65,7 +65,7 @@ def _denoised(X: Array, noise: Array | None, options: Options) -> tuple[Array, A
     options = options._replace(noise=None if noise is None else noise[0])
     spectrum, leading = decompose_lazily(sample, lambda top: cutoff(top, options))
     found = separate(spectrum, noise, options.rank)
-    lam, gamma, _ = to_shrink(found, options, jumps=options.loss == "operator")
+    lam, gamma, _ = to_shrink(found, spectrum, options, jumps=options.loss == "operator")
     gain = gains(lam, gamma, options.loss)
     rank = np.count_nonzero(gain, 1)
     kept = np.flatnonzero(gain.any(0)).max(initial=0) + 1

@@ -17,7 +17,14 @@ from shrinkage._methods.spiked import describe_misfits
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
 from shrinkage._spiked.maps import cosine, ell
-from shrinkage._spiked.noise import LEVEL, Separation, has_wide_bulk, rests_on_one_row, separate
+from shrinkage._spiked.noise import (
+    LEVEL,
+    Separation,
+    UnitSpikes,
+    has_wide_bulk,
+    rests_on_one_row,
+    separate,
+)
 from shrinkage._spiked.tracy_widom import p_value
 from shrinkage._support.inputs import positive_number
 from shrinkage._support.parallel import Progress
@@ -90,15 +97,17 @@ class Spikes(Picklable):
         return "\n\n".join(tables) or "no items"
 
 
-def _describe(found: Separation, deflate: bool, level: float, beta: int) -> Array:
+def _describe(found: Separation, top: UnitSpikes, level: float, beta: int) -> Array:
     """The five arrays of `Spikes`, stacked."""
-    lam, gamma, n = found.spikes(deflate)
+    lam, gamma, n = top
     is_spike = lam > 0
     sample_values = found.values[:, : lam.shape[1]]
     # A significant eigenvalue may still lie inside the edge. It gets the least spike that shows.
     m = np.maximum(ell(lam, gamma) - 1, np.sqrt(gamma))
+    noise = found.noise[:, None]
+    values = np.where(noise > 0, noise * (1 + m), sample_values)
+    values = np.minimum.accumulate(values, 1)  # Deflation must not reorder spikes that nearly tie.
     with np.errstate(all="ignore"):
-        values = np.minimum.accumulate(sample_values * (found.n / n) * ((1 + m) / lam), 1)
         # λ has the variance 2ℓ²·slope/(βn), where slope = dλ/dℓ (Paul, 2007).
         slope = 1 - (np.sqrt(gamma) / m) ** 2
         errors = values * np.sqrt(2 / (beta * n * slope))
@@ -167,7 +176,8 @@ def spikes(
         sample = from_rows(items_of(data, 2, chunk), equal_weights(rows), options)
         spectrum, leading = decompose_lazily(sample)
         found = separate(spectrum, None if given_noise is None else given_noise[chunk], None, level)
-        fields = _describe(found, noise is None, level, spectrum.parts)
+        top = found.deflated() if noise is None else found.as_published(spectrum, tested=True)
+        fields = _describe(found, top, level, spectrum.parts)
         squared_scores = power(leading(fields.shape[2]).conj() @ sample.scatter.columns)
         misfits[chunk] = has_wide_bulk(found) | rests_on_one_row(found, squared_scores)
         noises[chunk] = found.noise

@@ -40,14 +40,14 @@ def _separate(spectrum: Spectrum, options: Options) -> Separation:
     return separate(spectrum, noise, options.rank, within_span=options.null_space == "empty")
 
 
-def to_shrink(found: Separation, options: Options, jumps: bool) -> UnitSpikes:
+def to_shrink(found: Separation, spectrum: Spectrum, options: Options, jumps: bool) -> UnitSpikes:
     """A given noise gets the papers' formulas, on every eigenvalue past the bulk edge.
 
     But noise often crosses that edge, which a shrinker that `jumps` there would magnify.
     """
     if options.noise is None:
-        return found.spikes(deflate=True)
-    return found.spikes(deflate=False, untested=options.rank is None and not jumps)
+        return found.deflated()
+    return found.as_published(spectrum, tested=jumps or options.rank is not None)
 
 
 def cutoff(spectrum: Spectrum, options: Options) -> float:
@@ -68,20 +68,21 @@ def cutoff(spectrum: Spectrum, options: Options) -> float:
 def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
     loss = options.loss.record
     found = _separate(spectrum, options)
+    findings = None
+    if options.rank is None and not spectrum.rest.any():  # Lanczos has not seen the bulk.
+        misfits = has_wide_bulk(found)
+        findings = {"misfit": misfits} if misfits.any() else None
     noise = found.noise
     if not noise.all():
         least_spike = found.values[np.arange(len(noise)), found.rank - 1]
         noise = np.where(noise > 0, noise, LEAST_NOISE * least_spike / spectrum.p)
-    lam, gamma, _ = to_shrink(found._replace(noise=noise), options, loss.combines == "maximum")
+    found = found._replace(noise=noise)
+    lam, gamma, _ = to_shrink(found, spectrum, options, jumps=loss.combines == "maximum")
     eta = loss.shrink(lam, gamma)
     if options.noise is None:  # Deflation must not reorder spikes that nearly tie.
         eta = np.where(lam > 0, np.minimum.accumulate(eta, 1), 1)
     is_moved = eta != 1
     needed = np.flatnonzero(is_moved.any(0)).max(initial=0) + 1
-    findings = None
-    if options.rank is None and not spectrum.rest.any():
-        misfits = has_wide_bulk(found)
-        findings = {"misfit": misfits} if misfits.any() else None
     return Shrunk(eta[:, :needed] * noise[:, None], noise, is_moved.sum(1), findings)
 
 

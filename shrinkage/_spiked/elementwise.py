@@ -45,20 +45,25 @@ def unwrap(values: Array) -> Values:
 def apply(kernel: Callable[..., object], code: int, *arrays: Array, gamma: ArrayLike) -> Array:
     """Run ``kernel(code, *arrays, gamma, out)`` like a ufunc; one `gamma` may serve all values."""
     if len(arrays) == 1 and isinstance(gamma, (float, int)) and 0 < gamma < math.inf:
-        (values,), out = arrays, np.empty(arrays[0].shape)
+        (values,) = arrays
+        out = np.empty(values.shape)
         if out.size <= CHUNK:  # Spare small calls the checks and the threads.
             kernel(code, _flat(values, out.shape), np.array([float(gamma)]), out.ravel())
             return out
     ratios = checked_gamma(gamma)
     shape = np.broadcast(*arrays, ratios).shape
     ratios = ratios.flatten() if ratios.size == 1 else _flat(ratios, shape)
-    flat, out = [_flat(values, shape) for values in arrays], np.empty(math.prod(shape))
+    flat = [_flat(values, shape) for values in arrays]
+    out = np.empty(math.prod(shape))
 
     def run(chunk: slice) -> None:
         own_ratios = ratios[chunk] if ratios.size > 1 else ratios
         kernel(code, *(values[chunk] for values in flat), own_ratios, out[chunk])
 
-    run_chunks(run, out.size, CHUNK)
+    if 0 < out.size <= CHUNK:
+        run(slice(None))
+    else:
+        run_chunks(run, out.size, CHUNK)
     return out.reshape(shape)
 
 

@@ -45,22 +45,23 @@ class Separation(NamedTuple):
     p: Array  # (items or 1, 1): the dimensions that it fills
     scores: Array  # (items, k): of each eigenvalue, for `tracy_widom.p_value`
 
-    def spikes(self, deflate: bool, untested: bool = False) -> UnitSpikes:
-        """Those that were counted or, if `untested`, all the eigenvalues.
-
-        Each spike takes a row and a column from the problem of those below it (Lawley, 1956). The
-        papers' limit of few spikes leaves that out, and `deflate` puts it in.
-        """
-        values = self.values
-        if not untested:
-            values = values[:, : max(self.rank.max(), 1)]
-            values = values * (np.arange(values.shape[1]) < self.rank[:, None])
-        above = np.arange(values.shape[1]) if deflate else 0
+    def deflated(self) -> UnitSpikes:
+        """Each spike takes a row and a column from the problem of those below it (Lawley, 1956)."""
+        above = np.arange(max(self.rank.max(), 1))
         n = np.maximum(self.n - above, 1)
         p = np.maximum(self.p - above, 1)
         with np.errstate(all="ignore"):  # Without noise, a spike is as large as can be.
-            lam = np.fmin(values / self.noise[:, None] * (self.n / n), HUGE)
-        return UnitSpikes(lam * (values > 0), p / n, n)
+            lam = np.fmin(self.values[:, : len(above)] / self.noise[:, None] * (self.n / n), HUGE)
+        return UnitSpikes(lam * (above < self.rank[:, None]), p / n, n)
+
+    def as_published(self, spectrum: Spectrum, tested: bool) -> UnitSpikes:
+        """In the papers' limit of few spikes. Unless they are `tested`, all eigenvalues count."""
+        lam = self.values / self.noise[:, None]
+        if tested:
+            places = np.arange(max(self.rank.max(), 1))
+            lam = lam[:, : len(places)] * (places < self.rank[:, None])
+        n = spectrum.n[:, None]
+        return UnitSpikes(lam, spectrum.p / n, n)
 
 
 def spectra_of(values: Array, rank: Array, p: int, n: Array) -> Spectra:
@@ -190,7 +191,7 @@ def has_wide_bulk(found: Separation) -> Array:
     tested with it. An item without spikes has come to no harm.
     """
     values, rank, noise, n, p, _ = found
-    lam, gamma, _ = found.spikes(deflate=True)
+    lam, gamma, _ = found.deflated()
     is_clear = lam > (1 + WEAK * np.sqrt(gamma)) * (1 + np.sqrt(gamma) / WEAK)
     last_clear = (is_clear * np.arange(1, lam.shape[1] + 1)).max(1, keepdims=True)
     r = np.minimum(last_clear, np.maximum(np.minimum(n, p) - FEW, FEW))
@@ -207,7 +208,7 @@ def rests_on_one_row(found: Separation, squared_scores: Array) -> Array:
 
     `squared_scores`, of shape (items, spikes, rows), are those of the rows on each eigenvector.
     """
-    lam, gamma, _ = found.spikes(deflate=True)
+    lam, gamma, _ = found.deflated()
     rows = squared_scores.shape[2]
     with np.errstate(all="ignore"):
         without_row = 1 - squared_scores.max(2) / squared_scores.sum(2)
