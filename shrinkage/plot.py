@@ -39,7 +39,8 @@ def _sample_spectrum(X: ArrayLike) -> tuple[Array, int, int]:
     require_finite(data, "X", 2)
     if len(data) < 2 or (data == data[0]).all():
         raise ValueError("X has no spectrum: it needs at least 2 rows that differ")
-    lam, n = np.zeros(data.shape[1]), len(data) - 1
+    lam = np.zeros(data.shape[1])
+    n = len(data) - 1
     singular = np.linalg.svdvals(data - data.mean(0, working_dtype(data)))[:n]
     rank = int((singular > singular[0] * max(data.shape) * 2.0**-52).sum())
     lam[:rank] = singular[:rank] ** 2 / n
@@ -59,10 +60,14 @@ def spectrum(X: ArrayLike, *, noise: float | None = None, ax: Axes | None = None
     ax : matplotlib.axes.Axes, optional
     """
     lam, rank, n = _sample_spectrum(X)
-    shrunk, gamma = shrink_eigenvalues(lam, n, len(lam), loss="O1", noise=noise), len(lam) / n
+    shrunk = shrink_eigenvalues(lam, n, len(lam), loss="O1", noise=noise)
+    gamma = len(lam) / n
     level = shrunk[-1] if noise is None else noise
-    units, (lower, upper), ax = lam[:rank] / level, bulk_edges(gamma), _axes(ax)
-    left, right = min(units[-1], lower or np.inf), max(units[0], upper)
+    units = lam[:rank] / level
+    lower, upper = bulk_edges(gamma)
+    ax = _axes(ax)
+    left = min(units[-1], lower or np.inf)
+    right = max(units[0], upper)
     start = max(lower, left)
     count = np.sqrt(rank) * np.log(right / left) / np.log(upper / start)
     edges = np.geomspace(left / 1.001, right * 1.001, int(np.clip(count, 8, 120)) + 1)
@@ -91,7 +96,8 @@ def eigenvalues(
     methods : str or iterable of str
     ax : matplotlib.axes.Axes, optional
     """
-    (lam, rank, n), ax = _sample_spectrum(X), _axes(ax)
+    lam, rank, n = _sample_spectrum(X)
+    ax = _axes(ax)
     ax.loglog(lam[:rank], lam[:rank], label="no shrinkage", **REFERENCE)
     for method in [methods] if isinstance(methods, str) else methods:
         shrunk = shrink_eigenvalues(lam, n, len(lam), method=method)
@@ -135,7 +141,8 @@ def shrinkers(
         The sample eigenvalues at which to draw, over the noise variance.
     ax : matplotlib.axes.Axes, optional
     """
-    edge, ax = bulk_edges(gamma)[1], _axes(ax)
+    edge = bulk_edges(gamma)[1]
+    ax = _axes(ax)
     x = np.linspace(0.9 * edge, 2.5 * edge, 1000) if lam is None else np.asarray(lam, float)
     ax.plot(x, x, label="no shrinkage", **REFERENCE)
     by_loss(x, lambda loss: eta_star(x, gamma, loss), losses, ax)
@@ -153,7 +160,8 @@ def roc(detector: Detector, *, label: str | None = None, ax: Axes | None = None)
         Its name in the legend. The curves of a batch are numbered after it.
     ax : matplotlib.axes.Axes, optional
     """
-    (rates, detection), ax = detector.roc(), _axes(ax)
+    rates, detection = detector.roc()
+    ax = _axes(ax)
     ax.semilogx(rates, rates, label="chance", **REFERENCE)
     for index in np.ndindex(detection.shape[:-1]):
         ax.semilogx(

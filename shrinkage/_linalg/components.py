@@ -15,11 +15,14 @@ SHIFT = 1e-4  # Added to eigenvalues of about 1, it gives those of zero a relati
 
 
 def _of_item(form: Form, k: int) -> tuple[Array, Array, float]:
-    values, floor, scales = form.values, form.floor, form.scales
+    values = form.values
+    floor = form.floor
+    scales = form.scales
     order = np.argsort(-values, kind="stable")[:k]
     if form.is_plain and not np.ptp(scales) and len(order) == k and values[order[-1]] > floor:
         return values[order] * scales[0] ** 2, form.vectors[order], 0.0
-    unit, used = form.diagonal().max(), np.flatnonzero(values != floor).max(initial=-1) + 1
+    unit = form.diagonal().max()
+    used = np.flatnonzero(values != floor).max(initial=-1) + 1
     scales = scales / np.sqrt(unit)
     form = form._replace(vectors=form.vectors[:used], values=values[:used], scales=scales)
 
@@ -30,8 +33,11 @@ def _of_item(form: Form, k: int) -> tuple[Array, Array, float]:
         """Just below the k-th eigenvalue. Once there are k, one that ties with it is not needed."""
         return values[:k][-1] * (1 + TOLERANCE if final >= k else 1 - TOLERANCE)
 
-    room, none = 2 * k + 40, form.vectors[:0]
-    values, vectors, error = eigenpairs_above(times, none, level, TOLERANCE, room, MOST_STEPS)
+    capacity = 2 * k + 40
+    no_rows = form.vectors[:0]
+    values, vectors, error = eigenpairs_above(
+        times, no_rows, level, TOLERANCE, capacity, MOST_STEPS
+    )
     return np.maximum(values[:k] - SHIFT, 0) * unit, vectors[:k], error
 
 
@@ -41,8 +47,8 @@ def _directly(form: Form, k: int) -> tuple[Array, Array]:
     require_room((*form.scales.shape, p), form.vectors.itemsize)
     order = np.argsort(-form.diagonal())[..., None, :]
     root = np.take_along_axis(form.root(np.eye(p)), order, -1)
-    _, spreads, rows = np.linalg.svd(root)
-    return spreads[..., :k] ** 2, np.take_along_axis(rows[..., :k, :], order.argsort(), -1)
+    _, singular_values, rows = np.linalg.svd(root)
+    return singular_values[..., :k] ** 2, np.take_along_axis(rows[..., :k, :], order.argsort(), -1)
 
 
 def leading_components(form: Form, k: int) -> tuple[Array, Array, float]:
@@ -51,18 +57,19 @@ def leading_components(form: Form, k: int) -> tuple[Array, Array, float]:
     The largest entry of each eigenvector is real and positive.
     """
     *batch, p = form.scales.shape
-    worst = 0.0
+    largest_error = 0.0
     if p <= max(DIRECT, k / DIRECT_SHARE):
         values, vectors = _directly(form, k)
     else:
-        values, vectors = np.empty((*batch, k)), np.empty((*batch, k, p), form.vectors.dtype)
+        values = np.empty((*batch, k))
+        vectors = np.empty((*batch, k, p), form.vectors.dtype)
         for place in np.ndindex(*batch):
             values[place], vectors[place], error = _of_item(form.item(place), k)
-            worst = max(worst, error)
+            largest_error = max(largest_error, error)
     sizes = np.abs(vectors)
     # Of entries that tie, the first decides, whatever the rounding.
     first = (sizes >= (1 - 1e-7) * sizes.max(-1, keepdims=True)).argmax(-1, keepdims=True)
     pivots = np.take_along_axis(vectors, first, -1)
     vectors = vectors * (np.abs(pivots) / pivots)
     np.put_along_axis(vectors, first, np.abs(pivots), -1)
-    return values, vectors, worst
+    return values, vectors, largest_error

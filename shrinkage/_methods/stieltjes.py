@@ -31,7 +31,8 @@ _GOALS = {
 def settle_loss(options: Options) -> Options:
     if options.loss is None:
         return options
-    if (name := find_loss(options.loss).name) not in _GOALS:
+    name = find_loss(options.loss).name
+    if name not in _GOALS:
         raise ValueError(
             f"method={options.method!r} takes the losses {', '.join(_GOALS)}, not {name}; "
             'method="spiked" takes any'
@@ -53,7 +54,8 @@ def warning_near_square(fit: Factors, options: Options) -> str | None:
 def _shrink(shape: int, exponent: float, spectrum: Spectrum, options: Options) -> Shrunk:
     """`exponent` is the published rate at which the bandwidth falls as the sample grows."""
     spectra = spectra_of(spectrum.values, spectrum.rank, spectrum.p, spectrum.n)
-    goal, (items, k) = _GOALS[options.loss or "F1"], spectrum.values.shape
+    goal = _GOALS[options.loss or "F1"]
+    items, k = spectrum.values.shape
     item, gamma = first_ratio_within(spectra, 1 - 1e-12, np.inf) if goal != VARIANCE else (-1, 0)
     if item >= 0:
         raise ItemError(

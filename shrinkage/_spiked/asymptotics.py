@@ -37,7 +37,8 @@ def asymptotic_loss(eta: ArrayLike, ell: ArrayLike, gamma: ArrayLike, loss: Loss
     >>> round(asymptotic_loss(4.0, 5.0, 1.0, "F1"), 12)
     7.0
     """
-    eta, ell = as_real(eta, "eta"), checked_spikes(ell, "ell")
+    eta = as_real(eta, "eta")
+    ell = checked_spikes(ell, "ell")
     if (eta <= 0).any():
         raise ValueError(f"eta must be positive, got {np.nanmin(eta)}")
     return unwrap(find_loss(loss).of_spikes(eta, ell, checked_gamma(gamma)))
@@ -69,7 +70,8 @@ def optimal_loss(spikes: ArrayLike, gamma: ArrayLike, loss: LossLike) -> Values:
     >>> round(optimal_loss([5.0, 1.5], 1.0, "F1"), 12)
     7.25
     """
-    spikes, found = np.atleast_1d(checked_spikes(spikes, "spikes")), find_loss(loss)
+    spikes = np.atleast_1d(checked_spikes(spikes, "spikes"))
+    found = find_loss(loss)
     if found.combines == "neither" and spikes.shape[-1] > 1:
         raise ValueError(
             f"the loss {found.name} neither adds over blocks nor takes their maximum, so the "
@@ -159,9 +161,10 @@ def percent_improvement(ell: ArrayLike, gamma: ArrayLike, loss: LossLike) -> Val
     >>> round(percent_improvement(np.inf, 1.0, "F6"), 2)
     75.0
     """
-    found, gamma = find_loss(loss), checked_gamma(gamma)
+    found = find_loss(loss)
+    gamma = checked_gamma(gamma)
     # By this size the limit is reached to 1e-4 points, and λ − ℓ has not yet rounded away.
     spikes = np.asarray(np.minimum(checked_spikes(ell, "ell"), 1e14 * gamma + 1e12))
-    naive = found.of_spikes(thresholded(spikes, gamma), spikes, gamma)
-    saved = np.maximum(naive - found.of_optimum(spikes, gamma), 0)
-    return unwrap(100 * saved / np.where(naive == 0, 1, naive))
+    of_thresholding = found.of_spikes(thresholded(spikes, gamma), spikes, gamma)
+    saved = np.maximum(of_thresholding - found.of_optimum(spikes, gamma), 0)
+    return unwrap(100 * saved / np.where(of_thresholding == 0, 1, of_thresholding))

@@ -60,8 +60,8 @@ def _divergence(A: Array, B: Array) -> Array:
 
 
 def _affinity(A: Array, B: Array) -> Array:
-    apart = sum(map(_half_logdet, _roots(A, B))) / 2
-    return _half_logdet(np.linalg.cholesky((A + B) / 2)) - apart
+    mean_half_logdet = sum(map(_half_logdet, _roots(A, B))) / 2
+    return _half_logdet(np.linalg.cholesky((A + B) / 2)) - mean_half_logdet
 
 
 DISCREPANCIES: dict[str, Callable[[Array, Array], Array]] = {

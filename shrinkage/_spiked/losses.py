@@ -22,8 +22,8 @@ def find_loss(loss: LossLike) -> Loss:
     Nothing is remembered of a function, whose closure may change between calls. Pass the record
     on to have it checked only once.
     """
-    if isinstance(loss, str) and (found := _BY_NAME.get(loss.lower())):
-        return found
+    if isinstance(loss, str) and loss.lower() in _BY_NAME:
+        return _BY_NAME[loss.lower()]
     if isinstance(loss, Loss):
         return loss
     if callable(loss):

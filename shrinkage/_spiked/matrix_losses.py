@@ -33,7 +33,8 @@ def matrix_loss(truth: ArrayLike, estimate: ArrayLike, loss: LossLike) -> Values
     4.0
     """
     found = find_loss(loss)
-    A, B = as_hermitian(truth, "truth"), as_hermitian(estimate, "estimate")
+    A = as_hermitian(truth, "truth")
+    B = as_hermitian(estimate, "estimate")
     if A.shape[-1] != B.shape[-1]:
         raise ValueError(f"truth has shape {A.shape} but estimate has shape {B.shape}")
     return unwrap(np.asarray(found.of_matrices(A, B)))

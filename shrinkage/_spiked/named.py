@@ -32,7 +32,8 @@ def _golden(code: int, lam: Array, gamma: Array, out: Array) -> None:
 def _table(code: int, lam: Array, gamma: Array, out: Array, exact: bool = False) -> None:
     if interpolate(code, lam, gamma, out, shipped(code), exact):
         outside = out == OUTSIDE
-        lam, gamma = lam[outside], np.broadcast_to(gamma, out.shape)[outside]
+        lam = lam[outside]
+        gamma = np.broadcast_to(gamma, out.shape)[outside]
         eta = np.empty_like(lam)
         _golden(code, lam, gamma, eta)
         if exact:

@@ -36,7 +36,8 @@ def read(name: str, folder: Path) -> Array:
     path = folder / f"{name}.npz"
     try:
         with path.open("rb") as stream, np.load(stream) as archive:
-            table, axes = archive["log_ratio"].astype(float), archive["axes"]
+            table = archive["log_ratio"].astype(float)
+            axes = archive["axes"]
         if table.shape != (grid.ROWS, grid.COLUMNS) or not np.array_equal(axes, AXES):
             raise ValueError("it is on another grid")
         if not (np.isfinite(table).all() and table.max() <= 0):

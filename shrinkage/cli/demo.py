@@ -10,7 +10,8 @@ import numpy as np
 
 from shrinkage import ShrinkageWarning, estimate
 
-DRAWS, TRAINING_ROWS = 25, 120
+DRAWS = 25
+TRAINING_ROWS = 120
 METHODS: dict[str, dict[str, Any]] = {
     "sample": {"method": "sample"},
     "linear": {"method": "linear"},
@@ -21,11 +22,14 @@ METHODS: dict[str, dict[str, Any]] = {
 
 def demo(arguments: Namespace) -> None:
     with (files("shrinkage") / "data" / "pines.npz").open("rb") as stream, np.load(stream) as data:
-        pixels, names, credit = data["X"], data["classes"], str(data["credit"])
+        pixels = data["X"]
+        names = data["classes"]
+        credit = str(data["credit"])
     warnings.simplefilter("ignore", ShrinkageWarning)  # The spiked model is here as a poor fit.
     random = np.random.default_rng(0)
     draws = np.stack([random.permutation(pixels, axis=1) for _ in range(DRAWS)], axis=1)
-    train, test = draws[..., :TRAINING_ROWS, :], draws[..., TRAINING_ROWS:, :]
+    train = draws[..., :TRAINING_ROWS, :]
+    test = draws[..., TRAINING_ROWS:, :]
     p = pixels.shape[-1]
     print(
         f"{len(names) * DRAWS} covariances of {p} spectral bands, from {TRAINING_ROWS} pixels each."

@@ -57,12 +57,12 @@ FIGURES = {
 
 
 def _figure(title: str, losses: list[str]) -> Figure:
-    families = {
-        name: own
-        for norm, name in FAMILIES.items()
-        if (own := [x for x in losses if NAMED[x].norm == norm])
+    by_norm = {
+        name: [x for x in losses if NAMED[x].norm == norm] for norm, name in FAMILIES.items()
     }
-    columns, rows = min(len(families), 2), (len(families) + 1) // 2
+    families = {name: own for name, own in by_norm.items() if own}
+    columns = min(len(families), 2)
+    rows = (len(families) + 1) // 2
     figure = Figure((6 * columns, 4.2 * rows), layout="constrained")
     figure.suptitle(title)
     for place, (name, own) in enumerate(families.items(), 1):
@@ -73,7 +73,8 @@ def _figure(title: str, losses: list[str]) -> Figure:
 
 
 def _tables(losses: list[str]) -> Iterator[tuple[list[str], list[list[Any]]]]:
-    shifted = {x: shift for x in losses if np.isfinite(shift := asymptotic_shift(1, x))}
+    shifts = {x: asymptotic_shift(1, x) for x in losses}
+    shifted = {x: shift for x, shift in shifts.items() if np.isfinite(shift)}
     yield (
         [f"slope at gamma = {g}" for g in GAMMAS],
         [[x, *asymptotic_slope(GAMMAS, x)] for x in losses],
@@ -88,7 +89,7 @@ def _tables(losses: list[str]) -> Iterator[tuple[list[str], list[list[Any]]]]:
     )
     yield (
         ["shift at gamma = 1", "eta - lambda at lambda = 100"],
-        [[x, asymptotic_shift(1, x), eta_star(100, 1, x) - 100] for x in shifted],
+        [[x, shifts[x], eta_star(100, 1, x) - 100] for x in shifted],
     )
     yield (
         ["limit of percent improvement at gamma = 1", "at ell = 100"],

@@ -23,7 +23,9 @@ ROW_OPTIONS = ("assume_centered", "missing", "half_life", "workers")
 
 def _explaining(covariance: Covariance, share: float) -> tuple[Array, Any]:
     """The fewest components that have more than this share of the variance."""
-    wanted, p, k = share * np.sum(covariance.variances), covariance.shape[-1], 4
+    wanted = share * np.sum(covariance.variances)
+    p = covariance.shape[-1]
+    k = 4
     while True:
         k = min(4 * k, p)
         values, vectors = covariance.components(k)
@@ -82,14 +84,17 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
         return max(fit.rank, 1)
 
     def _leading(self, X: Any, weights: Any) -> tuple[Array, Any]:
-        wanted, p = self.n_components, self.n_features_in_
+        wanted = self.n_components
+        p = self.n_features_in_
         if isinstance(wanted, float | np.floating) and 0 < wanted < 1:
             return _explaining(self.estimate_, float(wanted))
         if isinstance(wanted, str):
             one_of(wanted, "n_components", ("auto",))
             wanted = self._spikes(X, weights)
-        count = min(self.n_samples_, p) if wanted is None else wanted
-        if (count := whole_number(count, "n_components", 1)) > p:
+        if wanted is None:
+            wanted = min(self.n_samples_, p)
+        count = whole_number(wanted, "n_components", 1)
+        if count > p:
             raise ValueError(f"n_components must be at most n_features = {p}, got {count}")
         return self.estimate_.components(count)
 
@@ -105,9 +110,12 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
         self.estimate_ = fitted(self, X, weights, groups)
         self.n_samples_ = (X.shape if hasattr(X, "shape") else np.asarray(X).shape)[0]
         values, vectors = self._leading(X, weights)
-        total, others = np.sum(self.estimate_.variances), self.n_features_in_ - len(values)
-        self.components_, self.n_components_ = np.array(vectors), len(values)
-        self.explained_variance_, self.explained_variance_ratio_ = values, values / total
+        total = np.sum(self.estimate_.variances)
+        others = self.n_features_in_ - len(values)
+        self.components_ = np.array(vectors)
+        self.n_components_ = len(values)
+        self.explained_variance_ = values
+        self.explained_variance_ratio_ = values / total
         self.singular_values_ = np.sqrt(values * self.estimate_.n)
         self.noise_variance_ = max(total - values.sum(), 0.0) / others if others else 0.0
         self.mean_ = np.array(self.estimate_.mean)
@@ -118,7 +126,7 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
         return self.n_components_
 
     @property
-    def _spreads(self) -> Array:
+    def _deviations(self) -> Array:
         """What each component is divided by."""
         variances = self.explained_variance_
         return np.sqrt(np.where(variances > 0, variances, 1)) ** self.whiten
@@ -128,17 +136,19 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
         rows = new_rows(self, X, gaps=self.missing != "error") - self.mean_
         if np.isnan(rows).any():
             rows = fill_gaps(rows, np.asarray(self.estimate_.precision))[0]
-        return rows @ self.components_.T / self._spreads
+        return rows @ self.components_.T / self._deviations
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The rows that have these scores, and nothing outside the components."""
         check_is_fitted(self)
         scores = as_new_rows(X, None, self.n_components_, "X")
-        return scores * self._spreads @ self.components_ + self.mean_
+        return scores * self._deviations @ self.components_ + self.mean_
 
     def score_samples(self, X: ArrayLike) -> Array:
         """The log-likelihood of each row under probabilistic PCA with these components."""
-        rows, variances, p = new_rows(self, X), self.explained_variance_, self.n_features_in_
+        rows = new_rows(self, X)
+        variances = self.explained_variance_
+        p = self.n_features_in_
         model = plain(self.estimate_._factors, np.ones(p))._replace(
             vectors=self.components_,
             values=variances,

@@ -25,6 +25,7 @@ ROOT_FIVE = math.sqrt(5)
 
 @inline
 def _semicircle(x: Lanes) -> tuple[Lanes, Lanes]:
+    """The Stieltjes transform of the semicircle on [−2, 2], which is (√(x² − 4) − x)/2."""
     outside = absolute(x) > 2.0
     root = sqrt(absolute((x - 2.0) * (x + 2.0)))
     return where(outside, -2.0 / (x + copysign(root, x)), -0.5 * x), where(outside, 0.0, 0.5 * root)
@@ -32,7 +33,14 @@ def _semicircle(x: Lanes) -> tuple[Lanes, Lanes]:
 
 @inline
 def _epanechnikov(x: Lanes) -> tuple[Lanes, Lanes]:
-    near, real, arch = absolute(x) <= 10.0, splat(0.0), 0.75 / ROOT_FIVE * (1.0 - 0.2 * x * x)
+    """The same for the Epanechnikov kernel of unit variance (Ledoit and Wolf, 2020).
+
+    With u = √5/x, its real part is also −(3u/√5)·Σ u²ᵏ/((2k + 1)(2k + 3)). Ten terms are exact to
+    rounding for |x| > 10.
+    """
+    near = absolute(x) <= 10.0
+    real = splat(0.0)
+    density = 0.75 / ROOT_FIVE * (1.0 - 0.2 * x * x)
     if any_lane(absolute(x) > 10.0):  # The closed form cancels out here: sum its series.
         u = ROOT_FIVE / x
         for k in range(9, -1, -1):
@@ -40,8 +48,8 @@ def _epanechnikov(x: Lanes) -> tuple[Lanes, Lanes]:
         real = -3.0 / ROOT_FIVE * u * real
     if any_lane(near):
         ratio = at_least(absolute(ROOT_FIVE - x), 1e-99) / at_least(absolute(ROOT_FIVE + x), 1e-99)
-        real = where(near, arch * log(ratio) - 0.3 * x, real)
-    return real, math.pi * at_least(arch, 0.0)
+        real = where(near, density * log(ratio) - 0.3 * x, real)
+    return real, math.pi * at_least(density, 0.0)
 
 
 @kernel
@@ -60,25 +68,31 @@ def hilbert_transform(
     for item in range(items):
         size, dof, count = extent(spectra, item)
         if shape == CAUCHY:
-            narrowness = (size * max(size / dof, dof / size) ** 2.0) ** exponent
+            inverse_bandwidth = (size * max(size / dof, dof / size) ** 2.0) ** exponent
         else:
-            narrowness = of_item(n, item) ** exponent
-        top, factor = values[item, 0], narrowness / count
+            inverse_bandwidth = of_item(n, item) ** exponent
+        top = values[item, 0]
+        factor = inverse_bandwidth / count
         for i in range(start, min(stop, count + 1), WIDTH):
             targets = load(values, item * k + i, count - i)
             targets = (
-                narrowness / (targets / top) if shape == CAUCHY else targets / top * narrowness
+                inverse_bandwidth / (targets / top)
+                if shape == CAUCHY
+                else targets / top * inverse_bandwidth
             )
-            real, imaginary = splat(0.0), splat(0.0)
+            real = splat(0.0)
+            imaginary = splat(0.0)
             for j in range(count):
                 if shape == CAUCHY:
-                    x = targets * (values[item, j] * (1 / top)) - narrowness
+                    x = targets * (values[item, j] * (1 / top)) - inverse_bandwidth
                     height = 1.0 / (1.0 + x * x)
-                    real, imaginary = real - x * height, imaginary + height
+                    real = real - x * height
+                    imaginary = imaginary + height
                 else:
                     inverse = top / values[item, j]
-                    x = targets * inverse - narrowness
+                    x = targets * inverse - inverse_bandwidth
                     transform, height = _semicircle(x) if shape == SEMICIRCLE else _epanechnikov(x)
-                    real, imaginary = real + inverse * transform, imaginary + inverse * height
+                    real = real + inverse * transform
+                    imaginary = imaginary + inverse * height
             store(out, 2 * item * (k + 1) + i, real * factor, stop - i)
             store(out, (2 * item + 1) * (k + 1) + i, imaginary * factor, stop - i)

@@ -22,11 +22,13 @@ def _best(
     """The shrunk eigenvalue in units of the top one, where λζ(λ) = `real` + i·`imaginary`."""
     if gamma > 1:
         return lam / (real * real + imaginary * imaginary)
-    along, across = 1 - gamma - gamma * real, gamma * imaginary
-    a = lam / (along * along + across * across)
+    # a = λ/|1 − γ − γλζ|² and b = (1 − γ − 2γλ·Re ζ)/λ (Ledoit and Péché, 2011).
+    real_part = 1 - gamma - gamma * real
+    imaginary_part = gamma * imaginary
+    a = lam / (real_part * real_part + imaginary_part * imaginary_part)
     if goal == VARIANCE:
         return a
-    b = max(max((along - gamma * real) / lam, least_product / a), 1.0)
+    b = max(max((real_part - gamma * real) / lam, least_product / a), 1.0)
     return 1 / b if goal == PRECISION else math.sqrt(a / b)
 
 
@@ -37,24 +39,33 @@ def shrink_by_transform(
     """Return the shrunk eigenvalues, and the value in the directions that the data do not span."""
     values, rank, p, _, _ = spectra
     items, k = values.shape
-    out, floor = np.empty((items, k)), np.empty(items)
-    shrunk, weights, ends = np.empty(k + 1), np.empty(k + 1), np.empty(k + 1)
+    out = np.empty((items, k))
+    floor = np.empty(items)
+    shrunk = np.empty(k + 1)
+    weights = np.empty(k + 1)
+    ends = np.empty(k + 1)
     for item in range(items):
         size, dof, count = extent(spectra, item)
         top = values[item, 0]
-        gamma, inverses, columns = size / dof, 0.0, count + (size > count)
+        gamma = size / dof
+        sum_of_inverses = 0.0
+        columns = count + (size > count)
         for j in range(count):
             lam = values[item, j] / top
             factor = -1.0 if shape == CAUCHY else lam  # QIS's θ estimates −λ·Re ζ.
-            real, imaginary = factor * transform[item, 0, j], factor * transform[item, 1, j]
-            shrunk[j], weights[j] = _best(goal, lam, real, imaginary, gamma, least_product), 1
-            inverses += 1 / lam
-        at_zero = inverses / count if shape == CAUCHY else transform[item, 0, count]
+            real = factor * transform[item, 0, j]
+            imaginary = factor * transform[item, 1, j]
+            shrunk[j] = _best(goal, lam, real, imaginary, gamma, least_product)
+            weights[j] = 1
+            sum_of_inverses += 1 / lam
+        at_zero = sum_of_inverses / count if shape == CAUCHY else transform[item, 0, count]
         null = (gamma - 1) * at_zero
-        shrunk[count], weights[count] = 1 / null if null > 0 else 0.0, size - count
+        shrunk[count] = 1 / null if null > 0 else 0.0
+        weights[count] = size - count
 
         if shape == CAUCHY and goal == VARIANCE:  # QIS keeps the trace.
-            trace, total = 0.0, 0.0
+            trace = 0.0
+            total = 0.0
             for j in range(k):
                 trace += values[item, j]
             for j in range(columns):

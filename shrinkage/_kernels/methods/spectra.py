@@ -17,7 +17,8 @@ def of_item(shared: Array, item: int) -> float:
 def extent(spectra: Spectra, item: int) -> tuple[int, float, int]:
     """The dimensions that the population fills, the degrees of freedom, and the lesser of them."""
     _, ranks, p, ns, dependent_share = spectra
-    rank, n = ranks[item], of_item(ns, item)
+    rank = ranks[item]
+    n = of_item(ns, item)
     if p > n and dependent_share * n < rank <= n - 1:
         n = float(rank)
     return rank if rank <= n - 1 else p, n, min(rank, int(n))

@@ -41,7 +41,9 @@ def invert_spike(lam: Lanes, gamma: Lanes, root: Lanes) -> tuple[Lanes, Lanes, L
 
 @inline
 def _formula(code: int, m: Lanes, c2: Lanes, q: Lanes, gamma: Lanes) -> Lanes:
-    ell, a, b = 1.0 + m, 1.0 + q, 1.0 + m * c2
+    ell = 1.0 + m
+    a = 1.0 + q
+    b = 1.0 + m * c2
     match code:
         case codes.F1 | codes.ENTROPY:  # eqs. (6.6) and (6.17)
             return b
@@ -100,7 +102,8 @@ def closed_form(code: int, lam: Array, gamma: Array, out: Array) -> None:
     root = splat(np.sqrt(gamma[0]))
     for i in range(0, lam.size, WIDTH):
         count = lam.size - i
-        values, ratios = load(lam, i, count), load_gamma(gamma, i, count)
+        values = load(lam, i, count)
+        ratios = load_gamma(gamma, i, count)
         if gamma.size > 1:
             root = sqrt(ratios)
         bulk, m, c2, q = invert_spike(values, ratios, root)
@@ -113,7 +116,8 @@ def sample_eigenvalues(hide_weak: int, ell: Array, gamma: Array, out: Array) -> 
     """Write λ of each spike: eq. (1.1). One that is lost in the bulk gets its edge, or else 1."""
     for i in range(0, ell.size, WIDTH):
         count = ell.size - i
-        spikes, ratios = load(ell, i, count), load_gamma(gamma, i, count)
+        spikes = load(ell, i, count)
+        ratios = load_gamma(gamma, i, count)
         onset = 1.0 + sqrt(ratios)
         weak = splat(1.0) if hide_weak else onset * onset
         shown = spikes + (ratios + ratios / (spikes - 1.0))

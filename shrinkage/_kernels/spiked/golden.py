@@ -46,16 +46,22 @@ def minimise(code: int, spikes: Array, gamma: Array, out: Array) -> None:
         if codes.O1 <= code <= codes.O7:
             q = where(c2 < LEAST_OVERLAP, m * (1 - LEAST_OVERLAP), q)
             c2 = at_least(c2, LEAST_OVERLAP)
-        low, best, high, least = splat(0.0), splat(0.0), log(ell), splat(math.inf)  # on log η
+        low = splat(0.0)  # The search is on log η.
+        best = splat(0.0)
+        high = log(ell)
+        least = splat(math.inf)
         while any_lane(high - low > TOLERANCE):
             probe = best + GOLDEN * (where(best - low > high - best, low, high) - best)
             eta = exp(probe)
             loss = pair_loss(code, eta + (eta - 1.0) * STEP, m, c2, q)
-            change, slope = real(loss) - least, where(imag(loss) > 0.0, 1.0, -1.0)
+            change = real(loss) - least
+            slope = where(imag(loss) > 0.0, 1.0, -1.0)
             clear = absolute(change) > CLEAR * real(loss)
             better = where(clear, change, slope * (probe - best)) < 0.0
-            best, worse = where(better, probe, best), where(better, best, probe)
-            least, moving = where(better, real(loss), least), high - low > TOLERANCE
+            worse = where(better, best, probe)
+            best = where(better, probe, best)
+            least = where(better, real(loss), least)
+            moving = high - low > TOLERANCE
             low = where(moving & (worse < best), worse, low)
             high = where(moving & (worse > best), worse, high)
         store(out, i, where(low <= 0.0, at_most(ell, 1.0), at_most(exp(high), ell)), count)

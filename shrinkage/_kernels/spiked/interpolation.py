@@ -30,8 +30,10 @@ from shrinkage._kernels.spiked.closed_forms import invert_spike, load_gamma
 from shrinkage._kernels.spiked.roots import polished
 
 STEP = 0.2
-FIRST_ROW, ROWS = -11.8, 108
-FIRST_COLUMN, COLUMNS = -19.0, 246
+FIRST_ROW = -11.8
+ROWS = 108
+FIRST_COLUMN = -19.0
+COLUMNS = 246
 OUTSIDE = -1.0
 SHARP_N5 = 6.0  # For larger γ, N5 bends too sharply for the grid: its table is only a first guess.
 
@@ -96,7 +98,8 @@ def interpolate(code: int, lam: Array, gamma: Array, out: Array, table: Array, e
     missed = False
     for i in range(0, lam.size, WIDTH):
         count = lam.size - i
-        values, ratios = load(lam, i, count), load_gamma(gamma, i, count)
+        values = load(lam, i, count)
+        ratios = load_gamma(gamma, i, count)
         if gamma.size > 1:
             root, onset, row, row_offset, row_inside = _row_terms(code, ratios)
         bulk, m, c2, q = invert_spike(values, ratios, root)

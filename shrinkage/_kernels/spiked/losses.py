@@ -42,14 +42,17 @@ def sqrt(x: Lanes) -> Lanes:
 def log(x: Lanes, excess: Lanes) -> Lanes:
     """log x, where `excess` is x − 1 with the digits that rounding took from x."""
     value = real(x)
-    lost = where(value > 0.5, (real(excess) - (value - 1.0)) / value, 0.0)
-    result = where(value > 5e307, np.inf, where(value < 3e-308, -np.inf, lanes.log(value) + lost))
+    correction = where(value > 0.5, (real(excess) - (value - 1.0)) / value, 0.0)
+    result = where(
+        value > 5e307, np.inf, where(value < 3e-308, -np.inf, lanes.log(value) + correction)
+    )
     return like(x, result, imag(x) / value)
 
 
 @inline
 def hypot(x: Lanes, y: Lanes) -> Lanes:
-    a, b = lanes.absolute(real(x)), lanes.absolute(real(y))
+    a = lanes.absolute(real(x))
+    b = lanes.absolute(real(y))
     larger = at_least(a, b)
     ratio = at_most(b, a) / at_least(larger, TINY)
     size = larger * lanes.sqrt(1.0 + ratio * ratio)
@@ -60,7 +63,8 @@ def hypot(x: Lanes, y: Lanes) -> Lanes:
 def overlap(m: Lanes, gamma: Lanes) -> tuple[Lanes, Lanes]:
     """Return c² and q for a population spike: eq. (1.2)."""
     root = sqrt(gamma)
-    c2, q = (m - root) / m * ((m + root) / (m + gamma)), gamma * ((1.0 + m) / (m + gamma))
+    c2 = (m - root) / m * ((m + root) / (m + gamma))
+    q = gamma * ((1.0 + m) / (m + gamma))
     return where(m <= root, 0.0, c2), where(m <= root, m, q)
 
 
@@ -73,50 +77,64 @@ def _share(eta: Lanes, x: Lanes) -> Lanes:
 
 
 @inline
-def _norm(norm: int, both: Lanes, gap: Lanes) -> Lanes:
+def _norm(norm: int, total: Lanes, difference: Lanes) -> Lanes:
     """A norm from the sum and the difference of two singular values."""
     if norm == codes.FROBENIUS:
-        return 0.5 * both * both + 0.5 * gap * gap
-    return 0.5 * both + 0.5 * gap if norm == codes.OPERATOR else both
+        return 0.5 * total * total + 0.5 * difference * difference
+    return 0.5 * total + 0.5 * difference if norm == codes.OPERATOR else total
 
 
 @inline
 def _norm_of_pivot(
     norm: int, pivot: int, eta: Lanes, x: Lanes, m: Lanes, c2: Lanes, q: Lanes
 ) -> Lanes:
-    """Each pivot Δ has a `trace`, a `twist` Δ₁₂ − Δ₂₁, and the determinant −q·y."""
-    ell, twist = 1.0 + m, like(x, 0.0, 0.0)
+    """Each pivot Δ has a `trace`, a `skew` Δ₁₂ − Δ₂₁, and the determinant −q·y.
+
+    The singular values of a 2×2 matrix satisfy σ₁² + σ₂² = trace² + skew² − 2·det and
+    σ₁σ₂ = |det|, which give their sum and their difference.
+    """
+    ell = 1.0 + m
+    skew = like(x, 0.0, 0.0)
     if pivot == 1:
-        trace, y = x - m, x
+        trace = x - m
+        y = x
     elif pivot == 2:
-        trace, y = (x - m) / eta / ell, _share(eta, x) / ell
+        trace = (x - m) / eta / ell
+        y = _share(eta, x) / ell
     elif pivot == 4:
         y = _share(eta, x)
         trace = (m - x) / eta + q * y
     elif pivot == 5:
-        share, error, root_eta, root_ell = _share(eta, x), (x - m) / ell, sqrt(eta), sqrt(ell)
-        miss, twist = (x - m) / eta * error, sqrt(m * c2) * sqrt(q) * error * share
-        mean, apart = root_eta * root_ell, root_eta - root_ell
-        near, trace = miss + q * (x / mean) * (apart * apart / mean), miss + q * (x / ell + share)
-        gap = sqrt(absolute(near)) * sqrt(absolute(2.0 * trace - near))
-        return _norm(norm, hypot(trace, twist), hypot(gap, twist))
+        share = _share(eta, x)
+        error = (x - m) / ell
+        root_eta = sqrt(eta)
+        root_ell = sqrt(ell)
+        mismatch = (x - m) / eta * error
+        skew = sqrt(m * c2) * sqrt(q) * error * share
+        mean = root_eta * root_ell
+        root_difference = root_eta - root_ell
+        first_term = mismatch + q * (x / mean) * (root_difference * root_difference / mean)
+        trace = mismatch + q * (x / ell + share)
+        difference = sqrt(absolute(first_term)) * sqrt(absolute(2.0 * trace - first_term))
+        return _norm(norm, hypot(trace, skew), hypot(difference, skew))
     else:
         y = x / ell
         trace = (x - m) / ell + q * y
     if pivot == 3 or pivot == 4:
-        twist = sqrt(m * c2) * sqrt(q) * y
+        skew = sqrt(m * c2) * sqrt(q) * y
     if norm == codes.FROBENIUS and pivot < 7:
-        return trace * trace + twist * twist + 2.0 * q * y
+        return trace * trace + skew * skew + 2.0 * q * y
 
     # `size` is σ₁ + σ₂ if the determinant is positive, and otherwise σ₁ − σ₂.
-    size = hypot(trace, twist) if pivot == 3 or pivot == 4 else absolute(trace)
-    root_det, positive = sqrt(q) * sqrt(absolute(y)), real(x) < 0.0
-    both = where(positive, size, hypot(size, 2.0 * root_det))
-    gap = where(positive, sqrt(size - 2.0 * root_det) * sqrt(size + 2.0 * root_det), size)
+    size = hypot(trace, skew) if pivot == 3 or pivot == 4 else absolute(trace)
+    root_det = sqrt(q) * sqrt(absolute(y))
+    positive = real(x) < 0.0
+    total = where(positive, size, hypot(size, 2.0 * root_det))
+    difference = where(positive, sqrt(size - 2.0 * root_det) * sqrt(size + 2.0 * root_det), size)
     if pivot < 7:
-        return _norm(norm, both, gap)
+        return _norm(norm, total, difference)
     # The two eigenvalues of A⁻¹B have the product η/ℓ; the larger is the accurate one.
-    larger = 0.5 * both + 0.5 * gap
+    larger = 0.5 * total + 0.5 * difference
     top = where(real(trace) < 0.0, root_det * (root_det / larger), larger)
     top = top * where(positive, -1.0, 1.0)
     first = log(1.0 + top, top)
@@ -127,7 +145,8 @@ def _norm_of_pivot(
 @inline
 def pair_loss(code: int, eta: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lanes:
     """Return the loss of the estimate `eta` of the spike 1 + m."""
-    x, ell = eta - 1.0, 1.0 + m
+    x = eta - 1.0
+    ell = 1.0 + m
     if code < codes.STEIN:
         return _norm_of_pivot(code // 7, code % 7 + 1, eta, x, m, c2, q)
     if code <= codes.DIVERGENCE:
@@ -137,12 +156,15 @@ def pair_loss(code: int, eta: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lanes:
         if code == codes.DIVERGENCE:
             return stein + entropy
         return stein if code == codes.STEIN else entropy
-    root_eta, root_ell = sqrt(eta), sqrt(ell)
-    miss = (x - m) / (root_eta + root_ell)
+    root_eta = sqrt(eta)
+    root_ell = sqrt(ell)
+    mismatch = (x - m) / (root_eta + root_ell)
     if code == codes.AFFINITY:
-        excess = 0.5 * miss / root_eta * (miss / root_ell) + 0.25 * q * (x / root_eta / root_ell)
+        excess = 0.5 * mismatch / root_eta * (mismatch / root_ell) + 0.25 * q * (
+            x / root_eta / root_ell
+        )
         return 0.5 * log(1.0 + excess, excess)
-    return miss * miss + 2.0 * q * (x / (root_eta + 1.0) / (root_ell + 1.0))
+    return mismatch * mismatch + 2.0 * q * (x / (root_eta + 1.0) / (root_ell + 1.0))
 
 
 @kernel

@@ -23,25 +23,30 @@ MOST_STEPS = 60  # two are the rule
 
 @inline
 def _polish_fifth(code: int, ratio: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lanes:
-    """Newton's method on the polynomial in y = (η − 1)/m, divided by ℓ² against overflow."""
-    over_ell, over_m = 1.0 / (1.0 + m), 1.0 / m
-    share, s2 = m * over_ell, q * over_m
-    tilt = (s2 if code == codes.N5 else 0.0 * s2) - c2
+    """Newton's method on the derivative of the loss, divided by ℓ² against overflow.
+
+    With y = (η − 1)/m, and k = 1 for F5 and 2 for N5, the derivative is zero where
+    s²y(1 + η)·(ℓy² + ((k − 1)s² − c²)η) = c²(1 − y)³(1 + η/ℓ).
+    """
+    over_ell = 1.0 / (1.0 + m)
+    over_m = 1.0 / m
+    share = m * over_ell
+    s2 = q * over_m
+    coefficient = (s2 if code == codes.N5 else 0.0 * s2) - c2
     y = at_least(ratio + (ratio - 1.0) * over_m, 0.0)
     moving = c2 > 0.0
     for _ in range(MOST_STEPS):
-        ratio, rest = over_ell + share * y, 1.0 - y
-        outer, inner, pull = (
-            y * (2.0 * s2 + q * y),
-            y * y + tilt * ratio,
-            c2 * over_ell * rest * rest,
-        )
-        value = outer * inner - pull * rest * (1.0 + ratio)
-        slope = 2.0 * (s2 + q * y) * inner + outer * (2.0 * y + tilt * share)
-        slope = slope + pull * (3.0 * (1.0 + ratio) - rest * share)
+        ratio = over_ell + share * y
+        complement = 1.0 - y
+        first_factor = y * (2.0 * s2 + q * y)
+        second_factor = y * y + coefficient * ratio
+        right_factor = c2 * over_ell * complement * complement
+        value = first_factor * second_factor - right_factor * complement * (1.0 + ratio)
+        slope = 2.0 * (s2 + q * y) * second_factor + first_factor * (2.0 * y + coefficient * share)
+        slope = slope + right_factor * (3.0 * (1.0 + ratio) - complement * share)
         # Left of the root the slope can point the wrong way: there, double η.
-        double = 0.0 - (y + over_m)
-        step = where(slope > 0.0, at_least(value / slope, double), double)
+        doubling = 0.0 - (y + over_m)
+        step = where(slope > 0.0, at_least(value / slope, doubling), doubling)
         y = where(moving, y - step, y)
         moving = moving & (absolute(step) > 1e-9 * ratio)
         if not any_lane(moving):
@@ -51,19 +56,30 @@ def _polish_fifth(code: int, ratio: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lan
 
 @inline
 def _polish_logarithmic(log_ratio: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lanes:
-    """One Halley step in log η on 2G·θ/sinh θ + log(η/ℓ) = 0, where sinh²θ = G² + m²c²s²/ℓ."""
-    ell, half = 1.0 + m, exp(0.5 * log_ratio)
+    """One Halley step in log η on 2G·θ/sinh θ + log(η/ℓ) = 0, where sinh²θ = G² + m²c²s²/ℓ.
+
+    The eigenvalues of A⁻¹B are √(η/ℓ)·exp(±θ), so F7 is 2θ² + log²(η/ℓ)/2, and that is its slope.
+    G = (aη − b)/(2√(ηℓ)) and cosh θ = (aη + b)/(2√(ηℓ)), with a = 1 + q and b = 1 + mc².
+    """
+    ell = 1.0 + m
+    half = exp(0.5 * log_ratio)
     over_ell = 1.0 / ell
-    rising, falling = 0.5 * (1.0 + q) * half, 0.5 * (1.0 + m * c2) * over_ell / half
-    g, cosh = rising - falling, rising + falling
+    rising = 0.5 * (1.0 + q) * half
+    falling = 0.5 * (1.0 + m * c2) * over_ell / half
+    g = rising - falling
+    cosh = rising + falling
     sinh = sqrt(g * g + m * over_ell * c2 * q)
     over_sinh = 1.0 / sinh
-    phi, g_share = log(cosh + sinh) * over_sinh, g * over_sinh
-    bend = 1.0 - cosh * phi  # sinh²θ times the derivative of phi in cosh θ
+    phi = log(cosh + sinh) * over_sinh
+    g_share = g * over_sinh
+    phi_slope = 1.0 - cosh * phi  # sinh²θ times the derivative of phi in cosh θ
     value = 2.0 * g * phi + log_ratio
-    slope = cosh * phi + g_share * g_share * bend + 1.0
-    curve = (0.5 * g * phi + 1.5 * g_share * cosh * bend * over_sinh) * (1.0 - g_share * g_share)
-    step = value * slope / (0.5 * value * curve - slope * slope)
+    slope = cosh * phi + g_share * g_share * phi_slope + 1.0
+    curvature = (0.5 * g * phi + 1.5 * g_share * cosh * phi_slope * over_sinh) * (
+        1.0 - g_share * g_share
+    )
+    step = value * slope / (0.5 * value * curvature - slope * slope)
+    # The step is so small that four terms of its exponential are exact.
     return ell * (half * half * (1.0 + step * (1.0 + step * (0.5 + step * (1.0 / 6.0)))))
 
 
@@ -82,7 +98,8 @@ def polish(code: int, lam: Array, gamma: Array, eta: Array) -> None:
     """Polish `eta` in place."""
     for i in range(0, lam.size, WIDTH):
         count = lam.size - i
-        values, ratios = load(lam, i, count), load(gamma, i, count)
+        values = load(lam, i, count)
+        ratios = load(gamma, i, count)
         bulk, m, c2, q = invert_spike(values, ratios, sqrt(ratios))
         guess = log(at_most(load(eta, i, count) / (1.0 + m), 1.0))
         store(

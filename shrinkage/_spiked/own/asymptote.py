@@ -32,7 +32,8 @@ def extrapolate(shrinker: Shrinker, spikes: Array, gamma: Array, top: Array) -> 
     exponent = np.maximum(np.log(second / first) / np.log(_SHARES[3] / _SHARES[0]), 0)
     half = np.round(2 * exponent) / 2  # k is mostly a multiple of ½; an error would grow with ℓ
     exponent = np.where(np.abs(exponent - half) < 0.05, half, exponent)
-    series, share = np.linalg.pinv(_POWERS) @ (eta / _SHARES**exponent), spikes / top
+    series = np.linalg.pinv(_POWERS) @ (eta / _SHARES**exponent)
+    share = spikes / top
     series[:, (eta[0] == 1) & (np.abs(eta[-1] - 1) > 1e-6)] = np.nan
     with np.errstate(over="ignore"):
         return share ** exponent[item] * polyval(share**-0.5 / 200**0.5, series[:, item], False)

@@ -31,7 +31,9 @@ class OwnLoss(Loss):
 
     def _call(self, A: Array, B: Array) -> Array:
         """The checked losses of two arrays of one shape, which the function may overwrite."""
-        batch, A, B = A.shape[:-2], A.reshape(-1, *A.shape[-2:]), B.reshape(-1, *B.shape[-2:])
+        batch = A.shape[:-2]
+        A = A.reshape(-1, *A.shape[-2:])
+        B = B.reshape(-1, *B.shape[-2:])
         try:
             result = self.function(A, B) if len(A) else np.empty(0)
         except Exception as error:
@@ -46,7 +48,8 @@ class OwnLoss(Loss):
         if values.dtype.kind == "c" and not (abs(values.imag) > 1e-8 * abs(values) + 1e-12).any():
             values = values.real
         values = as_real(values, f"what the loss {self.name} returns")
-        if (undefined := np.isnan(values)).any():
+        undefined = np.isnan(values)
+        if undefined.any():
             truth, estimate = (np.linalg.eigvalsh(M[undefined.argmax()]) for M in (A, B))
             raise ValueError(
                 f"the loss {self.name} returned NaN for a truth with eigenvalues {truth} and an "
@@ -57,12 +60,14 @@ class OwnLoss(Loss):
     def _require_invariance(self) -> None:
         """Check the paper's Definition 3.1 on a few pairs of matrices, rotated and reflected."""
         spikes = np.array([1.7, 3.0, 5.0, 11.0, 40.0])
-        tried = pairs(np.array([1.5, 0.8, 6.0, 7.0, 25.0]), spikes, *overlaps(spikes, 0.4))
-        cosines, sines = np.cos(spikes), np.sin(spikes)
-        turn = np.array([[cosines, sines], [sines, -cosines]]).T
-        after = self._call(*(turn @ M @ turn for M in tried))
-        before = self._call(*tried)
-        if (changed := ~np.isclose(after, before, rtol=1e-5, atol=0)).any():
+        samples = pairs(np.array([1.5, 0.8, 6.0, 7.0, 25.0]), spikes, *overlaps(spikes, 0.4))
+        cosines = np.cos(spikes)
+        sines = np.sin(spikes)
+        reflection = np.array([[cosines, sines], [sines, -cosines]]).T
+        after = self._call(*(reflection @ M @ reflection for M in samples))
+        before = self._call(*samples)
+        changed = ~np.isclose(after, before, rtol=1e-5, atol=0)
+        if changed.any():
             raise ValueError(
                 f"the loss {self.name} is not orthogonally invariant: rotating both matrices "
                 f"alike changed it from {before[changed][0]:.6g} to {after[changed][0]:.6g}, so "
@@ -71,7 +76,8 @@ class OwnLoss(Loss):
 
     def _way_of_combining(self) -> str:
         """Try Definitions 3.2 and 3.3 on errors in the first coordinate, the second, and both."""
-        spikes, excess = np.array([[3.0, 1.5], [1, 1], [3, 1.5]]), [[0, 0], [0.7, 4], [0.7, 4]]
+        spikes = np.array([[3.0, 1.5], [1, 1], [3, 1.5]])
+        excess = [[0, 0], [0.7, 4], [0.7, 4]]
         first, second, both = self._call(*pairs(np.array(excess), spikes, 0.0, 1.0))
         for way, expected in ("add", first + second), ("maximum", np.maximum(first, second)):
             if np.allclose(both, expected, rtol=1e-5, atol=0):
@@ -80,14 +86,20 @@ class OwnLoss(Loss):
 
     def shrink(self, lam: Array, gamma: ArrayLike, via: str = "auto") -> Array:
         eta = np.asarray(maps.ell(lam, gamma))  # This is η* already in the bulk, and for NaN.
-        past, ratios = eta > 1, np.broadcast_to(checked_gamma(gamma), eta.shape)
-        eta[past] = Shrinker(self._call, self.name, via != "golden")(eta[past], ratios[past])
+        is_spike = eta > 1
+        ratios = np.broadcast_to(checked_gamma(gamma), eta.shape)
+        eta[is_spike] = Shrinker(self._call, self.name, via != "golden")(
+            eta[is_spike], ratios[is_spike]
+        )
         return eta
 
     def of_spikes(self, eta: Array, ell: Array, gamma: Array) -> Array:
         eta, ell, gamma = np.broadcast_arrays(eta, ell, gamma)
-        losses, known = np.full(eta.shape, np.nan), np.isfinite(eta + ell)
-        eta, ell, gamma = eta[known], ell[known], gamma[known]
+        losses = np.full(eta.shape, np.nan)
+        known = np.isfinite(eta + ell)
+        eta = eta[known]
+        ell = ell[known]
+        gamma = gamma[known]
         losses[known] = self._call(*pairs(eta - 1, ell, *overlaps(ell, gamma)))
         return losses
 

@@ -20,34 +20,44 @@ class NoMinimumError(ValueError):
 
 def _bracket(objective: Objective, top: Array) -> tuple[Array, Array]:
     """Return three points around each minimum, and the value at the middle one."""
-    every = np.arange(top.size)
+    problems = np.arange(top.size)
     grid = np.arange(-1, 6)[:, None] / 4 * top  # Many losses have a kink at exactly 0 or `top`.
     grid = np.clip(grid, -0.5, top + 0.5)  # Far outside, a loss may be all rounding.
-    values = objective(grid[1:-1], every)
+    values = objective(grid[1:-1], problems)
     place = values.argmin(0)
-    points, least = grid[place + np.arange(3)[:, None], every], values[place, every]
+    points = grid[place + np.arange(3)[:, None], problems]
+    least = values[place, problems]
     for end, inner in (0, 2), (2, 0):
         moving = np.flatnonzero(place == 2 * end)
         while moving.size:
             value = objective(points[end, moving], moving)
             falls = value < least[moving]
-            moving, value = moving[falls], value[falls]
-            best, outer = points[1, moving], points[end, moving]
-            if (lost := np.maximum(-outer, outer - top[moving]) > REACH).any():
-                raise NoMinimumError(moving[lost][0], outer[lost][0])
-            points[inner, moving], points[1, moving], least[moving] = best, outer, value
+            moving = moving[falls]
+            value = value[falls]
+            best = points[1, moving]
+            outer = points[end, moving]
+            is_too_far = np.maximum(-outer, outer - top[moving]) > REACH
+            if is_too_far.any():
+                raise NoMinimumError(moving[is_too_far][0], outer[is_too_far][0])
+            points[inner, moving] = best
+            points[1, moving] = outer
+            least[moving] = value
             points[end, moving] = outer + np.clip(2 * (outer - best), -2, 2)
     return points, least
 
 
 def _golden_section(objective: Objective, points: Array, least: Array) -> tuple[Array, Array]:
-    (low, best, high), every = points, np.arange(least.size)
+    low, best, high = points
+    problems = np.arange(least.size)
     while (high - low).max() > PRECISION:
         probe = best + GOLDEN * (np.where(best - low > high - best, low, high) - best)
-        value = objective(probe, every)
-        better, least = value < least, np.minimum(value, least)
-        best, worse = np.where(better, probe, best), np.where(better, best, probe)
-        low, high = np.where(worse < best, worse, low), np.where(worse < best, high, worse)
+        value = objective(probe, problems)
+        better = value < least
+        least = np.minimum(value, least)
+        worse = np.where(better, best, probe)
+        best = np.where(better, probe, best)
+        low = np.where(worse < best, worse, low)
+        high = np.where(worse < best, high, worse)
     return best, least
 
 

@@ -16,7 +16,8 @@ NEAREST = 1e-9  # (ℓ − 1)/√γ − 1 is above this for the first float past
 # Spikes up to a multiple of 1 + γ + 1/γ, the reach, are minimised, and larger ones extrapolated.
 # Beyond the first reach, norms of B⁻¹A − I vary by little more than their rounding. A loss that
 # still has a clear minimum there is followed further, since it may have a scale of its own.
-FIRST_REACH, LAST_REACH = 1e4, 1e8  # test_a_loss_with_a_scale_of_its_own
+FIRST_REACH = 1e4
+LAST_REACH = 1e8  # test_a_loss_with_a_scale_of_its_own
 
 
 def overlaps(ell: Array, gamma: Array | float) -> tuple[Array, Array]:
@@ -29,8 +30,10 @@ def overlaps(ell: Array, gamma: Array | float) -> tuple[Array, Array]:
 def pairs(excess: Array, ell: Array, c2: Array | float, s2: Array | float) -> tuple[Array, Array]:
     """The 2×2 truth and estimate of their eq. (6.3), for η = 1 + `excess`."""
     A, B = np.zeros((2, *excess.shape, 2, 2))
-    A[..., 0, 0], A[..., 1, 1] = ell, 1
-    B[..., 0, 0], B[..., 1, 1] = 1 + excess * c2, 1 + excess * s2
+    A[..., 0, 0] = ell
+    A[..., 1, 1] = 1
+    B[..., 0, 0] = 1 + excess * c2
+    B[..., 1, 1] = 1 + excess * s2
     B[..., 0, 1] = B[..., 1, 0] = excess * np.sqrt(c2 * s2)
     return A, B
 
@@ -45,16 +48,19 @@ class Shrinker:
     reach: float = FIRST_REACH
 
     def __call__(self, spikes: Array, gamma: Array) -> Array:
-        eta, near = np.full_like(spikes, np.nan), spikes <= self._top(gamma)
+        eta = np.full_like(spikes, np.nan)
+        near = spikes <= self._top(gamma)
         if near.any():
             eta[near] = self._near(spikes[near], gamma[near])
-        further, far = replace(self, reach=100 * self.reach), ~near
+        further = replace(self, reach=100 * self.reach)
+        far = ~near
         if far.any() and self.reach < LAST_REACH:
             far[far] = ~further._shows_minimum(gamma[far])
         if far.any():
             eta[far] = extrapolate(self._near, spikes[far], gamma[far], self._top(gamma[far]))
-        if (left := np.isnan(eta)).any():
-            eta[left] = further(spikes[left], gamma[left])
+        unsolved = np.isnan(eta)
+        if unsolved.any():
+            eta[unsolved] = further(spikes[unsolved], gamma[unsolved])
         return eta
 
     def _top(self, gamma: Array) -> Array:

@@ -31,7 +31,8 @@ class _Box(NamedTuple):
 
     @classmethod
     def around(cls, places: Array, points: Array) -> "_Box":
-        low, high = points.min(1, keepdims=True), points.max(1, keepdims=True)
+        low = points.min(1, keepdims=True)
+        high = points.max(1, keepdims=True)
         varies = high - low > 1e-12
         shape = tuple(SIZE if axis else 1 for axis in varies.flat)
         return cls(places, points, (low + high) / 2, np.where(varies, (high - low) / 2, 1), shape)
@@ -68,7 +69,8 @@ def tabulated(function: Costly, points: Array) -> Array:
         needed = [box.needed() for box in boxes]
         cuts = np.cumsum([nodes.shape[1] for nodes in needed[:-1]], dtype=int)
         known = np.split(function(np.hstack(needed)), cuts, axis=1)
-        parents, boxes = boxes, []
+        parents = boxes
+        boxes = []
         for box, (values, uncertainties) in zip(parents, known, strict=True):
             if not box.is_crowded:
                 out[box.places] = values
