@@ -12,17 +12,15 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
 from shrinkage._linalg.leading import decompose_lazily
 from shrinkage._linalg.sample import from_rows
-from shrinkage._linalg.scatter import power
 from shrinkage._methods.spiked import describe_misfits
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
 from shrinkage._spiked.maps import cosine, ell
+from shrinkage._spiked.misfit import has_heavy_tails, has_wide_bulk
 from shrinkage._spiked.noise import (
     LEVEL,
     Separation,
     UnitSpikes,
-    has_wide_bulk,
-    rests_on_one_row,
     separate,
 )
 from shrinkage._spiked.tracy_widom import p_value
@@ -97,7 +95,7 @@ class Spikes(Picklable):
         return "\n\n".join(tables) or "no items"
 
 
-def _describe(found: Separation, top: UnitSpikes, level: float, beta: int) -> Array:
+def _describe(found: Separation, top: UnitSpikes, beta: int) -> Array:
     """The five arrays of `Spikes`, stacked."""
     lam, gamma, n = top
     is_spike = lam > 0
@@ -112,9 +110,9 @@ def _describe(found: Separation, top: UnitSpikes, level: float, beta: int) -> Ar
         slope = 1 - (np.sqrt(gamma) / m) ** 2
         errors = values * np.sqrt(2 / (beta * n * slope))
     own = np.where(is_spike, p_value(found.scores[:, : lam.shape[1]], beta), 1)
-    # A spike that its equals hid has the p-value of the one that vouched for it.
+    # A spike below may vouch for one that its equals hide, at the square of the level.
     vouched = np.minimum.accumulate(own[:, ::-1], 1)[:, ::-1]
-    p_values = np.where(own < level, own, vouched)
+    p_values = np.minimum(own, np.sqrt(vouched))
     return np.where(is_spike, [values, errors, sample_values, cosine(lam, gamma), p_values], np.nan)
 
 
@@ -177,9 +175,9 @@ def spikes(
         spectrum, leading = decompose_lazily(sample)
         found = separate(spectrum, None if given_noise is None else given_noise[chunk], None, level)
         top = found.deflated() if noise is None else found.as_published(spectrum, tested=True)
-        fields = _describe(found, top, level, spectrum.parts)
-        squared_scores = power(leading(fields.shape[2]).conj() @ sample.scatter.columns)
-        misfits[chunk] = has_wide_bulk(found) | rests_on_one_row(found, squared_scores)
+        fields = _describe(found, top, spectrum.parts)
+        heavy_tails = has_heavy_tails(found, sample.scatter, leading(fields.shape[2]))
+        misfits[chunk] = has_wide_bulk(found) | heavy_tails
         noises[chunk] = found.noise
         ranks[chunk] = found.rank
         described.append((chunk, fields))

@@ -8,7 +8,8 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
 from shrinkage._spiked.losses import find_loss
-from shrinkage._spiked.noise import Separation, UnitSpikes, has_wide_bulk, separate
+from shrinkage._spiked.misfit import has_wide_bulk
+from shrinkage._spiked.noise import Separation, UnitSpikes, separate
 from shrinkage._spiked.record import Loss
 from shrinkage._support.options import Options
 

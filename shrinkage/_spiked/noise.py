@@ -1,4 +1,4 @@
-"""Tell the spikes of a sample spectrum from its noise, and check that the noise is white."""
+"""Tell the spikes of a sample spectrum from its noise."""
 
 import math
 from typing import NamedTuple
@@ -14,16 +14,6 @@ from shrinkage._spiked.tracy_widom import critical_score, top_of_noise
 LEVEL = 0.01  # the chance that pure noise shows a spike, wherever the user does not choose it
 # Repeated rows cost wide data a little rank, and dependent columns usually cost most of it.
 DEPENDENT_SHARE = 0.5  # test_a_repeated_row_is_no_lost_column
-# A spike within this many times the least that can be seen may be the top of a wide bulk.
-WEAK = 2  # test_mildly_unequal_noise_is_mostly_warned_of
-# Past so many spikes, at least so many eigenvalues must look like noise. Fewer always do.
-FEW = 4  # test_unequal_noise_is_warned_of, test_white_noise_is_not_warned_of
-# John's statistic of a white Gaussian bulk has a standard deviation of 2. The margin is for other
-# distributions: heavy-tailed cells add their excess kurtosis, and rows of uneven norm a share of p.
-MARGIN = 12.0  # test_white_noise_is_not_warned_of
-MARGIN_PER_DIMENSION = 0.01  # test_slightly_uneven_rows_are_not_warned_of
-# Gaussian rows look like an outlier at most this often, so that large batches raise no alarm.
-RARE = 1e-6  # test_gaussian_noise_is_not_warned_of
 HUGE = 1e300
 
 
@@ -182,37 +172,3 @@ def count_spikes(values: Array, n: Array, parts: int) -> Array:
     width = np.array([[p]])
     scores = _scores_of_shares(values * (1 - np.arange(p) / p), below, n[:, None], width, parts)
     return _count(scores, width, LEVEL, parts)
-
-
-def has_wide_bulk(found: Separation) -> Array:
-    """Which items fail John's (1971) test of sphericity below their clear spikes.
-
-    A bulk that is too wide sheds spikes until what is left of it fits, so the weak spikes are
-    tested with it. An item without spikes has come to no harm.
-    """
-    values, rank, noise, n, p, _ = found
-    lam, gamma, _ = found.deflated()
-    is_clear = lam > (1 + WEAK * np.sqrt(gamma)) * (1 + np.sqrt(gamma) / WEAK)
-    last_clear = (is_clear * np.arange(1, lam.shape[1] + 1)).max(1, keepdims=True)
-    r = np.minimum(last_clear, np.maximum(np.minimum(n, p) - FEW, FEW))
-    bulk = values / values[:, :1] * (np.arange(values.shape[1]) >= r)
-    with np.errstate(all="ignore"):
-        spread = np.vecdot(bulk, bulk, keepdims=True) / bulk.sum(1, keepdims=True) ** 2
-    size = p - r
-    excess = (n - r) * (size * spread - 1) - size
-    return (excess > MARGIN + MARGIN_PER_DIMENSION * size)[:, 0] & (rank > 0) & (noise > 0)
-
-
-def rests_on_one_row(found: Separation, squared_scores: Array) -> Array:
-    """Which items have a spike that one outlying row makes, as heavy tails do.
-
-    `squared_scores`, of shape (items, spikes, rows), are those of the rows on each eigenvector.
-    """
-    lam, gamma, _ = found.deflated()
-    rows = squared_scores.shape[2]
-    with np.errstate(all="ignore"):
-        without_row = 1 - squared_scores.max(2) / squared_scores.sum(2)
-        vanishes = (lam > 0) & (lam * without_row < (1 + np.sqrt(gamma)) ** 2)
-        # A Gaussian row's share is Beta(½, (n − 1)/2), whose tail is under (1 − share)^((n − 1)/2).
-        is_outlying = rows * without_row ** ((found.n - 1) / 2) < RARE
-    return (vanishes & is_outlying).any(1) & (found.noise > 0)

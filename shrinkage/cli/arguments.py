@@ -1,6 +1,7 @@
 """The commands' flags. Those of an estimate follow the declaration of its options."""
 
 import argparse
+import glob
 import re
 from collections.abc import Sequence
 from inspect import signature
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from shrinkage import METHODS, __version__, compare
+from shrinkage._spiked import singular_values
+from shrinkage._spiked.noise import LEVEL
 from shrinkage._support.options import OPTIONS
 
 CODE = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
@@ -61,7 +64,8 @@ def _option_arguments(parser: argparse.ArgumentParser, names: list[str], roles: 
     for name in names:
         option = OPTIONS[name]
         form: dict[str, Any] = {"type": option.kind}
-        if choices := ("auto", *METHODS) if name == "method" else option.choices:
+        choices = ("auto", *METHODS) if name == "method" else option.choices
+        if choices:
             form = {"type": str.lower, "choices": choices}
         elif option.kind is bool:
             form = {"action": argparse.BooleanOptionalAction}
@@ -104,8 +108,19 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--at", nargs="+", action="extend", metavar="WHEN", help=when)
     sub = command("compare", "commands", "score each method on held-out rows of a file")
     _input_arguments(sub)
-    taken = signature(compare).parameters
-    _option_arguments(sub, [k for k in OPTIONS if k in taken], [k for k in ROLES if k in taken])
+    known = signature(compare).parameters
+    _option_arguments(sub, [k for k in OPTIONS if k in known], [k for k in ROLES if k in known])
+    sub = command("spikes", "commands", "test which principal components stand out of the noise")
+    _input_arguments(sub, "+")
+    options = _option_arguments(sub, ["noise", "assume_centered"], ["items"])
+    options.add_argument("--level", type=float, default=LEVEL, help="the chance of a false spike")
+    sub = command("denoise", "commands", "take white noise out of the numbers in a file")
+    _input_arguments(sub)
+    sub.add_argument(
+        "-o", "--output", type=Path, help=".csv, .tsv or .npy (default: CSV on stdout)"
+    )
+    options = _option_arguments(sub, ["noise", "rank", "assume_centered"], [])
+    options.add_argument("--loss", type=str.lower, choices=singular_values.LOSSES)
     sub = command("tables", "commands", "regenerate the interpolation tables")
     sub.add_argument("--check", action="store_true", help="only compare with the stored ones")
     sub.add_argument("--out", type=Path, metavar="DIR", help="default: the package's own folder")
@@ -116,11 +131,23 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _expanded(file: Path) -> list[Path]:
+    """The files that a pattern names, since the shells of Windows leave that to the program."""
+    matches = [] if file.exists() else sorted(glob.glob(str(file)))
+    return list(map(Path, matches)) or [file]
+
+
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     """The flags, and what follows from them for reading a file."""
-    given = _parser().parse_args(argv)
+    parser = _parser()
+    given = parser.parse_args(argv)
     if "files" in given:
+        given.files = [match for file in given.files for match in _expanded(file)]
+        if given.files[1:] and "items" not in given:
+            parser.error(
+                f"{given.command} takes one file, but the pattern names {len(given.files)}"
+            )
         given.timed = given.prices or given.half_life is not None or given.command == "forecast"
         given.codes = [float(code.replace(",", ".")) for code in given.na if CODE.fullmatch(code)]
-        given.roles = {role: name for role in ROLES if (name := getattr(given, role, None))}
+        given.roles = {role: getattr(given, role) for role in ROLES if getattr(given, role, None)}
     return given

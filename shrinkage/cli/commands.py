@@ -1,4 +1,4 @@
-"""The commands `estimate`, `forecast`, `compare` and `tables`."""
+"""The commands that read a file, and `tables`."""
 
 import sys
 from argparse import Namespace
@@ -19,7 +19,7 @@ from shrinkage._tables.dates import rows_before
 from shrinkage._tables.labels import NamedArray, labelled, listed
 from shrinkage.cli.arguments import parse_arguments
 from shrinkage.cli.reading import read
-from shrinkage.cli.series import observations
+from shrinkage.cli.series import _refuse, observations
 from shrinkage.cli.table import Table
 from shrinkage.cli.writing import check_destination, write_matrix
 
@@ -30,9 +30,12 @@ def _say(message: str) -> None:
 
 def _read(file: Path, arguments: Namespace) -> dict[str, Table]:
     """Read one file's observations, and say which they are."""
-    arguments, notes = Namespace(**vars(arguments), file=file), list[str]()
+    arguments = Namespace(**vars(arguments), file=file)
+    notes: list[str] = []
+    # The reader keeps the dates only where it is told that they count; `denoise` writes them back.
+    keeps_dates = arguments.timed or arguments.command == "denoise"
     try:
-        table = read(arguments, notes)
+        table = read(Namespace(**vars(arguments) | {"timed": keeps_dates}), notes)
         if arguments.roles.keys() != table.roles.keys():
             raise ValueError("flags such as --groups need a table with one observation a row")
         runs = observations(table, arguments, notes)
@@ -90,16 +93,19 @@ def _write(covariance: Any, names: list[str], items: list[str], arguments: Names
 def _say_outliers(covariance: shrinkage.Covariance, rows: dict[str, Array]) -> None:
     """Turn their positions into the `rows` of each item's file."""
     for (item, own), at in zip(rows.items(), np.atleast_2d(covariance.outliers), strict=True):
-        if len(at := at[at >= 0]):
-            _say(f"left out as outliers{item}: row {listed(own[at].tolist(), 100)}")
+        outliers = own[at[at >= 0].astype(int)].tolist()
+        if outliers:
+            _say(f"left out as outliers{item}: row {listed(outliers, 100)}")
 
 
 def estimate(arguments: Namespace) -> None:
     check_destination(arguments.output, arguments.files, arguments.what)
     if len(arguments.roles.keys() - {"weights"}) > 1 or (arguments.files[1:] and arguments.groups):
         raise ValueError("choose one of --groups, --epochs and --items; --groups takes one file")
-    runs, several = load(arguments), arguments.files[1:] or arguments.items or arguments.epochs
-    X, first = [_named(run, arguments.timed) for run in runs.values()], next(iter(runs.values()))
+    runs = load(arguments)
+    several = arguments.files[1:] or arguments.items or arguments.epochs
+    X = [_named(run, arguments.timed) for run in runs.values()]
+    first = next(iter(runs.values()))
     options = _options(arguments, first)
     if arguments.epochs:
         options["pool"] = True
@@ -107,7 +113,8 @@ def estimate(arguments: Namespace) -> None:
         options["weights"] = [run.roles["weights"] for run in runs.values()]
     if arguments.target:
         options["target"] = _target(arguments.target, first.names)
-    if items := list(runs) if several and not options.get("pool") else []:
+    items = list(runs) if several and not options.get("pool") else []
+    if items:
         _say(f"the items are {listed(items, 100)}; messages count them, and their rows, from 0")
     covariance = shrinkage.estimate(X if several else X[0], **options)
     if first.values.ndim == 2:
@@ -119,8 +126,10 @@ def estimate(arguments: Namespace) -> None:
 def forecast(arguments: Namespace) -> None:
     check_destination(arguments.output, arguments.files, arguments.what)
     arguments.missing = "impute"  # A forecast takes gaps as they come.
-    (table,), at = load(arguments).values(), arguments.at
-    X, counts = _named(table, timed=True), sum(map(str.isdecimal, at))
+    (table,) = load(arguments).values()
+    X = _named(table, timed=True)
+    at = arguments.at
+    counts = sum(map(str.isdecimal, at))
     if counts < len(at) and table.dates is None:
         raise ValueError("the file's dates were not found; give --at a number of rows")
     if counts:
@@ -135,12 +144,45 @@ def compare(arguments: Namespace) -> None:
     print(shrinkage.compare(_named(table), **_options(arguments, table)))
 
 
+def _without_gaps(arguments: Namespace) -> dict[str, Table]:
+    """As `load`, whose own advice on a gap names a flag that these commands lack."""
+    runs = load(Namespace(**vars(arguments), missing="impute"))
+    for name, run in runs.items():
+        _refuse(run, np.isnan(run.values), f"the value is missing{f' in {name}' if name else ''}")
+    return runs
+
+
+def spikes(arguments: Namespace) -> None:
+    for name, run in _without_gaps(arguments).items():
+        if name:
+            print(f"{name}:", flush=True)
+        found = shrinkage.spikes(run.values, arguments.level, **_options(arguments, run))
+        print(*found.tables(), sep="\n\n", flush=True)
+
+
+def denoise(arguments: Namespace) -> None:
+    check_destination(arguments.output, arguments.files, "denoised data")
+    (table,) = _without_gaps(arguments).values()
+    if not arguments.transpose:  # Dated rows go back to the order of the file.
+        table = table.take(table.rows.argsort())
+    clean = shrinkage.denoise(table.values, **_options(arguments, table))
+    _say(repr(clean))
+    if arguments.transpose:
+        write_matrix(clean.data.mT, table.rows.tolist(), [], arguments.output, table.names)
+    else:
+        labels = table.rows[:, None] if table.dates is None else table.dates.to_frame().to_numpy()
+        row_names = [" ".join(map(str, parts)).removesuffix(".0") for parts in labels]
+        write_matrix(clean.data, table.names, [], arguments.output, row_names)
+
+
 def tables(arguments: Namespace) -> None:
-    folder, fresh = arguments.out or stored.FOLDER, stored.compute_all(progress=True)
+    folder = arguments.out or stored.FOLDER
+    fresh = stored.compute_all(progress=True)
     if not arguments.check:
         stored.write(fresh, folder)
         print(f"wrote {len(fresh)} tables to {folder}")
-    elif faults := stored.differences(fresh, folder):
+        return
+    faults = stored.differences(fresh, folder)
+    if faults:
         raise ValueError("\n".join(faults))
-    else:
-        print(f"all {len(fresh)} tables agree with fresh ones")
+    print(f"all {len(fresh)} tables agree with fresh ones")

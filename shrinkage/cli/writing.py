@@ -17,9 +17,10 @@ def check_destination(output: Path | None, sources: list[Path], what: str) -> No
     """Refuse a bad output path before any work is done."""
     if output is None:
         return
-    if output.suffix.lower() not in (".csv", ".tsv", ".txt", ".npy", ".npz", ""):
+    suffix = output.suffix.lower()
+    if suffix not in (".csv", ".tsv", ".txt", ".npy", ".npz", ""):
         raise ValueError(f"cannot write {output.suffix} files; use .csv, .tsv, .npy or .npz")
-    if output.suffix.lower() == ".npz" and what != "matrix":
+    if suffix == ".npz" and what != "matrix":
         raise ValueError(f"an .npz file holds the whole estimate; write the {what} as .npy or .csv")
     if output.exists() and any(file.exists() and output.samefile(file) for file in sources):
         raise ValueError(f"the output {output} would replace the input")
@@ -27,11 +28,8 @@ def check_destination(output: Path | None, sources: list[Path], what: str) -> No
 
 def as_text(label: str) -> str:
     """Keep a spreadsheet from running a label as a formula."""
-    return (
-        "'" + label
-        if label.lstrip().startswith(("=", "+", "-", "@")) or label[:1] in ("\t", "\r")
-        else label
-    )
+    is_formula = label.lstrip().startswith(("=", "+", "-", "@")) or label.startswith(("\t", "\r"))
+    return "'" + label if is_formula else label
 
 
 def write_rows(rows: Iterable[Sequence[object]], output: Path | None) -> None:
@@ -45,17 +43,28 @@ def write_rows(rows: Iterable[Sequence[object]], output: Path | None) -> None:
         text.detach()
 
 
-def write_matrix(matrix: Array, names: list[str], items: list[str], output: Path | None) -> None:
-    """In a table, the matrices of a batch are stacked, with their `items` in a first column."""
+def write_matrix(
+    matrix: Array,
+    names: list[str],
+    items: list[str],
+    output: Path | None,
+    row_names: list[str] | None = None,
+) -> None:
+    """In a table, the matrices of a batch are stacked, with their `items` in a first column.
+
+    The rows have the `names` of the columns, unless they have their own.
+    """
     if output is not None and output.suffix.lower() == ".npy":
         with replacing(output) as stream:
             np.save(stream, matrix)
         return
-    labels, batch = [as_text(name) for name in names], matrix.shape[:-2]
+    header = list(map(as_text, names))
+    labels = list(map(as_text, row_names or names))
+    batch = matrix.shape[:-2]
     keys = [[as_text(item)] for item in items] if batch == (len(items),) else np.ndindex(batch)
     body = (
         [*key, label, *row.tolist()]
         for key, one in zip(keys, matrix.reshape(-1, *matrix.shape[-2:]), strict=True)
         for label, row in zip(labels, one, strict=True)
     )
-    write_rows(chain([["item"] * len(batch) + ["", *labels]], body), output)
+    write_rows(chain([["item"] * len(batch) + ["", *header]], body), output)

@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import shrinkage as sh
@@ -93,3 +94,62 @@ def test_figures(tmp_path):
         ["N5", "0"],
     ]
     assert read_rows(tmp_path / "table5.csv")[1:] == [["N5", "-3", "-2"]]
+
+
+def test_a_pattern_is_expanded_where_the_shell_has_not(tmp_path, rng, capsys):
+    X = rng.normal(size=(3, 30, 3))
+    for name, item in zip(["subject2.csv", "subject1.csv", "subject[1].txt"], X, strict=True):
+        np.savetxt(tmp_path / name, item, delimiter=",")
+    out = tmp_path / "out.npy"
+    assert main(["estimate", str(tmp_path / "subject*.csv"), "-o", str(out)]) == 0
+    assert_close(np.load(out), sh.estimate(X[[1, 0]]).matrix)
+    (tmp_path / "subject1.txt").write_text("It only matches the name as a pattern.")
+    assert main(["estimate", str(tmp_path / "subject[1].txt"), "-o", str(out)]) == 0
+    assert_close(np.load(out), sh.estimate(X[2]).matrix)
+    assert main(["estimate", str(tmp_path / "none*.csv")]) == 1
+    with pytest.raises(SystemExit):
+        main(["compare", str(tmp_path / "subject*.csv")])
+    assert all(map(capsys.readouterr().err.count, ["none*.csv", "compare takes one file"]))
+
+
+@pytest.fixture
+def spiked_frame(rng):
+    X = 3 * rng.normal(size=(40, 1)) * rng.normal(size=5) + rng.normal(size=(40, 5))
+    return pd.DataFrame(X, pd.date_range("2021", periods=40).astype(str), list("abcde"))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_denoise_keeps_the_dates_and_order_of_the_file(step, spiked_frame, run):
+    frame = spiked_frame[::step]
+    table, said = run(frame.to_csv(), "--loss", "nuclear", "--noise", "1", name="denoise")
+    pd.testing.assert_frame_equal(table, sh.denoise(frame, "nuclear", 1).data)
+    assert "rank=1" in said
+
+
+def test_denoise_other_layouts(spiked_frame, run, tmp_path):
+    expected = sh.denoise(spiked_frame).data
+    table, _ = run(spiked_frame.to_csv(index=False), name="denoise")
+    assert list(table.index) == list(range(2, 42))
+    assert_close(table.to_numpy(), expected.to_numpy())
+    table, _ = run(spiked_frame[::-1].T.to_csv(), "--transpose", name="denoise")
+    pd.testing.assert_frame_equal(table, expected.T)
+    np.save(tmp_path / "in.npy", [spiked_frame] * 2)
+    run(tmp_path / "in.npy", "-o", str(tmp_path / "out.npy"), name="denoise")
+    assert_close(np.load(tmp_path / "out.npy"), np.array([expected] * 2))
+    assert "error" in run(tmp_path / "in.npy", "-o", str(tmp_path / "out.npz"), name="denoise")[1]
+
+
+def test_spikes_prints_a_table_for_each_file(spiked_frame, tmp_path, capsys):
+    spiked_frame.to_csv(tmp_path / "a.csv")
+    spiked_frame[:25].to_csv(tmp_path / "b.csv")
+    assert main(["spikes", str(tmp_path / "?.csv"), "--level", "0.05"]) == 0
+    printed = capsys.readouterr().out
+    assert f"a.csv:\n{sh.spikes(spiked_frame, 0.05)}" in printed
+    assert f"b.csv:\n{sh.spikes(spiked_frame[:25], 0.05)}" in printed
+
+
+@pytest.mark.parametrize("name", ["denoise", "spikes"])
+def test_a_gap_is_named_without_advice_that_does_not_apply(name, spiked_frame, run):
+    spiked_frame.iloc[3, 1] = np.nan
+    _, said = run(spiked_frame.to_csv(), name=name)
+    assert "row 5, column 'b': the value is missing" in said and "--missing" not in said

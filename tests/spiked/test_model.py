@@ -1,4 +1,5 @@
 import pickle
+import re
 import warnings
 from functools import partial
 
@@ -181,3 +182,30 @@ def test_a_large_matrix_with_a_wide_bulk_is_decomposed_in_full(rng):
     with warnings.catch_warnings(action="ignore"):
         values = sh.shrink_eigenvalues(np.linalg.eigvalsh(np.cov(X.T)), 299, loss="F1")
     assert_close(np.linalg.eigvalsh(fit.matrix), values)
+
+
+def test_mildly_unequal_noise_is_mostly_warned_of(rng):
+    X = rng.normal(size=(200, 60, 300)) * np.exp(0.25 * rng.normal(size=(200, 1, 300)))
+    with pytest.warns(sh.ShrinkageWarning) as caught:
+        sh.estimate(X, loss="F1")
+    assert int(re.search(r"in (\d+) of", str(caught[0].message))[1]) > 55
+
+
+def test_data_without_noise_keep_their_spikes(rng):
+    X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 50))
+    fit = sh.estimate(X, loss="F1")
+    assert fit.rank == sh.sklearn.ShrinkagePCA("auto").fit(X).n_components_ == 3
+    assert_close(fit.matrix, np.cov(X.T), 0.02)
+    assert np.linalg.cond(fit.matrix) < 1e7
+
+
+def test_an_empty_null_space_has_its_noise_inside_the_span(rng):
+    inside = draw(rng, spiked_root(rng, 20), 400)
+    basis = np.linalg.qr(rng.normal(size=(90, 20))).Q
+    fit = sh.estimate(inside @ basis.T, loss="F1", null_space="empty")
+    assert_close(basis.T @ fit.matrix @ basis, sh.estimate(inside, loss="F1").matrix)
+
+
+def test_equal_eigenvalues_stay_equal():
+    shrunk = sh.shrink_eigenvalues(np.r_[20, 20, 20, np.ones(9)], 50, loss="F1")
+    assert shrunk[0] == shrunk[1] == shrunk[2] > shrunk[3]

@@ -1,0 +1,64 @@
+"""Check that what lies below the spikes is white noise."""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._linalg.scatter import Scatter, power
+from shrinkage._spiked.noise import Separation
+
+# A spike within this many times the least that can be seen may be the top of a wide bulk.
+WEAK = 2  # test_mildly_unequal_noise_is_mostly_warned_of
+# Past so many spikes, at least so many eigenvalues must look like noise. Fewer always do.
+FEW = 4  # test_unequal_noise_is_warned_of, test_white_noise_is_not_warned_of
+# John's statistic of a white Gaussian bulk has a standard deviation of 2. The margin is for other
+# distributions: heavy-tailed cells add their excess kurtosis, and rows of uneven norm a share of p.
+MARGIN = 12.0  # test_white_noise_is_not_warned_of
+MARGIN_PER_DIMENSION = 0.01  # test_slightly_uneven_rows_are_not_warned_of
+# Gaussian rows look like an outlier at most this often, so that large batches raise no alarm.
+RARE = 1e-6  # test_gaussian_noise_is_not_warned_of
+
+
+def _is_clear(lam: Array, gamma: Array) -> Array:
+    """Whether ℓ − 1 is over WEAK·√γ."""
+    root = np.sqrt(gamma)
+    return lam > (1 + WEAK * root) * (1 + root / WEAK)
+
+
+def has_wide_bulk(found: Separation) -> Array:
+    """Which items fail John's (1971) test of sphericity below their clear spikes.
+
+    A bulk that is too wide sheds spikes until what is left of it fits, so the weak spikes are
+    tested with it. An item without spikes has come to no harm.
+    """
+    values, rank, noise, n, p, _ = found
+    lam, gamma, _ = found.deflated()
+    last_clear = (_is_clear(lam, gamma) * np.arange(1, lam.shape[1] + 1)).max(1, keepdims=True)
+    r = np.minimum(last_clear, np.maximum(np.minimum(n, p) - FEW, FEW))
+    bulk = values / values[:, :1] * (np.arange(values.shape[1]) >= r)
+    with np.errstate(all="ignore"):
+        spread = np.vecdot(bulk, bulk, keepdims=True) / bulk.sum(1, keepdims=True) ** 2
+    size = p - r
+    excess = (n - r) * (size * spread - 1) - size
+    return (excess > MARGIN + MARGIN_PER_DIMENSION * size)[:, 0] & (rank > 0) & (noise > 0)
+
+
+def has_heavy_tails(found: Separation, scatter: Scatter, vectors: Array) -> Array:
+    """Which items have outlying rows, and a spike that would be weak without its largest row.
+
+    `vectors` are the eigenvectors of the spikes, of shape (items, k, p).
+    """
+    lam, gamma, _ = found.deflated()
+    rows = scatter.columns.shape[2]
+    squared_scores = power(vectors.conj() @ scatter.columns) * (lam > 0)[..., None]
+    squared_residuals = power(scatter.columns).sum(1) - squared_scores.sum(1)
+    dimensions = found.p[:, 0] - found.rank
+    with np.errstate(all="ignore"):
+        without_row = 1 - squared_scores.max(2) / squared_scores.sum(2)
+        is_fragile = (lam > 0) & ~_is_clear(lam * without_row, gamma)
+        # A Gaussian row's share is Beta(½, (n − 1)/2), whose tail is under (1 − share)^((n − 1)/2).
+        rests_on_outlier = rows * without_row ** ((found.n - 1) / 2) < RARE
+        # Its residual is chi-squared, whose tail Laurent and Massart (2000) bound.
+        t = np.log(rows / RARE) / dimensions
+        bound = found.noise * dimensions * (1 + 2 * np.sqrt(t) + 2 * t)
+    has_outlier = squared_residuals.max(1) > bound
+    return (is_fragile & (rests_on_outlier | has_outlier[:, None])).any(1) & (found.noise > 0)
