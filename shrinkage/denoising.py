@@ -21,7 +21,7 @@ from shrinkage._support.options import Options
 from shrinkage._support.parallel import Progress
 from shrinkage._support.warning import warn
 from shrinkage._support.weights import equal_weights
-from shrinkage._tables.labels import axes_of, labelled
+from shrinkage._tables.labels import labelled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class Denoised(Picklable):
 
 def _varying_items(X: Array, assume_centered: bool) -> Array:
     """Where (items, rows, p) are not constant, as the background of an image is."""
-    first = 0 if assume_centered else np.where(np.isfinite(X[:, :1]), X[:, :1], 0)
+    first: Any = 0 if assume_centered else np.where(np.isfinite(X[:, :1]), X[:, :1], 0)
     varies = (X[:, -1:] != first).any((1, 2))  # The last row settles it for most.
     return np.flatnonzero(varies if varies.all() else (first != X).any((1, 2)))
 
@@ -125,7 +125,8 @@ def denoise(
     >>> clean.rank, round(clean.noise, 1), bool(np.mean((clean.data - signal) ** 2) < 0.07)
     (2, 1.0, True)
     """
-    data, options = checked_rows(X, assume_centered)
+    table, options = checked_rows(X, assume_centered)
+    data = table.values
     options = options._replace(
         loss=one_of(loss, "loss", LOSSES),
         rank=None if rank is None else whole_number(rank, "rank", 0),
@@ -156,7 +157,7 @@ def denoise(
     for_chunks(run, batch, chunk_size(rows * p), workers, progress)
     if noise is None and rank is None and min(rows - (not options.assume_centered), p) == 1:
         warn("X has only one singular value, so all of it was taken for noise; pass noise=")
-    table = labelled(clean.reshape(data.shape), *axes_of(X))
+    result = labelled(clean.reshape(data.shape), *table.axes)
     if not batch:
-        return Denoised(table, noises.item(), ranks.item())
-    return Denoised(table, noises.reshape(batch), ranks.reshape(batch))
+        return Denoised(result, noises.item(), ranks.item())
+    return Denoised(result, noises.reshape(batch), ranks.reshape(batch))

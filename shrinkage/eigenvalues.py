@@ -16,8 +16,8 @@ from shrinkage._support.inputs import whole_number
 from shrinkage._support.options import Source
 from shrinkage._support.parallel import Progress
 from shrinkage._support.warning import warn
-from shrinkage._tables.arrays import as_numbers
-from shrinkage._tables.labels import axes_of, labelled
+from shrinkage._tables.labels import labelled
+from shrinkage._tables.reading import read_table
 from shrinkage.estimation import _checked_n, _n_of, _options
 
 # When p is n or n + 1, the least eigenvalue that is not zero is of the order of the median over n².
@@ -79,7 +79,8 @@ def shrink_eigenvalues(
     array([6.65, 1.  , 1.  , 1.  ])
     """
     options = _options(Source.EIGENVALUES, locals())
-    given = as_numbers(lam, "lam")
+    table = read_table(lam, "lam")
+    given = table.values
     if given.dtype.kind == "c":
         raise TypeError("lam must be real; numpy.linalg.eigvalsh gives real eigenvalues")
     if given.ndim == 0 or given.shape[-1] == 0:
@@ -112,4 +113,4 @@ def shrink_eigenvalues(
     fit = Factors(empty, shrunk, shrunk[:, -1], shrunk, empty, ranks, dof, findings)
     warn_of_fit(fit.reshaped(batch), options)
     shrunk = shrunk.reshape(*batch, features)
-    return labelled(shrunk, *axes_of(lam)) if features == count else shrunk
+    return labelled(shrunk, *table.axes) if features == count else shrunk

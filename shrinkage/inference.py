@@ -157,7 +157,8 @@ def spikes(
     >>> found.rank, bool(abs(found.values[0] - 9) < 2 * found.standard_errors[0])
     (1, True)
     """
-    data, options = checked_rows(X, assume_centered)
+    table, options = checked_rows(X, assume_centered)
+    data = table.values
     level = positive_number(level, "level")
     if level >= 1:
         raise ValueError(f"level must be between 0 and 1, got {level}")

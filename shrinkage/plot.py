@@ -13,7 +13,6 @@ from shrinkage._spiked.shrinkers import eta_star
 from shrinkage._support.extras import needs
 from shrinkage._support.inputs import require_finite, working_dtype
 from shrinkage._tables.arrays import as_rows
-from shrinkage._tables.labels import unlabelled
 from shrinkage.detection import Detector
 from shrinkage.eigenvalues import shrink_eigenvalues
 
@@ -33,7 +32,7 @@ def _axes(ax: Axes | None) -> Axes:
 
 def _sample_spectrum(X: ArrayLike) -> tuple[Array, int, int]:
     """All p sample eigenvalues, descending; how many are not zero; the degrees of freedom."""
-    data = as_rows(unlabelled(X, "X"))
+    data = as_rows(X)
     if data.ndim > 2:
         raise ValueError(f"a plot takes one 2-D data set, not a batch; got shape {data.shape}")
     require_finite(data, "X", 2)

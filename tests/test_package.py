@@ -38,6 +38,7 @@ import numpy as np, shrinkage as sh
 np.seterr(all="ignore")
 X = np.random.default_rng(0).normal(size=(6, 30, 5)) * [1, 1, 2, 3, 9]
 print(*[sh.estimate(X, method=method).matrix.sum() for method in sh.METHODS])
+print(sh.denoise(X).data.std(), sh.denoise(X + 1j * X[::-1]).data.std())
 print(*[sh.eta_star(7.0, 0.5, loss, via=via) for loss in sh.LOSSES for via in ("auto", "golden")])
 """
     compiled, plain = (list(map(float, run(code, NUMBA_DISABLE_JIT=flag).split())) for flag in "01")

@@ -8,18 +8,19 @@ from numpy.typing import ArrayLike
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import true_or_false
 from shrinkage._support.options import Options
-from shrinkage._tables.arrays import as_real, as_rows
+from shrinkage._tables.arrays import as_real, read_rows
+from shrinkage._tables.table import Table
 
 
-def checked_rows(X: ArrayLike, assume_centered: Any) -> tuple[Array, Options]:
+def checked_rows(X: ArrayLike, assume_centered: Any) -> tuple[Table, Options]:
     """The data, of shape (..., rows, p), and the options that make their sample."""
-    data = as_rows(X)
+    table = read_rows(X)
     options = Options(assume_centered=true_or_false(assume_centered, "assume_centered"))
-    rows = data.shape[-2]
+    rows = table.values.shape[-2]
     least = 2 - options.assume_centered
     if rows < least:
         raise ValueError(f"too few rows: X has {rows} sample(s), and needs at least {least}")
-    return data, options
+    return table, options
 
 
 def checked_noise(noise: ArrayLike | None, batch: tuple[int, ...]) -> Array | None:

@@ -36,7 +36,7 @@ def has_wide_bulk(found: Separation) -> Array:
     r = np.minimum(last_clear, np.maximum(np.minimum(n, p) - FEW, FEW))
     bulk = values / values[:, :1] * (np.arange(values.shape[1]) >= r)
     with np.errstate(all="ignore"):
-        spread = np.vecdot(bulk, bulk, keepdims=True) / bulk.sum(1, keepdims=True) ** 2
+        spread = (bulk**2).sum(1, keepdims=True) / bulk.sum(1, keepdims=True) ** 2
     size = p - r
     excess = (n - r) * (size * spread - 1) - size
     return (excess > MARGIN + MARGIN_PER_DIMENSION * size)[:, 0] & (rank > 0) & (noise > 0)

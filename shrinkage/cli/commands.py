@@ -16,7 +16,8 @@ from shrinkage._spiked import tables as stored
 from shrinkage._support.options import OPTIONS
 from shrinkage._tables.arrow import Names
 from shrinkage._tables.dates import rows_before
-from shrinkage._tables.labels import NamedArray, labelled, listed
+from shrinkage._tables.labels import labelled, listed
+from shrinkage._tables.table import Table as Labelled
 from shrinkage.cli.arguments import parse_arguments
 from shrinkage.cli.reading import read
 from shrinkage.cli.series import _refuse, observations
@@ -59,7 +60,7 @@ def _named(table: Table, timed: bool = False) -> Any:
     """So that the library names rows and columns as the file does, and has the dates it needs."""
     if timed and table.dates is not None:
         return labelled(table.values, table.dates, table.names)
-    return NamedArray(table.values, table.rows, Names(table.names, "numpy"))
+    return Labelled(table.values, table.rows, Names(table.names, "numpy"))
 
 
 def _options(arguments: Namespace, table: Table) -> dict[str, Any]:
