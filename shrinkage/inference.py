@@ -12,6 +12,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
 from shrinkage._linalg.leading import decompose_lazily
 from shrinkage._linalg.sample import from_rows
+from shrinkage._linalg.scatter import power
 from shrinkage._methods.spiked import describe_misfits
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
@@ -177,8 +178,8 @@ def spikes(
         found = separate(spectrum, None if given_noise is None else given_noise[chunk], None, level)
         top = found.deflated() if noise is None else found.as_published(spectrum, tested=True)
         fields = _describe(found, top, spectrum.parts)
-        heavy_tails = has_heavy_tails(found, sample.scatter, leading(fields.shape[2]))
-        misfits[chunk] = has_wide_bulk(found) | heavy_tails
+        scores = leading(fields.shape[2]).conj() @ sample.scatter.columns
+        misfits[chunk] = has_wide_bulk(found) | has_heavy_tails(found, power(scores))
         noises[chunk] = found.noise
         ranks[chunk] = found.rank
         described.append((chunk, fields))

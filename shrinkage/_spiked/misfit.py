@@ -3,7 +3,6 @@
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.scatter import Scatter, power
 from shrinkage._spiked.noise import Separation
 
 # A spike within this many times the least that can be seen may be the top of a wide bulk.
@@ -42,23 +41,15 @@ def has_wide_bulk(found: Separation) -> Array:
     return (excess > MARGIN + MARGIN_PER_DIMENSION * size)[:, 0] & (rank > 0) & (noise > 0)
 
 
-def has_heavy_tails(found: Separation, scatter: Scatter, vectors: Array) -> Array:
-    """Which items have outlying rows, and a spike that would be weak without its largest row.
+def has_heavy_tails(found: Separation, squared_scores: Array) -> Array:
+    """Which items have a spike that rests on one outlying row, and would be weak without it.
 
-    `vectors` are the eigenvectors of the spikes, of shape (items, k, p).
+    `squared_scores`, of shape (items, spikes, rows), are those of the rows on each eigenvector.
     """
     lam, gamma, _ = found.deflated()
-    rows = scatter.columns.shape[2]
-    squared_scores = power(vectors.conj() @ scatter.columns) * (lam > 0)[..., None]
-    squared_residuals = power(scatter.columns).sum(1) - squared_scores.sum(1)
-    dimensions = found.p[:, 0] - found.rank
     with np.errstate(all="ignore"):
         without_row = 1 - squared_scores.max(2) / squared_scores.sum(2)
         is_fragile = (lam > 0) & ~_is_clear(lam * without_row, gamma)
         # A Gaussian row's share is Beta(½, (n − 1)/2), whose tail is under (1 − share)^((n − 1)/2).
-        rests_on_outlier = rows * without_row ** ((found.n - 1) / 2) < RARE
-        # Its residual is chi-squared, whose tail Laurent and Massart (2000) bound.
-        t = np.log(rows / RARE) / dimensions
-        bound = found.noise * dimensions * (1 + 2 * np.sqrt(t) + 2 * t)
-    has_outlier = squared_residuals.max(1) > bound
-    return (is_fragile & (rests_on_outlier | has_outlier[:, None])).any(1) & (found.noise > 0)
+        is_outlying = squared_scores.shape[2] * without_row ** ((found.n - 1) / 2) < RARE
+    return (is_fragile & is_outlying).any(1) & (found.noise > 0)

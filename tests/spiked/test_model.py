@@ -175,8 +175,9 @@ def test_slightly_uneven_rows_are_not_warned_of(rng):
         sh.estimate(X * np.linspace(0.92, 1.08, 60)[:, None], loss="F1")
 
 
-def test_a_large_matrix_with_a_wide_bulk_is_decomposed_in_full(rng):
-    X = rng.normal(size=(300, 600)) * rng.uniform(0.5, 3, 600)
+@pytest.mark.parametrize("least", [0.5, 1.2])
+def test_a_large_matrix_with_a_wide_bulk_is_decomposed_in_full(least, rng):
+    X = rng.normal(size=(300, 600)) * rng.uniform(least, 3, 600)
     with pytest.warns(sh.ShrinkageWarning, match="Marchenko-Pastur"):
         fit = sh.estimate(X, loss="F1")
     with warnings.catch_warnings(action="ignore"):
