@@ -35,7 +35,8 @@ FAN_IN = 8
 
 def _accumulate(block: Any, number: int, options: dict[str, Any]) -> Accumulator:
     try:
-        return Accumulator(**options).update(block)
+        with single_blas_thread():  # OpenMP keeps a limit for each of Dask's threads.
+            return Accumulator(**options).update(block)
     except ItemError as error:
         raise ValueError(f"block {number} of the rows: {error}") from None
 

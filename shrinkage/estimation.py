@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
-from shrinkage._linalg.factors import Factors, Findings
+from shrinkage._linalg.batching import chunk_size, items_of
+from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.sample import Sample, from_matrices
-from shrinkage._linalg.spectrum import from_eigenvalues
 from shrinkage._methods.batch_target import of_the_others, pool_of, pooled
 from shrinkage._methods.fitting import fit_data, fit_items, pool_data
 from shrinkage._methods.pipeline import fit_sample
-from shrinkage._methods.table import DEFAULT, TABLE, refuse_foreign, resolve_options
+from shrinkage._methods.table import DEFAULT, refuse_foreign, resolve_options
 from shrinkage._prepare.arrangement import arrange
 from shrinkage._prepare.target import given_target
 from shrinkage._result.warnings import warn_of_fit, warn_of_lost_rows, with_missing_advice
@@ -23,8 +22,6 @@ from shrinkage._support.inputs import ItemError
 from shrinkage._support.options import BATCH, DEFAULTS, OPTIONS, ORDERED, Options, Source
 from shrinkage._support.parallel import Progress
 from shrinkage._tables.arrays import as_real, read_square
-from shrinkage._tables.labels import labelled
-from shrinkage._tables.reading import read_table
 from shrinkage.covariance import Covariance
 
 _DEFAULTS = [DEFAULTS[name] for name in OPTIONS]
@@ -237,62 +234,3 @@ def shrink(
     )
     warn_of_fit(factors, options, labels)
     return Covariance(factors, options, labels, workers)
-
-
-def shrink_eigenvalues(
-    lam: ArrayLike,
-    n: ArrayLike,
-    *,
-    method: str = "auto",
-    loss: LossLike | None = None,
-    null_space: str = "fill",
-    noise: float | None = None,
-    rank: int | None = None,
-    floor: float | None = None,
-    workers: int | None = None,
-    progress: Progress = False,
-) -> Any:
-    """Shrink the eigenvalues of a sample covariance matrix. The options are those of `estimate`.
-
-    Parameters
-    ----------
-    lam : array_like, shape (..., p)
-        All p eigenvalues, zeros included, in any order. The result keeps the order.
-    n : float or array_like, shape (...)
-        The degrees of freedom of the matrix.
-
-    Returns
-    -------
-    ndarray, shape (..., p)
-
-    Examples
-    --------
-    >>> shrink_eigenvalues([1.0, 6.25, 1.0], 3, loss="F1", noise=1.0)
-    array([1., 4., 1.])
-    """
-    options = _options(Source.EIGENVALUES, locals())
-    table = read_table(lam, "lam")
-    given = table.values
-    if given.dtype.kind == "c":
-        raise TypeError("lam must be real; numpy.linalg.eigvalsh gives real eigenvalues")
-    if given.ndim == 0 or given.shape[-1] == 0:
-        raise ValueError(
-            f"lam must hold all p eigenvalues on its last axis; got shape {given.shape}"
-        )
-    p, counts = given.shape[-1], _checked_n(n, given.shape[:-1])
-    shrunk, ranks = np.empty((given.size // p, p)), np.empty(given.size // p, int)
-    findings: Findings = {}
-
-    def run(chunk: slice) -> None:
-        spectrum, order = from_eigenvalues(items_of(given, 1, chunk), _n_of(counts, chunk))
-        answer, ranks[chunk] = TABLE[options.method].shrink(spectrum, options), spectrum.rank
-        np.put_along_axis(shrunk[chunk], order, answer.padded(p), -1)
-        for name, found in (answer.findings or {}).items():
-            findings.setdefault(name, np.zeros(len(ranks), found.dtype))[chunk] = found
-
-    for_chunks(run, given.shape[:-1], chunk_size(p * max(8, p // 16)), workers, progress)
-    none, counts = shrunk[:, :0], np.broadcast_to(counts, ranks.shape)
-    fit = Factors(none, shrunk, shrunk[:, -1], shrunk, none, ranks, counts, findings)
-    warn_of_fit(fit.reshaped(given.shape[:-1]), options)
-    shrunk = shrunk.reshape(given.shape)
-    return labelled(shrunk, *table.axes)

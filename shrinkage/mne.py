@@ -27,22 +27,27 @@ SLOW_DRIFT = 0.5  # Hz; MNE also takes a lower high-pass edge to leave offsets i
 SAMPLES_AROUND = 10  # for each channel; test_few_samples_leave_empty_only_what_was_removed
 
 
-def _channels(info: Any, picks: Any) -> list[str]:
-    """As in MNE, a bad channel is left out unless it is picked by name or number."""
+def _channels(info: Any, picks: Any) -> list[int]:
+    """As in MNE, a bad channel is left out unless it is picked by name or number.
+
+    They are numbers, since MNE refuses a name, such as "eeg", that is also that of a type.
+    """
     stand_in = mne.EvokedArray(np.zeros((info["nchan"], 1)), info, verbose="error")
     stand_in.pick("data" if picks is None else picks, exclude="bads", verbose="error")
     kinds = zip(stand_in.ch_names, stand_in.get_channel_types(), strict=True)
-    return [name for name, kind in kinds if picks is not None or kind != "ref_meg"]
+    names = [name for name, kind in kinds if picks is not None or kind != "ref_meg"]
+    return [info.ch_names.index(name) for name in names]
 
 
 def _stretches(
-    raw: Any, names: list[str], window: slice, reject: bool
+    raw: Any, channels: list[int], window: slice, reject: bool
 ) -> tuple[list[Array], Array]:
     """The unbroken stretches of a recording, and the number of each of their samples."""
     data, times = raw.get_data(
-        names, window.start, window.stop, "omit" if reject else None, True, verbose="error"
+        channels, window.start, window.stop, "omit" if reject else None, True, verbose="error"
     )
-    samples, notes = np.rint(times * raw.info["sfreq"]).astype(int), raw.annotations
+    samples = np.rint(times * raw.info["sfreq"]).astype(int)
+    notes = raw.annotations
     marks = ("edge", "bad") if reject else ("edge",)
     breaks = np.array([text.lower().startswith(marks) for text in notes.description], bool)
     onsets = raw.time_as_index(notes.onset[breaks] - raw.first_time, use_rounding=True)
@@ -51,7 +56,8 @@ def _stretches(
 
 def _without_evoked(data: Array, events: Array) -> Array:
     """Independent epochs with the scatter of the residuals: one fewer for each kind of event."""
-    kinds, every = np.unique(events, return_inverse=True)[1], np.ones(len(data), bool)
+    _, kinds = np.unique(events, return_inverse=True)
+    every = np.ones(len(data), bool)
     pooled = about_class_means(data.reshape(len(data), -1), kinds, None, every)
     return pooled.residuals.reshape(data.shape)[pooled.weights > 0]
 
@@ -154,22 +160,27 @@ def compute_covariance(
     """
     if not isinstance(inst, mne.io.BaseRaw | mne.BaseEpochs):
         raise TypeError(f"inst must be MNE's Raw or Epochs, got {type(inst).__name__}")
-    info, times, half = inst.info, inst.times, 0.5 / inst.info["sfreq"]
+    info = inst.info
+    times = inst.times
+    half = 0.5 / info["sfreq"]
     ends = [-np.inf if tmin is None else tmin - half, np.inf if tmax is None else tmax + half]
-    window, names = slice(*times.searchsorted(ends).tolist()), _channels(info, picks)
+    window = slice(*times.searchsorted(ends).tolist())
+    channels = _channels(info, picks)
+    names = [info.ch_names[channel] for channel in channels]
     if window.start >= window.stop:
         raise ValueError(
             f"no samples from tmin to tmax; the data span {times[0]:g} to {times[-1]:g} s"
         )
     weights = None if weights is None else as_real(weights, "weights")
-    if is_raw := isinstance(inst, mne.io.BaseRaw):
-        runs, samples = _stretches(inst, names, window, reject_by_annotation)
+    is_raw = isinstance(inst, mne.io.BaseRaw)
+    if is_raw:
+        runs, samples = _stretches(inst, channels, window, reject_by_annotation)
         shapes: list[tuple[int, ...]] = [times.shape]
     else:
         if weights is not None and not keep_sample_mean:
             raise ValueError("weights cannot be combined with keep_sample_mean=False")
         inst = inst if inst.preload else inst.copy()  # Reading drops the rejected epochs.
-        whole = inst.get_data(names, verbose="error").mT
+        whole = inst.get_data(channels, verbose="error").mT
         epochs = whole[:, window]
         if not keep_sample_mean and len(epochs):
             epochs = _without_evoked(epochs, inst.events[:, 2])
@@ -178,14 +189,15 @@ def compute_covariance(
         runs = list(epochs)
         samples = np.arange(len(runs) * len(times)).reshape(-1, len(times))[:, window].ravel()
         shapes = [(len(runs),), (len(runs), len(times))]
-    if not (runs := [run for run in runs if len(run)]):
+    runs = [run for run in runs if len(run)]
+    if not runs:
         raise ValueError("no samples are left to estimate from")
     if weights is not None:
         if weights.shape not in shapes:
             raise ValueError(f"weights must have one of the shapes {shapes}, got {weights.shape}")
         weights = np.broadcast_to(weights.T, shapes[-1][::-1]).T.ravel()[samples]
 
-    kinds = inst.get_channel_types(names)
+    kinds = inst.get_channel_types(channels)
     units = _units(runs, kinds)
     if isinstance(target, mne.Covariance):
         target = mne.pick_channels_cov(target, names, [], ordered=True, verbose="error")
@@ -199,13 +211,16 @@ def compute_covariance(
     at_first = "empty" if null_space is None else null_space
     fit = _fitted(runs, target=target, null_space=at_first, **options)
     warn_of_fit(fit._factors, fit._options, Names(names))
-    matrix, (_, spanned) = np.asarray(fit), fit._volume
+    matrix = np.asarray(fit)
+    _, spanned = fit._volume
     if null_space is None and spanned < len(names):
         # The samples around the window also show which dimensions the recording has.
         margin = math.ceil(SAMPLES_AROUND * len(names) / (1 if is_raw else len(runs)))
         wider = slice(max(window.start - margin, 0), min(window.stop + margin, len(times)))
         around = (
-            _stretches(inst, names, wider, reject_by_annotation)[0] if is_raw else whole[:, wider]
+            _stretches(inst, channels, wider, reject_by_annotation)[0]
+            if is_raw
+            else whole[:, wider]
         )
         basis = open_subspace(
             np.concatenate(around) / units, _removable(info, names, kinds) * units

@@ -143,7 +143,8 @@ class Accumulator(Picklable):
         method leaves out the average row, and allows for autocorrelation by counting fewer rows.
         """
         own = {"missing": self.missing, "half_life": self.half_life}
-        if early := sorted(own.keys() & given.keys()):
+        early = sorted(own.keys() & given.keys())
+        if early:
             raise TypeError(f"{early[0]}= acts as the rows come in; pass it to Accumulator()")
         options = resolve_options(Source.MOMENTS, method=method, **own, **given)
         if self._moments is None:

@@ -185,7 +185,10 @@ def test_distances_keep_their_digits_beside_huge_spikes(spike, rng):
     direction = np.linalg.qr(rng.normal(size=(20, 1))).Q[:, 0]
     fit = sh.shrink(np.eye(20) + spike**2 * np.outer(direction, direction), 10**6, noise=1.0)
     variance, (vector,) = fit.components(1)
-    assert_allclose(fit.mahalanobis(vector * variance**0.5), 1, rtol=1e-8)
+    # Just below MOST_CONDITION the quicker sum is taken, which has nine digits.
+    assert_allclose(
+        fit.mahalanobis(vector * variance**0.5), 1, rtol=1e-8 if spike == 900 else 1e-11
+    )
 
 
 def test_dates_follow_the_items_of_a_batch(rng, tmp_path):

@@ -1,6 +1,5 @@
 import multiprocessing
 import os
-import platform
 import signal
 import subprocess
 import sys
@@ -75,7 +74,7 @@ def test_minus_one_means_all_cores_for_the_dense_step_too(monkeypatch):
     limits, held_at = [], parallel._limit.held_at
     monkeypatch.setattr(parallel._limit, "held_at", lambda n: limits.append(n) or held_at(n))
     np.asarray(sh.estimate(np.tile(X, (3, 1, 1)), workers=-1))
-    assert limits == [1, 1]
+    assert set(limits) == {1} and len(limits) > 2
 
 
 def test_ctrl_c_stops_a_long_batch(request):
@@ -109,16 +108,65 @@ def test_working_memory_does_not_grow_with_the_batch():
     assert peak(5000) < 1.3 * peak(1500)
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It is about glibc's allocator.")
-def test_a_batch_reuses_its_memory():
-    code = """
-import resource, numpy, shrinkage
-X = numpy.random.default_rng(0).standard_normal((400, 128, 8))
-for _ in range(6):
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    shrinkage.estimate(X, workers=1)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
-"""
+def test_the_limit_on_threads_reaches_every_worker():
+    """With OpenMP, as in conda-forge's OpenBLAS, a new thread starts without any limit."""
+    if parallel._limit.allowed() < 2:
+        pytest.skip("It takes two threads.")
+    both = threading.Barrier(2, timeout=60)
+    seen = []
+
+    def task(chunk):
+        both.wait()
+        seen.extend(lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas")
+
+    before = threadpool_info()
+    parallel.run_chunks(task, 2, 1)
+    assert set(seen) <= {1}
+    assert threadpool_info() == before
+
+
+def output_of(code):
     env = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, env=env)
-    assert int(done.stdout) < 300  # page faults; without reuse there are thousands
+    return done.stdout.decode().strip()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_freed_memory_still_goes_back_to_the_system_after_an_import():
+    code = """
+import numpy, shrinkage
+def megabytes():
+    return int(open("/proc/self/statm").read().split()[1]) * __import__("mmap").PAGESIZE / 2**20
+before = megabytes()
+arrays = [numpy.ones(1 << 20) for _ in range(20)]
+del arrays[:-1]
+print(megabytes() - before)
+"""
+    assert float(output_of(code)) < 40  # One array of 8 MB is alive, out of 160.
+
+
+def test_an_import_changes_no_setting():
+    code = """
+import gc, locale, logging, os, signal, sys, threading, warnings
+import numba, numpy, scipy.linalg, scipy.optimize, scipy.special, scipy.stats, threadpoolctl
+def settings():
+    return {
+        "warnings": list(warnings.filters),
+        "environment": dict(os.environ),
+        "locale": locale.setlocale(locale.LC_ALL),
+        "numba": {key: value for key, value in vars(numba.config).items() if key.isupper()},
+        "numpy": (numpy.geterr(), numpy.get_printoptions(), numpy.random.get_state()[1].tolist()),
+        "BLAS": threadpoolctl.threadpool_info(),
+        "threads": threading.active_count(),
+        "collector": (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
+        "imports": (list(sys.path), list(sys.meta_path), sys.getrecursionlimit()),
+        "handlers": (list(logging.root.handlers), signal.getsignal(signal.SIGINT), sys.excepthook),
+    }
+before = settings()
+modules = dict(sys.modules)
+import shrinkage
+print(*[name for name, value in settings().items() if value != before[name]])
+print(*[name for name, module in modules.items() if sys.modules[name] is not module])
+print(*sys.modules.keys() & {"pandas", "polars", "pyarrow", "narwhals", "sklearn", "dask"})
+"""
+    assert output_of(code) == ""

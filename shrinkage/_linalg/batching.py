@@ -13,10 +13,6 @@ from shrinkage._support.parallel import Progress, run_chunks
 CHUNK_VALUES = 1 << 18
 FEWEST_SMALL = 16  # Small matrices go in at least this many at a time, to fill the SIMD lanes.
 
-# glibc gives freed memory back to the system unless it has seen a block of half that size freed, up
-# to 32 MiB. Each chunk would then fault all its pages in again, which takes a third of its time.
-np.empty(31 << 20, np.uint8)  # test_a_batch_reuses_its_memory
-
 
 def chunk_size(values: int) -> int:
     """How many items to take at once, if each needs room for so many values."""
@@ -57,7 +53,8 @@ def fit_batch(
     progress: Progress,
 ) -> Factors:
     """Gather the factors of every item of `array`, of shape (..., rows, p) or (..., p, p)."""
-    batch, (rows, p) = array.shape[:-2], array.shape[-2:]
+    batch = array.shape[:-2]
+    rows, p = array.shape[-2:]
     total = math.prod(batch)
     if 0 < total <= most:
         parts = []

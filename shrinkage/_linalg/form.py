@@ -57,16 +57,17 @@ class Form(NamedTuple):
 
     @classmethod
     def of(cls, fit: Factors) -> "Form":
-        parents, slopes = fit.parents, fit.slopes
-        forest = None if parents is None or slopes is None else Forest(parents, slopes)
+        forest = None
+        if fit.parents is not None and fit.slopes is not None:
+            forest = Forest(fit.parents, fit.slopes)
         return cls(fit.vectors, fit.values, fit.floor, fit.scales, fit.band, forest)
 
     @classmethod
     def of_band(cls, band: Any) -> "Form":
         """The covariance that a flat batch of band matrices whitens."""
         items, p, _ = band.shape
-        none = np.empty((items, 0, p), band.dtype), np.empty((items, 0))
-        return cls(*none, np.ones(items), np.ones((items, p)), band)
+        no_vectors = np.empty((items, 0, p), band.dtype)
+        return cls(no_vectors, np.empty((items, 0)), np.ones(items), np.ones((items, p)), band)
 
     @property
     def is_plain(self) -> bool:
@@ -111,19 +112,23 @@ class Form(NamedTuple):
     def distances(self, rows: Array) -> Array:
         """x′Mx for rows (..., m, p): on an inverse, the squared Mahalanobis distances."""
         floor = self.floor[..., None]
-        if (floor > MOST_CONDITION * self.values).any():
-            white = self.root_adjoint(rows)
-            return np.vecdot(white, white).real
         scaled = np.ascontiguousarray(self._enter(rows))
         along = scaled @ self.vectors.conj().mT
-        excess = (self.values - floor).repeat(along.itemsize // 8, -1)
+        gains = self.values - floor
+        if (floor > MOST_CONDITION * self.values).any():
+            # Take the vectors' parts out of the rows, so that only positive terms are added.
+            scaled = scaled - along @ self.vectors
+            gains = self.values
         # Real and imaginary parts are squared alike, and in place, since fresh memory is slow.
-        parts, scaled = along.view(float), scaled.view(float)
-        total = (np.square(parts, out=parts) @ excess[..., None])[..., 0]
+        gains = gains.repeat(along.itemsize // 8, -1)
+        parts = along.view(float)
+        scaled = scaled.view(float)
+        total = (np.square(parts, out=parts) @ gains[..., None])[..., 0]
         return total + floor * np.einsum("...i,...i", scaled, scaled)
 
     def dense(self, workers: int | None = None) -> Array:
-        shape = (*self.scales.shape, p := self.scales.shape[-1])
+        p = self.scales.shape[-1]
+        shape = (*self.scales.shape, p)
         if self.band is None:
             excess = self.values - self.floor[..., None]
             matrices = expand(self.vectors, excess, self.floor, self.scales, workers).reshape(shape)
@@ -144,7 +149,8 @@ class Form(NamedTuple):
 
     def diagonal(self) -> Array:
         """Of a form that is not both inverted and banded."""
-        vectors, floor, scales = self.vectors, self.floor[..., None], self.scales
+        floor = self.floor[..., None]
+        scales = self.scales
         if self.forest:
             squares = power(self.forest.slopes) * (-1 if self.inverted else 1)
             noise = Forest(self.forest.parents, squares).times(
@@ -153,22 +159,28 @@ class Form(NamedTuple):
         elif self.band is not None:
             noise = filtered_variances(_flat(self.band, 2), _flat(floor * scales**2, 1))
         else:
-            return diagonal_of(vectors, self.values, self.floor) * scales**2
-        spikes = diagonal_of(self.leave(vectors), self.values - floor, np.zeros(()))
+            return diagonal_of(self.vectors, self.values, self.floor) * scales**2
+        spikes = diagonal_of(self.leave(self.vectors), self.values - floor, np.zeros(()))
         return spikes + noise.reshape(scales.shape)
 
     def item(self, place: tuple[Any, ...]) -> "Form":
-        floor, band = np.asarray(self.floor[place]), None if self.band is None else self.band[place]
-        vectors, values, scales = self.vectors[place], self.values[place], self.scales[place]
-        forest = self.forest and self.forest.take(place)
-        return Form(vectors, values, floor, scales, band, forest, self.inverted)
+        return Form(
+            self.vectors[place],
+            self.values[place],
+            np.asarray(self.floor[place]),
+            self.scales[place],
+            None if self.band is None else self.band[place],
+            self.forest and self.forest.take(place),
+            self.inverted,
+        )
 
     def volume(self) -> tuple[Array, Array]:
         """The log of the product of the non-zero eigenvalues, and their number."""
-        values, floor, scales, band = self.values, self.floor, self.scales, self.band
-        p, k = scales.shape[-1], values.shape[-1]
+        values = self.values
+        floor = self.floor
+        k, p = self.vectors.shape[-2:]
         logs = np.log(values, out=np.zeros_like(values), where=values > 0).sum(-1)
-        spreads = scales if band is None else scales / band[..., 0].real
+        spreads = self.scales if self.band is None else self.scales / self.band[..., 0].real
         logdet = np.array(
             logs + (p - k) * np.log(np.where(floor > 0, floor, 1)) + 2 * np.log(spreads).sum(-1)
         )

@@ -16,7 +16,8 @@ def _by_label(keys: list[Any], labels: Any) -> Array | None:
         return None
     # pandas also understands a date as text, and the first levels of a MultiIndex.
     find = getattr(labels, "get_loc", None) or {name: i for i, name in enumerate(labels)}.get
-    if unknown := [key for key in keys if key not in labels]:
+    unknown = [key for key in keys if key not in labels]
+    if unknown:
         raise KeyError(f"the estimate has no column {listed(unknown)}")
     places = np.arange(len(labels))
     return np.hstack([places[find(key)] for key in keys])
@@ -37,14 +38,17 @@ def column_positions(columns: Any, labels: Any, p: int) -> Array:
         return column_positions(np.flatnonzero(mask), None, p)
     places = None if labels is None else _by_label(keys, labels)
     if places is None:
-        if odd := [key for key in keys if not isinstance(key, int | np.integer)]:
-            raise TypeError(f"the estimate has no labels, so select by position; got {odd[0]!r}")
-        if outside := [key for key in keys if not -p <= key < p]:
+        names = [key for key in keys if not isinstance(key, int | np.integer)]
+        if names:
+            raise TypeError(f"the estimate has no labels, so select by position; got {names[0]!r}")
+        outside = [key for key in keys if not -p <= key < p]
+        if outside:
             raise IndexError(f"the estimate has {p} columns, and so no column {listed(outside)}")
         places = np.array(keys, int) % p
-    if (twice := np.flatnonzero(np.bincount(places) > 1)).size:
-        names = twice if labels is None else labels[twice]
-        raise ValueError(f"selecting {listed(names)} twice would make the estimate singular")
+    twice = np.flatnonzero(np.bincount(places) > 1)
+    if twice.size:
+        repeated = twice if labels is None else labels[twice]
+        raise ValueError(f"selecting {listed(repeated)} twice would make the estimate singular")
     return places
 
 

@@ -16,7 +16,8 @@ from shrinkage._result.stored_labels import decode_labels, encode_labels
 from shrinkage._support.atomic import replacing
 from shrinkage._support.options import Options
 
-FORMAT, VERSION = "shrinkage.Covariance", 2
+FORMAT = "shrinkage.Covariance"
+VERSION = 2
 FINDING = "findings."
 # What zipfile, numpy and json raise on bytes that are not what was written.
 _DAMAGE = (
@@ -83,7 +84,8 @@ def _check(fit: Factors, options: Options) -> None:
         raise ValueError("a variance is negative")
     if fit.band is not None and fit.parents is not None:
         raise ValueError("it has both a band matrix and links")
-    if forest := Form.of(fit).forest:
+    forest = Form.of(fit).forest
+    if forest:
         if ((forest.parents < 0) | (forest.parents >= p)).any():
             raise ValueError("a column is linked to one that is not there")
         forest.links()  # refuses a cycle
@@ -104,7 +106,8 @@ def _contents(archive: Any) -> Stored:
         )
     arrays = {name: archive[name] for name in header["arrays"]}
     found = {n.removeprefix(FINDING): arrays.pop(n) for n in list(arrays) if n.startswith(FINDING)}
-    fit, options = Factors(**arrays, findings=found), Options(**header["options"])
+    fit = Factors(**arrays, findings=found)
+    options = Options(**header["options"])
     _check(fit, options)
     labels = decode_labels(header["labels"])
     if labels is not None and len(labels) != fit.scales.shape[-1]:

@@ -53,13 +53,16 @@ def _encode_level(index: Any) -> dict[str, Any]:
 
 
 def _decode_level(level: dict[str, Any], pandas: Any) -> Any:
-    values, dtype = [_decode(value) for value in level["values"]], level["dtype"]
+    values = [_decode(value) for value in level["values"]]
+    dtype = level["dtype"]
     if dtype == "category":
         categories = _decode_level(level["categories"], pandas)
-        values, dtype = pandas.Categorical.from_codes(values, categories, level["ordered"]), None
+        values = pandas.Categorical.from_codes(values, categories, level["ordered"])
+        dtype = None
     elif dtype.startswith("interval"):
         ends = (_decode_level(level[end], pandas) for end in ("left", "right"))
-        values, dtype = pandas.IntervalIndex.from_arrays(*ends, level["closed"]), None
+        values = pandas.IntervalIndex.from_arrays(*ends, level["closed"])
+        dtype = None
     elif dtype.startswith("period"):
         values = pandas.arrays.PeriodArray(np.array(values, np.int64), dtype)
     return pandas.Index(values, dtype, name=_decode(level["name"]), tupleize_cols=False)

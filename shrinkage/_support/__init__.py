@@ -1,1 +1,1 @@
-"""Checks, options, labels, weights, threads and files."""
+"""Checks, options, weights, threads and files."""

@@ -20,7 +20,9 @@ class ItemError(ValueError):
 
     def __init__(self, fault: str, item: int = 0, batch: tuple[int, ...] = ()) -> None:
         super().__init__(fault, item, batch)
-        self.fault, self.item, self.batch = fault, item, batch
+        self.fault = fault
+        self.item = item
+        self.batch = batch
 
     def __str__(self) -> str:
         if not self.batch:

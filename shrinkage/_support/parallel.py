@@ -25,18 +25,19 @@ _local = threading.local()
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries(interface: str) -> Any:
+    return ThreadpoolController().select(user_api=interface)
 
 
 def _blas_threads() -> list[int]:
-    return [blas.num_threads for blas in _blas().lib_controllers]
+    return [blas.num_threads for blas in _libraries("blas").lib_controllers]
 
 
 class _BlasLimit:
-    """BLAS's thread count is global, and only the thread that changed it can change it back.
+    """Most builds of BLAS have one thread count for the process, and OpenMP one for each thread.
 
-    So of overlapping calls the first holds the limit, and the others leave it alone.
+    Of overlapping calls, the first holds the process's limit and the others leave it alone. Every
+    thread that works sets its own limit on OpenMP; test_the_limit_on_threads_reaches_every_worker.
     """
 
     def __init__(self) -> None:
@@ -46,22 +47,29 @@ class _BlasLimit:
 
     def allowed(self) -> int:
         """The most threads that the user's own limits allow."""
-        return self.before or min([usable_cores(), *_blas_threads()])
+        own = getattr(_local, "allowed", None)
+        return own or self.before or min([usable_cores(), *_blas_threads()])
 
     @contextmanager
     def held_at(self, threads: int) -> Iterator[None]:
+        allowed = self.allowed()
+        threads = min(threads, allowed)
         with ExitStack() as stack:
             if self.lock.acquire(blocking=False):
                 stack.callback(self.lock.release)
                 stack.callback(setattr, self, "before", None)
-                self.before = self.allowed()
-                self.limiter = stack.enter_context(_blas().limit(limits=min(threads, self.before)))
+                self.before = allowed
+                self.limiter = stack.enter_context(_libraries("blas").limit(limits=threads))
+            stack.enter_context(_libraries("openmp").limit(limits=threads))
+            stack.callback(setattr, _local, "allowed", getattr(_local, "allowed", None))
+            _local.allowed = threads
             yield
 
     def forget_other_threads(self) -> None:
         if self.before and self.limiter:
             self.limiter.restore_original_limits()
-        self.lock, self.before = threading.Lock(), None
+        self.lock = threading.Lock()
+        self.before = None
 
 
 _limit = _BlasLimit()
@@ -107,21 +115,23 @@ def run_chunks(
     count = min(count + count % 2 * (count > 1), total)  # An even number shares out better.
     report = show_progress if progress is True else progress
     errors: dict[int, BaseException] = {}
-    lock, done = threading.Lock(), 0
-    allowed = getattr(_local, "allowed", None) or _limit.allowed()
+    lock = threading.Lock()
+    done = 0
+    allowed = _limit.allowed()
     allowed = min(workers or allowed, allowed)
     threads = min(allowed, count)
     inner = 1 if threads > 1 else allowed
-    pending: SimpleQueue[int] = SimpleQueue()
-    for index in range(count + threads):  # Each thread stops at an index past the end.
+    pending: SimpleQueue[Any] = SimpleQueue()
+    for index in [*range(count), *[None] * threads]:  # Each thread stops at a None.
         pending.put(index)
 
     def work() -> None:
         nonlocal done
-        outer, _local.allowed = getattr(_local, "allowed", None), inner
         index = count
         try:
-            while not errors and (index := pending.get()) < count:
+            for index in iter(pending.get, None):
+                if errors and index > min(errors.copy()):  # An earlier slice must still be tried.
+                    return
                 chunk = slice(total * index // count, total * (index + 1) // count)
                 task(chunk)
                 if report:
@@ -130,12 +140,11 @@ def run_chunks(
                         report(done, total)
         except BaseException as error:
             errors[index if isinstance(error, Exception) else -1] = error
-        finally:
-            _local.allowed = outer
 
+    limited_work = _limit.held_at(inner)(work)
     with _limit.held_at(inner), ThreadPoolExecutor(threads) as pool:
         for _ in range(threads - 1):
-            pool.submit(work)
+            pool.submit(limited_work)
         work()
     if errors:
         raise errors[min(errors)]

@@ -11,7 +11,9 @@ _PACKAGE = str(Path(__file__).parents[1])
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep the call."""
-    level, frame = 1, _getframe()
+    level = 1
+    frame = _getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, ShrinkageWarning, stacklevel=level)

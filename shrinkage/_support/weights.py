@@ -52,7 +52,8 @@ class Weights(NamedTuple):
     @property
     def segment_places(self) -> Array:
         """Each row's place in its segment."""
-        places, lengths = np.arange(self.values.shape[1]), self.segment_lengths
+        places = np.arange(self.values.shape[1])
+        lengths = self.segment_lengths
         if self.bounds.shape[1] == 2:
             return places[None]
         middles = self.segment_sums(1.0 * (self.values > 0) * places) / lengths
@@ -84,7 +85,8 @@ def weigh(raw: Array, segments: Segments | None = None) -> Weights:
         )
     values = raw / largest
     used = values > NEGLIGIBLE
-    count, positions = np.count_nonzero(used, -1), None if order is None else order[None]
+    count = np.count_nonzero(used, -1)
+    positions = None if order is None else order[None]
     if cuts is None:
         bounds = count[:, None] * np.arange(2)
     else:

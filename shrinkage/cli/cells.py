@@ -12,13 +12,21 @@ import polars as pl
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.date_patterns import LOOKS_DATED
 
-Chunk = tuple[Array, pl.Series]  # each row's number in the file, and the list of its cells
 Parser = Callable[[pl.Series], tuple[Array, Array]]
 THREADS = 2  # One thread splits about as fast as two parse.
 EMPTY, MISSING, NUMBER, TEXT, FAULT = range(5)
 GAP = r"(?i)^(n/?a|#n/a.*|<na>|nan|null|none|--?|[–—?]|\.\.?)$"
 # Such as "1.5 kg", Excel's #REF!, or a number with the other decimal mark.
 MEANT_AS_NUMBER = r"^([-+<>~]?(\d*[.,]\d+\s?[^\d\s]{0,4}|\d+\s[^\d\s]{1,4})|#[A-Z/0]+[!?])$"
+
+
+class Chunk(NamedTuple):
+    lines: Array  # each row's number in the file
+    rows: pl.Series  # the list of its cells
+
+
+def matches(text: pl.Series, pattern: str) -> Array:
+    return text.str.contains(pattern).to_numpy(writable=True)
 
 
 def spelling(mark: str) -> str:
@@ -29,29 +37,40 @@ def spelling(mark: str) -> str:
     return rf"^\s*({amount}|[$€£¥]?\s*\({amount}\)%?)\s*$"
 
 
+def _parse_formatted(
+    cells: pl.Series, mark: str, gaps: list[str], dash: bool
+) -> tuple[Array, Array]:
+    """As `parse`, for the few cells that are no plain numbers: $1,200, (3.5), 4%, n/a or text."""
+    is_number = matches(cells, spelling(mark))
+    formatted = cells.filter(is_number)
+    digits = formatted.str.replace("[(−]", "-").str.replace_all(f"[^-+0-9eE{mark}]", "")
+    numbers = digits.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+    values = np.full(len(cells), np.nan)
+    values[is_number] = numbers / np.where(matches(formatted, "%"), 100, 1)
+    values[matches(cells, r"(?i)^(false|[$€£¥]\s*-|-\s*[$€£¥]" + "|-" * dash + ")$")] = 0
+    values[matches(cells, "(?i)^true$")] = 1
+    is_fault = matches(cells, MEANT_AS_NUMBER) & ~is_number
+    is_fault[is_fault] = ~matches(cells.filter(is_fault), LOOKS_DATED)  # but not 2021 Jan
+    tests = [cells == "", cells.is_in(gaps), ~np.isnan(values), matches(cells, GAP), is_fault]
+    kinds = np.select(list(map(np.asarray, tests)), [EMPTY, MISSING, NUMBER, MISSING, FAULT], TEXT)
+    return np.where(kinds == NUMBER, values, np.nan), kinds
+
+
 def parse(cells: pl.Series, mark: str, gaps: list[str], dash: bool) -> tuple[Array, Array]:
     """The values and kinds of `cells`. With `dash`, a lone "-" is an accountant's zero."""
     plain = cells if mark == "." else cells.str.replace_many([".", ","], ["!", "."])
-    padded = plain.tail(1000).str.contains(r"^ | $").any()  # Only a shortcut: see `dressed`.
-    plain = plain.str.strip_chars() if padded else plain
+    if matches(plain.tail(1000), r"^ | $").any():  # Only a shortcut: the rest are stripped below.
+        plain = plain.str.strip_chars()
     values = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
     kinds = np.full(len(cells), NUMBER, np.uint8)
-    kinds[odd := np.flatnonzero(np.isnan(values))] = TEXT
-    # Dates and times are the bulk of the text, and are none of what follows.
-    unsure = ~(rest := cells[odd]).str.contains(r"[0-9][-/:][0-9]") | rest.is_in(gaps)
-    odd, rest = odd[unsure.to_numpy()], rest.filter(unsure).str.strip_chars()
-    dressed = rest.filter(fits := rest.str.contains(spelling(mark)))
-    bare = dressed.str.replace("[(−]", "-").str.replace_all(f"[^-+0-9eE{mark}]", "")
-    values[odd[fits]] = bare.str.replace(",", ".").cast(pl.Float64, strict=False)
-    values[odd[fits][dressed.str.contains("%")]] /= 100
-    values[odd[rest.str.contains(r"(?i)^(false|[$€£¥]\s*-|-\s*[$€£¥]" + "|-" * dash + ")$")]] = 0
-    values[odd[rest.str.contains("(?i)^true$")]] = 1
-    kinds[odd[~np.isnan(values[odd])]] = NUMBER
-    meant = rest.filter(near := rest.str.contains(MEANT_AS_NUMBER) & ~fits)
-    kinds[odd[near][~meant.str.contains(LOOKS_DATED)]] = FAULT  # but not 2021 Jan
-    kinds[odd[np.isnan(values[odd]) & rest.str.contains(GAP).to_numpy()]] = MISSING
-    kinds[odd[rest.is_in(gaps)]], kinds[odd[rest == ""]] = MISSING, EMPTY
-    values[odd[kinds[odd] != NUMBER]] = np.nan
+    others = np.flatnonzero(np.isnan(values))
+    kinds[others] = TEXT
+    # Dates and times are the bulk of the text, and need no closer look.
+    text = cells[others]
+    unsure = others[~matches(text, r"[0-9][-/:][0-9]") | text.is_in(gaps).to_numpy()]
+    values[unsure], kinds[unsure] = _parse_formatted(
+        cells[unsure].str.strip_chars(), mark, gaps, dash
+    )
     return values, kinds
 
 
@@ -83,32 +102,38 @@ class Cells(NamedTuple):
 
 def _lay_out(chunk: Chunk, width: int, parser: Parser) -> tuple[Cells, Array]:
     """A chunk's cells, cut or padded to `width`, and the length of each row."""
-    lines, cells, counts = chunk[0], chunk[1].explode(), chunk[1].list.len().to_numpy().astype(int)
-    (values, kinds), starts = parser(cells), counts.cumsum() - counts
-    kept = kinds >= TEXT  # and labels such as NA or 0050, which only look like gaps or numbers
-    kept[starts] |= cells[starts].str.contains(r"^(NA|0\d+)$").to_numpy()
-    row = np.searchsorted(starts, at := np.flatnonzero(kept), "right") - 1
+    cells = chunk.rows.explode()
+    counts = chunk.rows.list.len().to_numpy().astype(int)
+    starts = counts.cumsum() - counts
+    values, kinds = parser(cells)
+    is_word = kinds >= TEXT
+    # Labels such as NA or 0050 only look like gaps or numbers.
+    is_word[starts] |= matches(cells[starts], r"^(NA|0\d+)$")
+    at = np.flatnonzero(is_word)
+    row = np.searchsorted(starts, at, "right") - 1
     word = cells[at].str.strip_chars() + ""  # The copy lets the chunk go.
-    words = pl.DataFrame({"line": lines[row], "column": at - starts[row], "word": word})
+    words = pl.DataFrame({"line": chunk.lines[row], "column": at - starts[row], "word": word})
     if (counts != width).any():
         column = np.arange(len(cells)) - np.repeat(starts, counts)
         ends = np.maximum.reduceat((column + 1) * (kinds != EMPTY), starts)
-        at = np.where(np.arange(width) < counts[:, None], starts[:, None] + np.arange(width), -1)
-        values, kinds = np.append(values, np.nan)[at], np.append(kinds, np.uint8(EMPTY))[at]
+        columns = np.arange(width)
+        at = np.where(columns < counts[:, None], starts[:, None] + columns, -1)
+        values = np.append(values, np.nan)[at]
+        kinds = np.append(kinds, np.uint8(EMPTY))[at]
         counts = np.maximum(counts.clip(max=width), ends)  # Empty cells past the end are none.
-    return Cells(lines, values, kinds, words), counts.astype(np.int32)
+    return Cells(chunk.lines, values, kinds, words), counts.astype(np.int32)
 
 
 def gather(top: Chunk, rest: Iterable[Chunk], parser: Parser) -> tuple[Cells, Array]:
     """A file's cells, at the width of the rows that hold most numbers; and each row's length."""
-    counts = top[1].list.len().to_numpy().astype(int)
-    numbers = np.add.reduceat(
-        parser(top[1].explode())[1] == NUMBER, counts.cumsum() - counts, dtype=int
-    )
+    counts = top.rows.list.len().to_numpy().astype(int)
+    _, kinds = parser(top.rows.explode())
+    numbers = np.add.reduceat(kinds == NUMBER, counts.cumsum() - counts, dtype=int)
     width = max(1, int(np.bincount(counts, numbers**2).argmax()))  # Short settings weigh little.
-    buffers, words, chunks = [bytearray() for _ in range(4)], [], chain([top], rest)
+    buffers = [bytearray() for _ in range(4)]
+    words = []
     with ThreadPoolExecutor(THREADS) as pool:
-        jobs = (pool.submit(_lay_out, chunk, width, parser) for chunk in chunks)
+        jobs = (pool.submit(_lay_out, chunk, width, parser) for chunk in chain([top], rest))
         ahead = deque(islice(jobs, THREADS))
         while ahead:
             ahead.extend(islice(jobs, 1))

@@ -12,7 +12,7 @@ from typing import TextIO
 import numpy as np
 import polars as pl
 
-from shrinkage.cli.cells import Chunk, spelling
+from shrinkage.cli.cells import Chunk, matches, spelling
 
 CHUNK = 1 << 21  # characters; parsing takes some twenty times as many bytes
 JOINT = "\x1f"  # ASCII's own separator of cells
@@ -27,10 +27,10 @@ def _delimiter(text: str, arguments: Namespace) -> str:
     def covered(delimiter: str) -> float:
         rows = csv.reader(lines[len(lines) // 2 :][:30], delimiter=delimiter, skipinitialspace=True)
         cells = pl.Series([cell for row in rows if row[1:] for cell in row], dtype=pl.String)
-        fits = cells.str.contains(spelling(".")) | cells.str.contains(spelling(","))
+        fits = matches(cells, f"{spelling('.')}|{spelling(',')}")
         return sum(len(cell.strip()) for cell in cells.filter(fits))
 
-    pairs = pl.Series(lines, dtype=pl.String).str.contains(r"^-?\d+(,\d+)?$").arg_true()
+    pairs = [i for i, line in enumerate(lines) if re.fullmatch(r"-?\d+(,\d+)?", line)]
     if covered(",") and 2 * len(pairs) > len(lines) and "," not in lines[max(pairs[0] - 1, 0)]:
         if not arguments.decimal:  # It may be one named column.
             raise ValueError(f"its commas may be separators or decimals; {ASK}")
@@ -40,20 +40,23 @@ def _delimiter(text: str, arguments: Namespace) -> str:
 
 def decimal_mark(rows: pl.Series, delimiter: str) -> str:
     cells = pl.DataFrame({"cell": rows, "at": pl.int_ranges(rows.list.len(), eager=True)})
-    cells, cell = cells.explode("cell", "at").tail(20_000), pl.col("cell")
-    point, comma = cell.str.contains(spelling(".")), cell.str.contains(spelling(","))
+    cells = cells.explode("cell", "at").tail(20_000)
+    cell = pl.col("cell")
+    is_first = pl.col("at") == 0
+    fits_point = cell.str.contains(spelling("."))
+    fits_comma = cell.str.contains(spelling(","))
+    has_comma = cell.str.contains(",")
     # A time stamp in the first column may keep its point among decimal commas.
-    counts = (pl.col("at") > 0) | (delimiter != ";") | ~cell.str.contains(",").any()
-    points, commas = cells.select(a=point & ~comma & counts, b=comma & ~point).sum().row(0)
+    may_be_stamp = is_first & (delimiter == ";") & has_comma.any()
+    votes = cells.select(a=fits_point & ~fits_comma & ~may_be_stamp, b=fits_comma & ~fits_point)
+    points, commas = votes.sum().row(0)
     # Fixed decimals seldom stand beside whole numbers, but thousands do.
     whole = cell.str.contains(r"^-?\d+$")
-    index = (cell.filter(whole).cast(pl.Float64, strict=False).diff() >= 0).all().over("at") & (
-        pl.col("at") == 0
-    )
-    mixed = (whole & ~index).any() | whole.any().over("at") | (delimiter == ";")
+    rises = (cell.filter(whole).cast(pl.Float64, strict=False).diff() >= 0).all().over("at")
+    mixed = (whole & ~(is_first & rises)).any() | whole.any().over("at") | (delimiter == ";")
     dotted = mixed & cell.str.contains(r"\.") & (delimiter != ",")
-    doubtful = cells.filter(point, comma, cell.str.contains(",") | dotted)
-    if len(doubtful) and not points + commas:
+    doubtful = cells.filter(fits_point, fits_comma, has_comma | dotted)
+    if len(doubtful) and not (points or commas):
         raise ValueError(f"{doubtful['cell'][0]!r} may have decimals or thousands; {ASK}")
     return "," if commas > points else "."
 
@@ -62,20 +65,27 @@ def _split_quoted(source: Iterator[str], count: int, delimiter: str, done: int) 
     """Split `count` lines, or more if a quoted cell runs on past the last."""
     if delimiter == " ":
         source = (line.expandtabs(1).strip() + "\n" for line in source)
-    reader, rows = csv.reader(source, delimiter=delimiter, skipinitialspace=True), {}
-    swallowed = re.compile(rf"\n[^{JOINT}]*\d{re.escape(delimiter)}\s*-?\d")
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    numbers_in_quotes = re.compile(rf"\n[^{JOINT}]*\d{re.escape(delimiter)}\s*-?\d")
     csv.field_size_limit(2**31 - 1)
-    while (line := reader.line_num) < count:
-        rows[reader.line_num] = row = JOINT.join(next(reader))
-        if reader.line_num > line + 1 and swallowed.search(row):
-            raise ValueError(f"row {done + line + 1} leaves a quotation mark open")
-    return np.array(list(rows)), pl.Series(list(rows.values())).str.split(JOINT)
+    rows = {}
+    while reader.line_num < count:
+        first = reader.line_num + 1
+        row = JOINT.join(next(reader))
+        if reader.line_num > first and numbers_in_quotes.search(row):
+            raise ValueError(f"row {done + first} leaves a quotation mark open")
+        rows[done + reader.line_num] = row
+    return Chunk(np.array(list(rows)), pl.Series(list(rows.values())).str.split(JOINT))
 
 
 def split(stream: TextIO, arguments: Namespace) -> Iterator[Chunk]:
-    done, last = len(list(islice(stream, arguments.skip_rows))), arguments.last_row or sys.maxsize
-    # A header alone may fill a chunk, so two more lines come with it.
-    while done < last and (text := stream.read(CHUNK) + "".join(islice(stream, 3))):
+    done = len(list(islice(stream, arguments.skip_rows)))
+    last = arguments.last_row or sys.maxsize
+    while done < last:
+        # A header alone may fill a chunk, so two more lines come with it.
+        text = stream.read(CHUNK) + "".join(islice(stream, 3))
+        if not text:
+            return
         if "\0" in text:
             raise UnicodeError("it holds null bytes")
         mark = arguments.delimiter = arguments.delimiter or _delimiter(text, arguments)
@@ -83,11 +93,10 @@ def split(stream: TextIO, arguments: Namespace) -> Iterator[Chunk]:
         quoted = "".join(parts[1::2])
         if mark == " " or "\n" in quoted or mark in quoted or "" in parts[2:-1:2]:
             lines = io.StringIO(text).readlines()
-            count = min(len(lines), last - done)
-            ends, rows = _split_quoted(chain(lines, stream), count, mark, done)
+            chunk = _split_quoted(chain(lines, stream), min(len(lines), last - done), mark, done)
         else:  # No quotation mark protects anything.
             whole = pl.Series(["".join(parts).removesuffix("\n")])
             rows = whole.str.split("\n")[0].head(last - done).str.split(mark)
-            ends = np.arange(1, len(rows) + 1)
-        yield done + ends, rows
-        done += int(ends[-1])
+            chunk = Chunk(np.arange(len(rows)) + done + 1, rows)
+        yield chunk
+        done = int(chunk.lines[-1])

@@ -32,12 +32,13 @@ def _unzip(path: Any, mode: str) -> Any:
 
 
 def _table(chunks: Iterator[Chunk], arguments: Namespace, notes: list[str]) -> Cells:
-    if (top := next(chunks, None)) is None or not top[1].explode().str.contains(r"\S").any():
+    top = next(chunks, None)
+    if top is None or not top.rows.explode().str.contains(r"\S").any():
         raise ValueError("the file is empty")
-    mark = arguments.decimal or decimal_mark(top[1], arguments.delimiter)
-    dash = top[1].explode().str.contains(ACCOUNTING).any()
+    mark = arguments.decimal or decimal_mark(top.rows, arguments.delimiter)
+    dash = top.rows.explode().str.contains(ACCOUNTING).any()
     cells, lengths = gather(top, chunks, partial(parse, mark=mark, gaps=arguments.na, dash=dash))
-    return cut_table(cells, lengths, top[1], arguments.header, notes)
+    return cut_table(cells, lengths, top.rows, arguments.header, notes)
 
 
 def read_text(arguments: Namespace, notes: list[str]) -> Cells:
@@ -52,20 +53,30 @@ def _holds_numbers(rows: list[list[Any]]) -> bool:
     return sum(any(type(x) in (int, float) for x in row) for row in rows) > 1
 
 
+def _as_text(cell: Any) -> str:
+    """As a CSV file would have it. An error has its text in `value`."""
+    return str(getattr(cell, "value", cell)).removesuffix(".0")
+
+
 def read_workbook(arguments: Namespace, notes: list[str]) -> Cells:
     with needs("files"):
         from python_calamine import CalamineWorkbook
     with arguments.file.open("rb") as stream:
-        book = CalamineWorkbook.from_filelike(stream)
+        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
     names = [name for name in book.sheet_names if name.lower() == (arguments.sheet or name).lower()]
-    every = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
-    sheets = [rows for rows in every if not names[1:] or _holds_numbers(rows)]
+    # Without `preserve_errors`, the like of #DIV/0! would pass for an empty cell.
+    sheets = [
+        book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
+        for name in names
+    ]
+    sheets = [rows for rows in sheets if len(names) == 1 or _holds_numbers(rows)]
     if len(sheets) != 1:
         raise ValueError(f"choose a sheet with --sheet: {', '.join(book.sheet_names)}")
     rows = sheets[0][arguments.skip_rows : arguments.last_row]
-    text = pl.Series([[str(x).removesuffix(".0") for x in row] for row in rows], dtype=pl.List(str))
+    text = pl.Series([list(map(_as_text, row)) for row in rows], dtype=pl.List(str))
+    lines = np.arange(len(rows)) + arguments.skip_rows + 1
     arguments.delimiter = ","  # Its numbers, at least, have a decimal point.
-    return _table(iter([(np.arange(len(rows)) + arguments.skip_rows + 1, text)]), arguments, notes)
+    return _table(iter([Chunk(lines, text)]), arguments, notes)
 
 
 def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
@@ -78,15 +89,20 @@ def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
     levels = [] if numbered else ["" if name is None else name for name in frame.index.names]
     names = [" ".join(map(str, np.atleast_1d(name))) for name in [*levels, *frame.columns]]
     frame = frame.reset_index(drop=numbered, allow_duplicates=True)
-    values, kinds = np.empty(frame.shape, float, "F"), np.empty(frame.shape, np.uint8, "F")
+    values = np.empty(frame.shape, float, "F")
+    kinds = np.empty(frame.shape, np.uint8, "F")
     words = [pl.DataFrame(schema={"line": pl.Int64, "column": pl.Int64, "word": pl.String})]
     for j, (_, column) in enumerate(frame.items()):
-        if (numbers := column_numbers(column)) is not None:
-            values[:, j], kinds[:, j] = numbers, np.where(np.isnan(numbers), MISSING, NUMBER)
+        numbers = column_numbers(column)
+        if numbers is not None:
+            values[:, j] = numbers
+            kinds[:, j] = np.where(np.isnan(numbers), MISSING, NUMBER)
             continue
         spelled = column.map(str) if column.dtype == object else column.astype(str)
         text = pl.Series(np.where(column.isna(), "", spelled).tolist(), dtype=pl.String)
         values[:, j], kinds[:, j] = parse(text, ".", arguments.na, False)
         at = np.flatnonzero(kinds[:, j] >= TEXT)
-        words.append(pl.DataFrame({"line": at + 1, "column": 0 * at + j, "word": text[at]}))
+        words.append(
+            pl.DataFrame({"line": at + 1, "column": np.full_like(at, j), "word": text[at]})
+        )
     return Cells(np.arange(len(frame)) + 1, values, kinds, pl.concat(words), names, len(levels))

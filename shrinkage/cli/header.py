@@ -1,6 +1,7 @@
 """Cut a table out of its file, and name its columns."""
 
 import re
+from itertools import chain, takewhile
 
 import numpy as np
 import polars as pl
@@ -17,10 +18,13 @@ CHOOSE = "choose one with --skip-rows or --last-row"
 
 def _numbers_are_names(top: Cells, signals: Array, named: bool) -> bool | None:
     """Whether the first row is part of the header; None if it well may be."""
-    rows, labels = top.values[:, signals], top.text(0).to_list()
-    first, rises = rows[0][~np.isnan(rows[0])], np.asarray((np.diff(rows) > 0).all(1))
-    whole, distinct = len(first) > 0 and not (first % 1).any(), len(set(first))
-    stands_out = whole and 2 * (rows[1:] % 1 > 0).sum() > rows[1:].size
+    rows = top.values[:, signals]
+    labels = top.text(0).to_list()
+    first = rows[0][~np.isnan(rows[0])]
+    rises = np.asarray((np.diff(rows) > 0).all(1))
+    whole = len(first) > 0 and not (first % 1).any()
+    distinct = len(set(first))
+    stands_out = whole and (rows[1:] % 1 > 0).mean() > 0.5
     digits = [bool(re.search(r"\d", label)) for label in labels]
     corner = all(digits[1:]) and not digits[0]  # "gene" above g1, g2, ...
     if named:  # Codes repeat. Starting values, all 0 or all 100, are data.
@@ -60,50 +64,70 @@ def _report(cells: Cells, role: Array) -> list[str]:
     said = cells.words.filter(np.isin(cells.words["line"], skipped)).group_by("line")
     text = dict(said.agg(pl.col("word").str.join(" ")).rows())
     notes = [f"skipped row {line}: {text.get(line, '')[:60]!r}" for line in skipped]
-    if len(comments := cells.lines[(role == COMMENT) | (role == NOTED_NAMES)]):
+    comments = cells.lines[np.isin(role, [COMMENT, NOTED_NAMES])]
+    if len(comments):
         notes.append(f"skipped the comments in rows {listed(comments)}")
     heads = cells.lines[role == NAMES]
     return notes + [f"took rows {listed(heads)} for the header or a title"] * (len(heads) > 1)
+
+
+def _header_and_data(
+    cells: Cells, role: Array, signals: Array, header: bool | None
+) -> tuple[list[int], Array]:
+    """The rows of each. `header` is what the user said of a first row of numbers."""
+    heads = [*np.flatnonzero(role == NAMES)] or [*np.flatnonzero(role == NOTED_NAMES)[-1:]]
+    rows = np.flatnonzero(role == DATA)
+    rows = rows[rows > max(heads, default=-1)]
+    seems = len(rows) > 1 and _numbers_are_names(cells.take(rows[:30]), signals, bool(heads))
+    if seems is None and header is None:
+        raise ValueError(
+            f"row {cells.lines[rows[0]]} may be names or data; say --header or --no-header"
+        )
+    if (seems if header is None else header) and (seems is None or not heads):
+        return [*heads, *rows[:1]], rows[1:]
+    return heads, rows
+
+
+def _refuse_other_tables(cells: Cells, role: Array, start: int, last: int) -> None:
+    for line in cells.lines[start:last][role[start:last] == BREAK]:
+        raise ValueError(f"row {line} has no numbers; if a second table starts there, {CHOOSE}")
+    # A header has a few rows of codes or settings at most.
+    if ((cells.kinds[:start][role[:start] > COMMENT] == NUMBER).sum(1) > 1).sum() > 5:
+        raise ValueError(f"another table lies above row {cells.lines[start]}; {CHOOSE}")
 
 
 def cut_table(
     cells: Cells, lengths: Array, head: pl.Series, header: bool | None, notes: list[str]
 ) -> Cells:
     """The observations among `cells`, whose first rows are spelled out in `head`."""
-    (role, signals), lines, width = roles(cells, lengths), cells.lines, cells.kinds.shape[1]
-    heads = [*np.flatnonzero(role == NAMES)] or [*np.flatnonzero(role == NOTED_NAMES)[-1:]]
-    rows = np.flatnonzero(role == DATA)
-    rows = rows[rows > max(heads, default=-1)]
-    seems = len(rows) > 1 and _numbers_are_names(cells.take(rows[:30]), signals, bool(heads))
-    if seems is None and header is None:
-        raise ValueError(f"row {lines[rows[0]]} may be names or data; say --header or --no-header")
-    if (seems if header is None else header) and (seems is None or not heads):
-        heads, rows = [*heads, *rows[:1]], rows[1:]
+    role, signals = roles(cells, lengths)
+    heads, rows = _header_and_data(cells, role, signals, header)
     if not len(rows):
         raise ValueError("found no rows of numbers")
     table = cells.take(rows)
-    start, used = int(rows[0]), width - int(np.flip(table.kinds.any(0)).argmax())
-    for line in lines[start : rows[-1]][role[start : rows[-1]] == BREAK][:1]:
-        raise ValueError(f"row {line} has no numbers; if a second table starts there, {CHOOSE}")
-    # A header has a few rows of codes or settings at most.
-    if ((cells.kinds[:start][role[:start] > COMMENT] == NUMBER).sum(1) > 1).sum() > 5:
-        raise ValueError(f"another table lies above row {lines[start]}; {CHOOSE}")
-    misfits = [i for i in heads[-1:] if lengths[i] > width and role[i] != NOTED_NAMES]
-    for i in [*misfits, *rows[(lengths[rows] < used) | (lengths[rows] > width)][:1]]:
-        raise ValueError(f"row {lines[i]} has {lengths[i]} cells, but the table has {width}")
+    start = int(rows[0])
+    width = cells.kinds.shape[1]
+    used = width - np.flip(table.kinds.any(0)).argmax()
+    _refuse_other_tables(cells, role, start, rows[-1])
+    long_header = [i for i in heads[-1:] if lengths[i] > width and role[i] != NOTED_NAMES]
+    for i in chain(long_header, rows[((lengths < used) | (lengths > width))[rows]]):
+        raise ValueError(f"row {cells.lines[i]} has {lengths[i]} cells, but the table has {width}")
 
     def spelled(i: int) -> list[str]:
         row = head[int(i)].str.strip_chars().to_list()
         if role[i] == NOTED_NAMES:
             row = [row[0].lstrip("#% "), *row[1:]][lengths[i] - width :]
-        corner = [""] * (len(row) == used - 1)  # R gives its row names no heading.
-        return (corner + row + [""] * width)[:width]
+        if len(row) == used - 1:  # R gives its row names no heading.
+            row = ["", *row]
+        return (row + [""] * width)[:width]
 
-    index = spelled(start - 1) if len(heads) > 1 and not cells.kinds[start - 1, -1] else [""]
-    index = index[: index.index("")]  # pandas gives the names of the index a row of their own
-    index *= not cells.kinds[start - 1, len(index) :].any()
-    names = index + _names(list(map(spelled, heads)), signals[signals >= len(index)])[len(index) :]
-    role[heads], role[rows] = NAMES, BLANK
+    # pandas gives the names of the index a row of their own, below those of the columns.
+    above = cells.kinds[start - 1]
+    index = list(takewhile(bool, spelled(start - 1))) if len(heads) > 1 and not above[-1] else []
+    count = 0 if above[len(index) :].any() else len(index)
+    names = _names(list(map(spelled, heads)), signals[signals >= count])
+    role[heads] = NAMES
+    role[rows] = BLANK
     notes += _report(cells, role)
     preamble = head[:start].list.join(",").to_list()
-    return table._replace(names=names, indexes=len(index), preamble=preamble)
+    return table._replace(names=index[:count] + names[count:], indexes=count, preamble=preamble)

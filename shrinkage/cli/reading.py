@@ -8,7 +8,7 @@ from numpy.lib import format as npy
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.extras import needs
-from shrinkage._tables.arrays import as_rows
+from shrinkage._tables.arrays import read_rows
 from shrinkage._tables.labels import listed
 from shrinkage.cli.table import Table, choose, columns_at, positions
 
@@ -30,21 +30,28 @@ def _member(arguments: Namespace, notes: list[str]) -> tuple[Array, list[list[st
     with arguments.file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
         members = {key: _outline(archive, key) for key in archive}
         keys = [key for key, (shape, *_) in members.items() if shape[1:]] or list(members)
-        if (key := arguments.key or (keys[0] if len(keys) == 1 else "X")) not in members:
+        key = arguments.key or (keys[0] if len(keys) == 1 else "X")
+        if key not in members:
             raise ValueError(f"choose one of its arrays with --key: {listed(members)}")
         notes += [f"read the array {key!r}"] * (len(members) > 1)
-        fit = members[key][0][-1 - arguments.transpose :][:1], "U"
-        texts = (archive[k].tolist() for k, m in members.items() if (m[0], m[2].kind) == fit)
+        width = members[key][0][-1 - arguments.transpose :][:1]
+        texts = (
+            archive[name].tolist()
+            for name, (shape, _, dtype) in members.items()
+            if shape == width and dtype.kind == "U"
+        )
         return archive[key], [text for text in texts if len(set(text)) == len(text)]
 
 
 def _array_table(loaded: Array, texts: list[list[str]], arguments: Namespace) -> Table:
-    values = as_rows(loaded).mT if arguments.transpose else as_rows(loaded)
+    values = read_rows(loaded).values
+    values = values.mT if arguments.transpose else values
     names = texts[0] if len(texts) == 1 else list(map(str, range(values.shape[-1])))
     weighted = values.ndim == 2 and "weights" in arguments.roles
     own = positions([arguments.weights], names)[:1] if weighted else []
     at = choose(names, arguments, dict.fromkeys(own, "it gives the weights"), [])
-    rows, roles = np.arange(values.shape[-2]) + 1, {"weights": values[:, own[0]]} if own else {}
+    rows = np.arange(values.shape[-2]) + 1
+    roles = {"weights": values[:, own[0]]} if own else {}
     return Table(columns_at(values, at), [names[j] for j in at], rows, roles)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.date_patterns import DATE_NAME, LOOKS_DATED, MAY_BE_DATED, MONTH, TIME_NAME
-from shrinkage.cli.cells import FAULT, NUMBER, TEXT, Cells
+from shrinkage.cli.cells import FAULT, NUMBER, TEXT, Cells, matches
 from shrinkage.cli.table import Table, choose, columns_at, positions
 
 UNNAMED = r"(?i)|unnamed: \d.*|(__index_level_|level_|\.\.\.)\d_*|row.?names?"  # by R or pandas
@@ -23,15 +23,22 @@ STAMP = r"(19|20)\d\d(0\d|1[0-2])([0-3]\d)?\.0|1\d{9}(\d{3})?\.\d+"  # 20210131,
 
 
 def _is_ordered(x: Array) -> bool:
-    return bool(((x[1:] >= x[:-1]).all() or (x[1:] <= x[:-1]).all()) and x[0] != x[-1])
+    steps = np.diff(x)
+    return bool((steps >= 0).all() != (steps <= 0).all())
 
 
 def counts_rows(x: Array) -> bool:
     """Whether numbers are a counter or a steady clock, which may restart, or time stamps."""
-    if len(x) < 5 or not np.isfinite(x).all() or not (step := np.median(steps := np.diff(x))):
+    if len(x) < 5 or not np.isfinite(x).all():
         return False
-    steady = np.abs(x - np.linspace(x[0], x[-1], len(x))).max() < 0.3 * abs(step)
-    ticks, starts = abs(steps - step) < 0.3 * abs(step), (x[1:] if step > 0 else x[:-1]) == x.min()
+    steps = np.diff(x)
+    step = np.median(steps)
+    if not step:
+        return False
+    jitter = 0.3 * abs(step)
+    steady = np.abs(x - np.linspace(x[0], x[-1], len(x))).max() < jitter
+    ticks = abs(steps - step) < jitter
+    starts = (x[1:] if step > 0 else x[:-1]) == x.min()
     clock = len(x) >= 8 and (steady or (ticks.mean() > 0.6 and (ticks | starts).all()))
     counter = not (x % 1).any() and (steps == step).mean() > 0.8
     return bool(clock or counter or (_is_ordered(x) and re.fullmatch(STAMP, str(x[0]))))
@@ -48,7 +55,8 @@ def _numbers_runs(values: Array, j: int) -> bool:
 
 
 def _is_label(name: str, values: Array, j: int) -> bool:
-    x, counter = values[:, j], re.fullmatch(COUNTER, name)
+    x = values[:, j]
+    counter = re.fullmatch(COUNTER, name)
     if re.fullmatch(UNNAMED, name) or (counter and not (x % 1 > 0).any()):
         return True
     rises = (counter or re.fullmatch(TIME_NAME, name)) and _is_ordered(x)
@@ -58,7 +66,9 @@ def _is_label(name: str, values: Array, j: int) -> bool:
 def _passed_over(cells: Cells, excluded: list[int]) -> dict[int, str]:
     """Why each column that is no signal is none."""
     numbers, words, faults = ((cells.kinds == kind).sum(0) for kind in (NUMBER, TEXT, FAULT))
-    reasons, leading, top = {}, len(numbers) > 1, cells.values[:50_000]  # enough to show a label
+    reasons = {}
+    leading = len(numbers) > 1
+    top = cells.values[:50_000]  # enough to show a label
     for j, name in enumerate(cells.names or ["?"] * len(numbers)):
         dated = re.fullmatch(DATE_NAME, name)
         if words[j] > numbers[j] + faults[j] and (leading or not numbers[j]):
@@ -72,7 +82,7 @@ def _passed_over(cells: Cells, excluded: list[int]) -> dict[int, str]:
 
 
 def _tells_time(name: str, text: pl.Series) -> bool:
-    return bool(re.fullmatch(TIME_NAME, name)) or text.head(50).str.contains(LOOKS_DATED).any()
+    return bool(re.fullmatch(TIME_NAME, name) or matches(text.head(50), LOOKS_DATED).any())
 
 
 def _refuse_misfits(cells: Cells, labels: list[int], chosen: list[int], timed: bool) -> None:
@@ -80,7 +90,8 @@ def _refuse_misfits(cells: Cells, labels: list[int], chosen: list[int], timed: b
     names = cells.names or [""] * cells.kinds.shape[1]
     keys = labels + chosen[:1] * (len(chosen) == 2 and not (cells.values[:, chosen[0]] % 1).any())
     if len(keys) > 1 and (len(set(chosen) - set(keys)) == 1 or timed):
-        texts, n = (cells.text(j).alias(str(j)) for j in keys), len(cells.lines)
+        texts = (cells.text(j).alias(str(j)) for j in keys)
+        n = len(cells.lines)
         repeating = pl.DataFrame([text for text in texts if 1 < text.n_unique() < 0.8 * n])
         named = any(not _tells_time(names[int(x.name)], x) for x in repeating)
         if named and repeating.width > 1 and repeating.n_unique() > 0.9 * n:
@@ -126,9 +137,11 @@ def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
     chosen = choose(names, arguments, skipped, notes, across)
     if not arguments.columns and not roles.keys() & {"items", "epochs"}:
         _refuse_misfits(cells, labels, chosen, arguments.timed)
-    if (faulty := columns_at(cells.kinds, chosen) >= TEXT).any():
+    faulty = columns_at(cells.kinds, chosen) >= TEXT
+    if faulty.any():
         i, k = divmod(int(faulty.argmax()), len(chosen))
-        name, word = names[chosen[k]], cells.text(chosen[k])[i][:40]
+        name = names[chosen[k]]
+        word = cells.text(chosen[k])[i][:40]
         raise ValueError(f"row {cells.lines[i]}, column {name!r}: {word!r} is not a number")
     table = Table(columns_at(cells.values, chosen), [names[j] for j in chosen], cells.lines, {})
     _refuse_codes(cells.preamble, table.values, arguments.codes)

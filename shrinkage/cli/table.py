@@ -29,13 +29,17 @@ class Table(NamedTuple):
 
     def transposed(self, names: list[str], arguments: Namespace, others: list[str]) -> "Table":
         names = names or list(map(str, range(len(self.rows))))
-        at, rows = choose(names, arguments, {}, [], others), np.array(self.names)
-        return Table(columns_at(self.values.mT, at), [names[j] for j in at], rows, {})
+        at = choose(names, arguments, {}, [], others)
+        return Table(
+            columns_at(self.values.mT, at), [names[j] for j in at], np.array(self.names), {}
+        )
 
 
 def positions(words: list[str], names: list[str], others: Sequence[str] = ()) -> list[int]:
     """Where `words`, or their parts between commas, are among `names`, if not among `others`."""
-    exact, folded, found = dict[str, list[int]](), dict[str, list[int]](), []
+    exact: dict[str, list[int]] = {}
+    folded: dict[str, list[int]] = {}
+    found = []
     for j, name in enumerate([*names, *others] if words else []):
         exact.setdefault(name, []).append(j)
         folded.setdefault(name.casefold(), []).append(j)
@@ -55,10 +59,12 @@ def choose(
     others: Sequence[str] = (),
 ) -> list[int]:
     """The columns that the user names, or else all that there is no reason to skip."""
-    if not (chosen := positions(arguments.columns, names, others)):
+    chosen = positions(arguments.columns, names, others)
+    if not chosen:
         chosen = [j for j in range(len(names)) if j not in skipped]
         notes += [f"skipped column {names[j]!r}: {reason}" for j, reason in skipped.items()]
     excluded = set(positions(arguments.exclude, names, others))
-    if not (chosen := [j for j in chosen if j not in excluded]):
+    chosen = [j for j in chosen if j not in excluded]
+    if not chosen:
         raise ValueError("; ".join(["no numeric columns are left to use", *notes[:4]]))
     return chosen

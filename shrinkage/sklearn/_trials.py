@@ -67,16 +67,19 @@ class TrialCovariances(TransformerMixin, Parameters):
         return covariances(_trials(X), weights=self.weights, **self.fit(X)._options())
 
     def transform(self, X: ArrayLike) -> Array:
-        trials, options = _trials(X), self._options()
+        trials = _trials(X)
+        options = self._options()
         if is_batch(self.target):
             check_is_fitted(self)
-            if trials.shape[-2] != (p := self.target_.shape[-1]):
+            p = self.target_.shape[-1]
+            if trials.shape[-2] != p:
                 raise ValueError(f"X must have {p} channels, as in the fit; got {trials.shape}")
             options["target"] = LearntTarget(self.target_)
         return covariances(trials, weights=self.weights, **options)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.requires_fit, tags.input_tags.two_d_array = is_batch(self.target), False
+        tags.requires_fit = is_batch(self.target)
+        tags.input_tags.two_d_array = False
         tags.input_tags.three_d_array = True
         return tags
