@@ -4,12 +4,15 @@ import re
 
 import shrinkage
 
-project, release = "shrinkage", shrinkage.__version__
+project = "shrinkage"
+release = shrinkage.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md"]
 myst_heading_anchors = 3
-autodoc_typehints = "none"
+# These take effect in modules that begin with `from __future__ import annotations`.
+autodoc_type_aliases = {name: name for name in ("ArrayLike", "Array", "LossLike", "Progress")}
+autodoc_typehints_format = "short"
 autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True}
 napoleon_use_ivar = True

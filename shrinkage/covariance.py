@@ -1,5 +1,7 @@
 """The result of an estimate."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -301,7 +303,7 @@ class Covariance(Diagnostics, Picklable):
         deviances = self._of_centred(table, lambda rows: self._inverse.distances(rows) + constant)
         return per_row(-half * deviances, table)
 
-    def select(self, columns: Any) -> "Covariance":
+    def select(self, columns: Any) -> Covariance:
         """The estimate of some of the columns: that block of `matrix`, with nothing fitted again.
 
         Parameters
@@ -325,7 +327,7 @@ class Covariance(Diagnostics, Picklable):
         part = marginal(settled(self._factors, self._options), places)
         return replace(self, _fit=part, labels=None if self.labels is None else self.labels[places])
 
-    def at(self, date: Any) -> "Covariance":
+    def at(self, date: Any) -> Covariance:
         """The item of a dated batch, such as ``forecast(X, at=dates)``, that is for this date.
 
         Parameters
@@ -353,14 +355,14 @@ class Covariance(Diagnostics, Picklable):
         stored = storage.Stored(self._factors, self._options, self.labels, self.dates)
         storage.write(Path(path), stored, self.notes)
 
-    def __mul__(self, number: Any) -> "Covariance":
+    def __mul__(self, number: Any) -> Covariance:
         if getattr(number, "ndim", 0):  # An array takes us as a matrix.
             return NotImplemented
         return self._multiplied(positive_number(number, "a multiplier of a Covariance"))
 
     __rmul__ = __mul__
 
-    def __truediv__(self, number: Any) -> "Covariance":
+    def __truediv__(self, number: Any) -> Covariance:
         if getattr(number, "ndim", 0):
             return NotImplemented
         return self._multiplied(1 / positive_number(number, "a divisor of a Covariance"))
@@ -375,7 +377,7 @@ class Covariance(Diagnostics, Picklable):
         arrays = (each._matrix if isinstance(each, Covariance) else each for each in inputs)
         return getattr(ufunc, method)(*arrays, **keywords)
 
-    def _multiplied(self, number: float) -> "Covariance":
+    def _multiplied(self, number: float) -> Covariance:
         return replace(self, _fit=multiplied(self._factors, number))
 
     def __len__(self) -> int:
@@ -386,14 +388,14 @@ class Covariance(Diagnostics, Picklable):
     def __bool__(self) -> bool:
         return True
 
-    def __getitem__(self, key: Any) -> "Covariance":
+    def __getitem__(self, key: Any) -> Covariance:
         if len(self.shape) == 2:
             raise TypeError("indexing selects from a batch; for an entry, index .matrix")
         key = key if isinstance(key, tuple) else (key,)
         fit = self._factors.take(key)
         return replace(self, _fit=fit, dates=indexed_dates(self.dates, self.shape[:-2], key))
 
-    def __iter__(self) -> Iterator["Covariance"]:
+    def __iter__(self) -> Iterator[Covariance]:
         return (self[item] for item in range(len(self)))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Estimates from Dask arrays: a batch block by block, or tall data through merged moments."""
 
+from __future__ import annotations
+
 import math
 import warnings
 from copy import copy

@@ -1,5 +1,7 @@
 """The entry points: from data, from a covariance matrix, or from its eigenvalues."""
 
+from __future__ import annotations
+
 from functools import lru_cache
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Noise and data covariances for MNE-Python."""
 
+from __future__ import annotations
+
 import math
 import warnings
 from copy import deepcopy
@@ -57,9 +59,8 @@ def _stretches(
 def _without_evoked(data: Array, events: Array) -> Array:
     """Independent epochs with the scatter of the residuals: one fewer for each kind of event."""
     _, kinds = np.unique(events, return_inverse=True)
-    every = np.ones(len(data), bool)
-    pooled = about_class_means(data.reshape(len(data), -1), kinds, None, every)
-    return pooled.residuals.reshape(data.shape)[pooled.weights > 0]
+    pooled = about_class_means(data.reshape(len(data), -1), kinds, None, np.ones(len(data)))
+    return pooled.residuals.reshape(data.shape)[pooled.independent]
 
 
 def _warn_of_offsets(epochs: Any, data: Array) -> None:

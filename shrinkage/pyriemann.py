@@ -1,5 +1,7 @@
 """Covariance matrices as features of trials, in pyRiemann's layout."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

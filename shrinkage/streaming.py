@@ -1,5 +1,7 @@
 """Estimate from rows that arrive in chunks, without keeping them."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -62,7 +64,7 @@ class Accumulator(Picklable):
         self._moments: Moments | None = None
         self._dates: tuple[Any, Any] | None = None  # the first and the last, if it forgets
 
-    def _append(self, later: "Accumulator") -> Self:
+    def _append(self, later: Accumulator) -> Self:
         if self._dates and later._dates and later._dates[0] < self._dates[1]:
             raise ValueError(
                 f"rows of {later._dates[0]} come after those of {self._dates[1]}; "
@@ -120,7 +122,7 @@ class Accumulator(Picklable):
         if used.any():
             self._moments = moments_in_strips(data if used.all() else data[used], weights)
 
-    def merge(self, other: "Accumulator") -> Self:
+    def merge(self, other: Accumulator) -> Self:
         """Take in the rows of another accumulator, as if they came next."""
         if self.half_life != other.half_life:
             raise ValueError("to merge, both accumulators must have the same half_life")

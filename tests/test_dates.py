@@ -1,6 +1,9 @@
 """The one reader of dates."""
 
 import datetime
+import locale
+import shutil
+import subprocess
 
 import dask.dataframe as dd
 import numpy as np
@@ -56,6 +59,8 @@ FORMS = {
             "Unix time": DAYS.as_unit("s").astype(int),
             "Excel": pd.Index(np.arange(N) + 44166, name="Date"),
             "no zeros": pd.Index([f"{day.month}/{day.day}/{day.year}" for day in DAYS]),
+            "ISO week dates": DAYS.strftime("%G-W%V-%u"),
+            "compact week dates": DAYS.strftime("%GW%V%u"),
             "a level": pd.MultiIndex.from_arrays([["fund"] * N, DAYS]),
             "a year and a date": pd.MultiIndex.from_arrays([DAYS.year, DAYS]),
             "three levels": pd.MultiIndex.from_arrays(
@@ -109,6 +114,9 @@ def test_every_form_is_ordered_without_look_ahead(form, rng):
         DAYS.strftime("%m/%d"),
         HOURS - HOURS[0],
         (HOURS - HOURS[0]).astype(str),
+        pd.Index([str(datetime.timedelta(hours=k)) for k in range(N)]),
+        *(pd.Index(map(form.format, range(N))) for form in ("{} days", "Week {}", "month_{}")),
+        pd.Index([f"{k}:00:00" for k in range(N)]),
         pd.Index(np.arange(N) / 250, name="time (s)"),
         DAYS[:15].repeat(10),
     ],
@@ -152,6 +160,13 @@ def test_only_an_empty_row_may_lack_a_date(labels, footer):
         (["01/02/2021", "03/01/2021", "02/02/2021", "01/03/2021"], "day or month first"),
         (["2021-02-27", "2021-02-30", "2021-02-26"], "'2021-02-30'"),
         (["3 März 2021", "2 März 2021", "1 März 2021"], "'3 März 2021'"),
+        (["3 янв 2021", "2 янв 2021", "1 янв 2021"], "'3 янв 2021'"),
+        (["3 marraskuu 2021", "2 marraskuu 2021"], "'3 marraskuu 2021'"),
+        (["2022H1", "2021H2", "2021H1"], "'2022H1'"),
+        (["2021Q5", "2021Q4", "2021Q3"], "'2021Q5'"),
+        (["3 days ago", "2 days ago", "1 day ago"], "'3 days ago'"),
+        (["2021-11-07 01:30 EDT", "2021-11-07 01:00 EST", "2021-11-07 01:30 EST"], "time zone"),
+        (["2021-03-01 23:00", "2021-03-01 15:00+09:00", "2021-03-01 16:00+09:00"], "time zone"),
         (["10:00", "09:00", "12:00", "11:00"], "no day or year"),
     ],
 )
@@ -192,9 +207,43 @@ def test_at_takes_any_form_and_shape():
             rows_before(table(DAYS), bad)
 
 
+def test_a_named_zone_is_never_read_as_another():
+    in_utc = table(HOURS.tz_localize("UTC"))
+    in_tokyo = table(HOURS.strftime("%Y-%m-%d %H:%M JST"))
+    for frame, at in [(in_utc, "JST"), (in_tokyo, "UTC"), (in_tokyo, "+01:00"), (in_tokyo, "CET")]:
+        with pytest.raises(ValueError, match="write the offset"):
+            rows_before(frame, f"2021-10-29 20:00 {at}")
+    for frame in (in_tokyo, table(HOURS)):
+        assert rows_before(frame, "2021-10-29 20:00 JST") == 11
+    mixed = ["2021-10-29 20:00+09:00", "2021-10-29 20:00 JST+09:00", "2021-10-29 20:00"]
+    assert rows_before(in_utc, mixed).tolist() == [2, 2, 11]
+
+
+@pytest.mark.skipif(not shutil.which("localedef"), reason="It builds a locale with glibc's tool.")
+def test_english_months_are_read_in_a_german_locale(tmp_path, monkeypatch, request):
+    command = ["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8"]
+    if subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("The sources of locales are not installed.")
+    frame = table(DAYS.strftime("%a, %d %b %Y"))[::-1]
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    before = locale.setlocale(locale.LC_TIME)
+    request.addfinalizer(lambda: locale.setlocale(locale.LC_TIME, before))
+    locale.setlocale(locale.LC_TIME, "de_DE.UTF-8")
+    assert f"{datetime.date(2020, 12, 1):%b}" == "Dez"
+    assert rows_before(frame, "11 March 2021") == 100
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y", "%d/%m/%Y", "%b %d"])
+def test_partitions_too_small_to_show_their_form_of_date(form, rng):
+    X = rng.normal(size=(N, 3)) * np.linspace(1, 5, N)[:, None]
+    options = {"half_life": 20, "method": "sample"}
+    frame = dd.from_pandas(pd.DataFrame(X, DAYS.strftime(form))[::-1], 50, sort=False)
+    assert_close(np.asarray(sh.dask.estimate(frame, **options)), sh.estimate(X, **options).matrix)
+
+
 def test_finding_one_date():
     assert find_date(DAYS, "2020-12-05") == find_date(as_dates(DAYS), DAYS[4]) == 4
-    assert find_date(DAYS.tz_localize("EST") + pd.Timedelta(hours=16), "Dec 5, 2020") == 4
+    assert find_date(DAYS + pd.Timedelta(hours=16), "Dec 5, 2020") == 4
     assert find_date(MONTHS, "1995-05-17") == 2
     with pytest.raises(KeyError, match="none of the dates"):
         find_date(DAYS, "2019-01-01")

@@ -12,7 +12,7 @@ from shrinkage._support.weights import Segments, checked_weights, exponential_we
 from shrinkage._tables.arrays import as_real, read_rows
 from shrinkage._tables.dates import date_order, oldest_first
 from shrinkage._tables.labels import aligned, listed
-from shrinkage._tables.reading import in_memory, is_nested, read_labels, read_table
+from shrinkage._tables.reading import as_list, in_memory, is_nested, read_labels, read_table
 from shrinkage._tables.table import Table, aligned_items, first_labels, stacked
 
 
@@ -194,7 +194,7 @@ def arrange(X: Any, weights: Any, groups: Any, options: Options) -> Arranged:
     """X is an array, a table or a `Table`, or a list of them, which may differ in length."""
     if options.pool and groups is not None:
         raise ValueError("groups= and pool=True cannot be combined: each epoch is a group already")
-    X = X.items if isinstance(X, Table) and X.items else X
+    X = as_list(X)
     items = [read_table(item) for item in X] if is_nested(X) else []
     if items and _are_runs(items, options.pool):
         runs = _runs(items, weights, options)

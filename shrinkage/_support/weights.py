@@ -1,5 +1,7 @@
 """Which rows of each item count, in what order, and for how much."""
 
+from __future__ import annotations
+
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -59,7 +61,7 @@ class Weights(NamedTuple):
         middles = self.segment_sums(1.0 * (self.values > 0) * places) / lengths
         return places - np.rint(middles - (lengths - 1) / 2)
 
-    def take(self, items: Array) -> "Weights":
+    def take(self, items: Array) -> Weights:
         if len(self.values) == 1:
             return self
         positions = self.positions

@@ -4,6 +4,7 @@ import datetime
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from dateutil.parser import parserinfo
 from shrinkage._tables.date_patterns import TIME_UNIT
 from shrinkage._tables.timestamps import KNOWN_ZONE, TICK, Dates, of_stamps
 
-ENGLISH = parserinfo()  # `strptime` would take the names of months from the locale.
-FILLERS = ("st", "nd", "rd", "th", "年", "月", "日")
+# These are English, whereas `strptime` would take the names from the locale.
+MONTHS = {name.lower(): f"*{i}" for i, names in enumerate(parserinfo.MONTHS, 1) for name in names}
+FILLERS = {*chain(*parserinfo.WEEKDAYS), "Tues", "Thur", "Thurs", "St", "Nd", "Rd", "Th", *"年月日"}
 CLOCK = (
     r"^(?P<day>.*?)(?:t?(?<!\d)(?P<hour>\d\d?|^\d+):(?P<minute>\d\d(?:\.\d+)?):?"
     r"(?P<second>\d\d(?:[.,]\d+)?)? ?(?P<half>[ap]m)? ?(?:(?P<utc>z|utc|gmt)|(?P<zone>[a-z]{2,4}))?"
@@ -39,8 +41,7 @@ def _words(day: str) -> str:
             day = str(datetime.date.fromisoformat(day.upper()))
     day = re.sub(r"/\d{4}-\d\d-\d\d$", " to", day)  # a week, as pandas writes it
     words = re.findall(r"\d+|[^\W\d_]+", day)
-    words = [word for word in words if word not in FILLERS and ENGLISH.weekday(word) is None]
-    return " ".join(f"*{ENGLISH.month(word)}" if ENGLISH.month(word) else word for word in words)
+    return " ".join(MONTHS.get(word, word) for word in words if word.title() not in FILLERS)
 
 
 def _periods(words: Any, form: str, period: str) -> Any:
@@ -67,9 +68,9 @@ def _clock(parts: Any) -> tuple[Any, Any]:
         pd.to_numeric(parts[name].str.replace(",", ".")).fillna(0).to_numpy(float)
         for name in ("hour", "minute", "second", "hours", "minutes")
     )
-    hour = np.where(parts["half"] == "", hour, hour % 12 + 12 * (parts["half"] == "pm"))
+    hour = np.where(parts.half == "", hour, hour % 12 + 12 * (parts.half == "pm"))
     time = np.rint(1e6 * (3600 * hour + 60 * minute + second))
-    ahead = np.where(parts["sign"] == "-", -6e7, 6e7) * (60 * hours_ahead + minutes_ahead)
+    ahead = np.where(parts.sign == "-", -6e7, 6e7) * (60 * hours_ahead + minutes_ahead)
     return time * TICK, ahead * TICK
 
 
@@ -78,19 +79,21 @@ def _by_format(text: Any) -> Iterator[Dates]:
     text = text.str.replace(r"^(\d{8})[t _]?(\d\d)(\d\d)", r"\1 \2:\3:", regex=True)
     parts = text.astype(object).str.extract(CLOCK).fillna("")
     time, offset = _clock(parts)
-    zones = np.where(parts["utc"] + parts["sign"] == "", parts["zone"], KNOWN_ZONE)
-    codes, days = pd.factorize(parts["day"] + parts["year"])
+    zones = np.where(parts.utc + parts.sign == "", parts.zone, KNOWN_ZONE)
+    codes, days = pd.factorize(parts.day + parts.year)
     words = pd.Index([_words(day.strip()) for day in days], dtype=object)
     middle = len(text) // 2
+    zone = zones[middle]
+    length = len(words[codes[middle]].split())
     # Times in EDT and EST are on two clocks, and their names do not say how far apart.
-    is_comparable = (text != "") & (zones == zones[middle])
+    is_comparable = (text != "") & (zones == zone)
     for period, forms in FORMATS.items():
         for form in forms.split(","):
-            if len(form.split()) == len(words[codes[middle]].split()):
+            if len(form.split()) == length:
                 stamps = _periods(words, form, period)[codes].where(is_comparable)
                 has_year = bool(re.search("%[YyG]", form))
                 dates = of_stamps(stamps + time if period == "D" else stamps, has_year)
-                yield dates._replace(zone=zones[middle], offset=offset)
+                yield dates._replace(zone=zone, offset=offset)
 
 
 def _as_elapsed(text: Any, unit: str) -> Iterator[Dates]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.labels import listed
-from shrinkage._tables.reading import is_nested, read_table
+from shrinkage._tables.reading import as_list, is_nested, read_table
 from shrinkage._tables.table import Table, date_parser, stacked
 
 ADVICE = "write them like 2021-01-31 or 2021-01-31 16:00-05:00"
@@ -25,21 +25,20 @@ class DateError(ValueError):
 
 def _row_dates(table: Table) -> list[Any]:
     """The possible readings of the rows' dates. Only an empty row, such as a footer, has none."""
-    if table.dates and table.dates[0].unread.any():
-        is_empty = np.isnan(table.values).reshape(len(table.index), -1).all(1)
-        unplaced = table.dates[0].unread & ~is_empty
-        if unplaced.any():
-            raise DateError(
-                "the rows' labels look like dates, but cannot be put in order, since these are "
-                "missing, unreadable or in another named time zone: "
-                f"{listed(table.index[unplaced], 3)}; {ADVICE}",
-                int(unplaced.argmax()),
-            )
+    for dates in table.dates:
+        for row in np.flatnonzero(dates.unread):
+            if not np.isnan(table.values[row]).all():
+                raise DateError(
+                    "the rows' labels look like dates, but cannot be put in order, since these are "
+                    "missing, unreadable or in another named time zone: "
+                    f"{listed(table.index[dates.unread], 3)}; {ADVICE}",
+                    int(row),
+                )
     return table.dates
 
 
 def is_dated(table: Any) -> bool:
-    return table is not None and bool(_row_dates(read_table(table)))
+    return table is not None and bool(read_table(table).dates)
 
 
 def _agreed(answers: list[Array]) -> Array:
@@ -66,9 +65,7 @@ def date_order(table: Any, needed: bool = True) -> Array | None:
     `needed`, such rows stay as they are, and so do the several series of a panel.
     """
     table = read_table(0 if table is None else table)
-    if table.index is None or (
-        table.index.dtype.kind == "M" and table.index.is_monotonic_increasing
-    ):
+    if hasattr(table.index, "tz") and table.index.is_monotonic_increasing:  # only a shortcut
         return None
     if not table.dates:
         return None
@@ -86,21 +83,22 @@ def date_order(table: Any, needed: bool = True) -> Array | None:
 
 def oldest_first(values: Any) -> Table:
     """Read a table, or each one of a list, with its rows in `date_order`."""
+    values = as_list(values)
     if is_nested(values):  # Footers go first, since they may make the lengths differ.
         return stacked([oldest_first(item) for item in values], "X")
     table = read_table(values)
-    if table.items:
-        return oldest_first(table.items)
     order = None if table.columns is None else date_order(table)
     return table if order is None else table.take(order)
 
 
 def date_span(table: Any) -> tuple[np.datetime64, np.datetime64] | None:
     """The first and last date of the rows, in UTC if they have a zone; None if not known."""
-    readings = [dates.instants for dates in _row_dates(read_table(table)) if dates.on_calendar]
-    if len(readings) != 1 or np.isnat(readings[0]).all():
+    readings = _row_dates(read_table(table))
+    if len(readings) != 1:
         return None
-    return np.nanmin(readings[0]), np.nanmax(readings[0])
+    (dates,) = readings
+    known = dates.instants[~dates.unread]
+    return (known.min(), known.max()) if dates.on_calendar and known.size else None
 
 
 def as_timestamps(index: Any) -> Array | None:
@@ -109,8 +107,9 @@ def as_timestamps(index: Any) -> Array | None:
     if not readings:
         return None
     order = _agreed([_order(dates) for dates in readings])
-    stamps = readings[0].instants.copy()
-    if not readings[0].on_calendar:  # Such times may wrap, so they are numbered instead.
+    dates = readings[0]
+    stamps = dates.instants
+    if not dates.on_calendar:  # Such times may wrap, so they are numbered instead.
         stamps[order] = np.arange(len(order))
     return stamps
 
@@ -152,7 +151,7 @@ def rows_before(table: Any, at: Any) -> Array:
 
 
 def find_date(dates: Any, when: Any) -> int:
-    """The flat position of the date `when`, in any form, among timestamps or periods.
+    """The flat position of the date `when`, in any form, among stored dates, which have no zone.
 
     It is the one that starts with `when`, or else the only one in its day or period.
     Raises `KeyError` if there is no such one.
@@ -160,14 +159,13 @@ def find_date(dates: Any, when: Any) -> int:
     if np.size(when) != 1:
         raise TypeError(f"at takes one date, got {np.size(when)}")
     (known,) = date_parser().named_dates(dates, "the dates")
-    (asked,) = date_parser().named_dates(when, "at")
-    wanted = asked.beside(known)
-    known = known.beside(asked)
+    (wanted,) = date_parser().named_dates(when, "at")
     same = known.start == wanted.start
     if same.any():
         return int(same.argmax())
     overlaps = (known.start <= wanted.end) & (known.end >= wanted.start)
-    if overlaps.sum() != 1:
+    count = overlaps.sum()
+    if count != 1:
         among = listed(np.datetime_as_string(known.start, "auto").tolist(), 4)
-        raise KeyError(f"{when} matches {overlaps.sum() or 'none'} of the dates {among}")
+        raise KeyError(f"{when} matches {count or 'none'} of the dates {among}")
     return int(overlaps.argmax())

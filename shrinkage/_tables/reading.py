@@ -1,6 +1,7 @@
 """The door: turn whatever a user passes into a `Table`, or say what is wrong with it."""
 
 from numbers import Number
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from shrinkage._tables.labels import aligned, is_labelled, listed
 from shrinkage._tables.table import Table, stacked
 
 NUMERIC = "biufc"  # numpy's kinds of number
-SCALARS = (Number, str, np.generic, type(None))
+BOXED = (Number, np.bool_, NoneType)
+SCALARS = (*BOXED, str, np.generic)
+LISTS = (list, tuple)
 
 
 class ColumnError(TypeError, ValueError):
@@ -25,7 +28,12 @@ def is_table(values: Any) -> bool:
 
 def is_nested(values: Any) -> bool:
     """Whether `values` is a list of rows, arrays or tables."""
-    return isinstance(values, list | tuple) and bool(values) and not isinstance(values[0], SCALARS)
+    return isinstance(values, LISTS) and bool(values) and not isinstance(values[0], SCALARS)
+
+
+def as_list(values: Any) -> Any:
+    """The tables that a `Table` was stacked from, each with its dates; or else `values`."""
+    return (isinstance(values, Table) and values.items) or values
 
 
 def in_memory(values: Any) -> Any:
@@ -35,18 +43,16 @@ def in_memory(values: Any) -> Any:
 
 def unmasked(values: Any) -> Any:
     """Put NaN for what is masked, in an array or a flat list."""
-    if isinstance(values, list | tuple):
+    if isinstance(values, LISTS):
         return [np.nan if cell is np.ma.masked else cell for cell in values]
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         cells = values.data if values.dtype.kind in NUMERIC else values.data.astype(object)
         return np.where(values.mask, np.nan, cells)
     return values
 
 
-def _first_non_number(cells: Array) -> Any:
-    return next(
-        (cell for cell in cells.flat if not isinstance(cell, Number | np.bool_ | None)), None
-    )
+def _non_numbers(cells: Array) -> list[Any]:
+    return [cell for cell in cells.flat if not isinstance(cell, BOXED)]
 
 
 def _unboxed(cells: Array) -> Array:
@@ -57,13 +63,12 @@ def column_numbers(column: Any) -> Array | None:
     """A pandas column of any nullable, sparse, decimal or boxed numbers; None for any other."""
     dtype = column.dtype
     if dtype.kind in NUMERIC:
-        dense = column.sparse.to_dense() if hasattr(dtype, "subtype") else column
-        plain = getattr(dense.dtype, "numpy_dtype", dense.dtype)
-        return dense.to_numpy(plain if plain.kind in "fc" else float, na_value=np.nan)
+        plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+        return column.to_numpy(plain if plain.kind in "fc" else float, na_value=np.nan)
     if dtype.kind != "O" or dtype.name == "category":
         return None
     cells = np.where(column.isna(), np.nan, column.to_numpy(object))
-    return _unboxed(cells) if _first_non_number(cells) is None else None
+    return None if _non_numbers(cells) else _unboxed(cells)
 
 
 def _refuse_columns(others: list[Any], dates: list[Any], name: str, advice: str) -> None:
@@ -109,12 +114,11 @@ def _plain_numbers(values: Any, name: str) -> Array:
     if array.dtype.kind in NUMERIC:
         return array
     if array.dtype.kind != "O":
-        fault = "text" if array.dtype.kind in "US" else array.dtype
-    elif values is None or _first_non_number(array) is not None:
-        fault = repr(_first_non_number(array))
-    else:
-        return _unboxed(array)
-    raise TypeError(f"{name} must be numeric, but it holds {fault}")
+        kind = "text" if array.dtype.kind in "US" else array.dtype
+        raise TypeError(f"{name} must be numeric, but it holds {kind}")
+    for cell in [None] if values is None else _non_numbers(array):
+        raise TypeError(f"{name} must be numeric, but it holds {cell!r}")
+    return _unboxed(array)
 
 
 def read_table(values: Any, name: str = "X") -> Table:

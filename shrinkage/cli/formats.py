@@ -62,7 +62,7 @@ def read_workbook(arguments: Namespace, notes: list[str]) -> Cells:
     with needs("files"):
         from python_calamine import CalamineWorkbook
     with arguments.file.open("rb") as stream:
-        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(stream)
     names = [name for name in book.sheet_names if name.lower() == (arguments.sheet or name).lower()]
     # Without `preserve_errors`, the like of #DIV/0! would pass for an empty cell.
     sheets = [

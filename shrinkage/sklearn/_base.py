@@ -1,5 +1,7 @@
 """What the estimators share: their parameters, and scikit-learn's checks of their input."""
 
+from __future__ import annotations
+
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 

@@ -1,5 +1,7 @@
 """The covariance of each trial, as a step of a pipeline."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 

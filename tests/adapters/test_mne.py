@@ -216,3 +216,19 @@ def test_a_beamformer_finds_a_sustained_evoked_source(rng):
             epochs.info, forward, active, noise_cov=noise, pick_ori="max-power"
         )
         assert mne.beamformer.apply_lcmv_cov(active, filters).data.argmax() == source
+
+
+@pytest.mark.parametrize("in_epochs", [False, True])
+def test_a_channel_may_have_the_name_of_a_type(rng, in_epochs):
+    data = 1e-5 * rng.standard_normal((3, 600))
+
+    def estimated(names, **options):
+        raw = mne.io.RawArray(data, mne.create_info(names, 100, "eeg"), verbose="error")
+        inst = mne.make_fixed_length_epochs(raw, verbose="error") if in_epochs else raw
+        return compute_covariance(inst, **options)
+
+    names = ["Fz", "eeg", "misc"]
+    found = estimated(names)
+    assert found.ch_names == names
+    assert_close(found.data, estimated(list("abc")).data)
+    assert estimated(names, picks=[1, 2], target=found).ch_names == names[1:]

@@ -1,17 +1,21 @@
 """polars and pyarrow tables, and masks."""
 
+import inspect
 import pickle
 import subprocess
 import sys
 from datetime import date, timedelta
 from decimal import Decimal
 
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dask.callbacks import Callback
 
 import shrinkage as sh
 from shrinkage._tables.arrays import read_square
@@ -110,6 +114,57 @@ def test_dates_and_text_are_no_features(table, X):
 def test_the_index_that_pandas_stored_in_a_table_is_no_feature(X):
     frame = pd.DataFrame(X, np.arange(40) ** 2, NAMES)
     assert list(sh.estimate(pa.Table.from_pandas(frame)).labels) == NAMES
+
+
+def test_reordered_pyarrow_tables_keep_their_dates(X):
+    frame = pd.DataFrame(X, pd.date_range("2021", periods=40), NAMES)
+    tables = [pa.Table.from_pandas(each) for each in (frame, frame.iloc[::-1, ::-1])]
+    expected = sh.estimate(X, half_life=10).matrix
+    assert_close(sh.estimate(tables, half_life=10).matrix, [expected] * 2)
+    assert_close(sh.forecast(tables, at="2021-01-31").matrix, [sh.forecast(X[:30]).matrix] * 2)
+    stream = sh.Accumulator(half_life=10).update(tables[0][:20]).update(tables[1][:20])
+    expected = sh.estimate(X, half_life=10, method="sample").matrix
+    assert_close(np.asarray(stream.estimate(method="sample")), expected)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda read: sh.estimate(read(), half_life=10),
+        lambda read: sh.estimate([read(), read()], pool=True),
+        lambda read: sh.forecast(read()),
+        lambda read: sh.Accumulator(half_life=10).update(read()).update(read()).estimate(),
+        lambda read: sh.dask.estimate(read()),
+        lambda read: sh.estimate(read()).mahalanobis(read()),
+        lambda read: sh.estimate(read()).whiten(read()),
+        lambda read: sh.sklearn.ShrinkageCovariance().fit(read()).covariance_,
+    ],
+)
+def test_a_stream_of_record_batches_is_read_once(X, call):
+    X -= X.mean(0)
+    table = pa.table(dict(zip(NAMES, X.T, strict=True)))
+    assert_close(np.asarray(call(lambda: table.to_reader(7))), np.asarray(call(lambda: X)))
+
+
+@pytest.mark.parametrize("width", [32, 64, 128, 256])
+def test_decimals_of_every_width(X, width):
+    column = pa.array([Decimal(int(x)) / 4 for x in X[:, 0]], getattr(pa, f"decimal{width}")(9, 2))
+    fit = sh.estimate(pa.table({"a": column, "b": X[:, 1]}))
+    assert_close(np.asarray(fit), sh.estimate(X[:, :2] / [4, 1]).matrix)
+
+
+def test_a_dask_frame_is_computed_once(X):
+    frame = pd.DataFrame(X, pd.date_range("2021", periods=40).astype(str), NAMES)
+    computed = []
+    with Callback(start=computed.append), dask.config.set(scheduler="sync"):
+        sh.estimate(dd.from_pandas(frame, 4), half_life=10)
+    assert len(computed) == 1
+
+
+def test_signatures_name_their_types_briefly():
+    for function in (sh.estimate, sh.shrink, sh.Covariance.solve, sh.Accumulator.update):
+        assert "ArrayLike" in str(inspect.signature(function))
+        assert "_SupportsArray" not in str(inspect.signature(function))
 
 
 def test_a_lazy_frame_is_told_to_collect(X):

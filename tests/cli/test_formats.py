@@ -2,9 +2,11 @@ import io
 import subprocess
 import sys
 import zipfile
+from datetime import timedelta
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -48,6 +50,30 @@ def test_a_workbook(run, tmp_path):
     assert_close(result, WANTED)
     assert "backwards" in err and list(result.columns) == ["a", "b", "c"]
     assert "row 22, column 'b': 'oops'" in run(path, "--sheet", "Draft")[1]
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!", "#NAME?", "#VALUE!", "#NUM!", "#N/A"])
+def test_an_error_in_a_workbook_is_read_as_in_a_csv_file(run, tmp_path, error):
+    frame = FRAME.assign(b=[*X[:-1, 1], error])
+    frame.to_excel(tmp_path / "a.xlsx")
+    frame.to_csv(tmp_path / "a.csv")
+    for name in ("a.xlsx", "a.csv"):
+        result, err = run(tmp_path / name, "--missing", "drop")
+        if error == "#N/A":
+            assert_close(result, sh.estimate(X[:-1]).matrix)
+        else:
+            assert f"row 21, column 'b': '{error}' is not a number" in err
+
+
+@pytest.mark.parametrize("hours", [2, 5, 40])
+def test_durations_of_over_a_day_in_a_workbook(run, tmp_path, hours):
+    book = openpyxl.Workbook()
+    book.active.append(["elapsed", "a", "b", "c"])
+    for row in range(len(X))[::-1]:
+        book.active.append([timedelta(hours=hours * row), *X[row]])
+    book.save(tmp_path / "a.xlsx")
+    result, _ = run(tmp_path / "a.xlsx", "--half-life", "9")
+    assert_close(result, sh.estimate(X, half_life=9).matrix)
 
 
 def test_a_workbook_of_merged_headers_and_three_decimals(run, tmp_path):
