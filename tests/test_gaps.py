@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 from shrinkage import METHODS, ShrinkageWarning, estimate
-from shrinkage._linalg.averaging import blended
+from shrinkage._gaps.averaging import blended
 from shrinkage._linalg.conditional import given_observed
 from shrinkage.covariance import Covariance
 from tests.naive import draw
@@ -84,7 +84,7 @@ def test_conditioning_matches_the_textbook(rng, n, p, dtype):
 @pytest.mark.parametrize("method", ["loo", "sample", "linear"])
 def test_blending_is_the_mean_of_the_matrices(rng, method, dtype):
     old, new = (estimate(factor_rows(rng, 60, 9, dtype)[0][None], method=method) for _ in range(2))
-    mean = Covariance(blended(old._factors, new._factors, np.array([0.25])), new._options)
+    mean = Covariance(blended(old._factors, new._factors, 0.25), new._options)
     assert_same(mean.matrix[0], 0.75 * old.matrix[0] + 0.25 * new.matrix[0])
 
 

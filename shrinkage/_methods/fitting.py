@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage._default.outliers import listing, rows_to_drop
+from shrinkage._gaps.imputation import fit_with_gaps
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks, items_of
 from shrinkage._linalg.dense import require_room
@@ -16,7 +17,6 @@ from shrinkage._linalg.form import Form
 from shrinkage._linalg.refactoring import without_band
 from shrinkage._linalg.sample import Sample, from_matrices, from_rows
 from shrinkage._methods.batch_target import Pool, of_the_others, pool_of
-from shrinkage._methods.imputation import fit_with_gaps
 from shrinkage._methods.pipeline import fit_rows, fit_single, sample_of
 from shrinkage._prepare.arrangement import Arranged
 from shrinkage._prepare.target import DENSE, for_items
@@ -61,7 +61,7 @@ def _fit_imputed(
     """Fits can be averaged if they have no band matrix or, on wide data, share the first one."""
     is_dense = X.shape[2] <= DENSE
 
-    def fit(rows: Array, raw: Array | None, segments: Segments | None, options: Options) -> Factors:
+    def fit(rows: Array, raw: Array | None) -> Factors:
         nonlocal target
         found = fit_complete(rows, raw, segments, options, target)
         if is_dense or found.band is None:
@@ -69,14 +69,7 @@ def _fit_imputed(
         target = target or Form.of_band(found.band)
         return found
 
-    def guide(rows: Array, weights: Weights, default: Options) -> Factors:
-        if not is_dense and (target is None or target.band is not None):
-            return fit_rows(rows, weights, default)  # The draws cannot use a band matrix.
-        return without_band(
-            fit_rows(rows, weights, default._replace(target=options.target), target)
-        )
-
-    return fit_with_gaps(X, raw, segments, options, fit, labels, guide)
+    return fit_with_gaps(X, raw, segments, options, fit, labels)
 
 
 def fit_items(

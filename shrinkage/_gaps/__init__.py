@@ -1,0 +1,1 @@
+"""Multiple imputation by chained ridge regressions, for `estimate` and `forecast` alike."""

@@ -1,0 +1,52 @@
+"""Refuse gaps that cannot be imputed, and warn of those that the data say nothing about."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._support.inputs import ItemError, describe_nonfinite
+from shrinkage._support.warning import warn
+from shrinkage._tables.labels import listed
+
+FEWEST_FREE = 2  # values of a column beyond those that its means take; one gives no spread
+STRIP = 256  # columns at a time, so that wide data need no p×p matrix
+
+
+def named(columns: Any, labels: Any) -> str:
+    return listed(columns if labels is None else [labels[j] for j in columns])
+
+
+def require_values(rows: Array, seen: Array, used: Array, epochs: Array, labels: Any) -> None:
+    """Refuse infinite values, and columns with too few that are `seen` in the `used` rows.
+
+    Each of the `epochs`, given by its first row, has a mean of its own.
+    """
+    for item in np.flatnonzero((np.isinf(rows) & seen).any((1, 2))):
+        raise ItemError(str(describe_nonfinite(np.where(seen[item], rows[item], 0), "X")), item)
+    needed = FEWEST_FREE + np.logical_or.reduceat(seen, epochs, 1).sum(1)
+    short = seen.sum(1) < np.minimum(needed, used.sum(1, keepdims=True).clip(1))
+    for item in np.flatnonzero(short.any(1)):
+        columns = np.flatnonzero(short[item])
+        further = ", and one more for each further epoch" * (len(epochs) > 1)
+        raise ItemError(
+            f"too few values in column{'s' * (len(columns) > 1)} {named(columns, labels)}: to "
+            f"impute its gaps, a column needs {FEWEST_FREE + bool(epochs.size)}{further}",
+            item,
+        )
+
+
+def warn_if_apart(seen: Array, labels: Any) -> None:
+    """Warn of columns that no row of an item of `seen`, (items, rows, p), has together."""
+    for cells in seen:
+        counts = cells.sum(0)
+        short = np.flatnonzero((counts > 0) & (counts + counts.min() <= len(cells)))
+        present = cells[:, short].astype(np.float32)
+        for start in range(0, short.size, STRIP):
+            for first, second in np.argwhere(present.T[start : start + STRIP] @ present == 0):
+                warn(
+                    f"some columns, such as {named(short[[start + first, second]], labels)}, are "
+                    "never observed together; with no row in common, their correlation is only "
+                    "inferred from other columns, and may be far too small"
+                )
+                return
