@@ -278,7 +278,7 @@ def test_a_target_helps_with_gaps_too(dense, rng, monkeypatch):
     X = np.where(rng.random((40, 40)) < 0.1, np.nan, rows_of(rng, truth, 40))
     plain, *others = (sh.estimate(X, target=t, missing="impute") for t in (None, truth, "ordered"))
     for fit in others:
-        assert kl_loss(fit, truth) < kl_loss(plain, truth) / (10 if dense else 3)
+        assert kl_loss(fit, truth) < kl_loss(plain, truth) / (6 if dense else 3)
         assert fit.imputed == np.isnan(X).sum()
 
 

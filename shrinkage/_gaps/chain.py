@@ -29,8 +29,11 @@ FALL = 0.1
 CHANCE = 3
 EXACT = 1e-6
 PRIOR = 1
-SS = 0.5
-S = 1
+DK = 8
+T = 2
+TP = 2
+SS = 2
+S = 0
 
 
 class Equations(NamedTuple):
@@ -60,10 +63,12 @@ def _equations(columns: Array, table: Table, most: int, only_fuller: bool = Fals
         n = weights.sum(3) ** 2 / (np.vecdot(weights, weights) + TINY)
         sizes *= np.arange(most) < np.maximum(n // ROWS_A_PARTNER, FEWEST_PARTNERS)
         # A draw of a close partner only echoes the last round's error, so its row counts less.
-        discounts = DISCOUNT * np.log1p(-(sizes**2))
+        discounts = DISCOUNT * np.log1p(-(sizes**2) * n / (n + DK * p))
         weights = weights * np.exp(discounts[:, :, None] @ table.gaps[item, partners])
         # The ridge shrinks a small predictor most, so the closer partners are made larger.
-        scales = SS * (sizes / (sizes[..., :1] + TINY))[..., None] ** S
+        scales = (SS * sizes**S * (n * sizes**2 / (n * sizes**2 + T * np.log(p + 1))) ** TP)[
+            ..., None
+        ]
         components = scores - loadings.mT[:, targets, :, None] * own
         design = np.concatenate([components, scales * columns[item, partners]], 2)
         fitted = regression(design, own, weights, table.gaps[place], table, usual)

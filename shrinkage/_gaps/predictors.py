@@ -37,7 +37,8 @@ def structure(columns: Array, table: Table) -> Structure:
     ridge = NOISE_EDGE * values.sum(1) / table.weights.effective + TINY
     ridged = (values + ridge[:, None])[:, None]
     roots = loadings / np.sqrt(ridged)
-    roots /= np.sqrt(1 - np.vecdot(roots, roots).real)[..., None]
+    explained = np.vecdot(roots, roots).real[..., None]
+    roots /= np.sqrt(explained * (1 - explained) + TINY)
     # The regressions shrink a small predictor most, so those that may be noise are made smaller.
     loadings *= (values[:, None] / ridged) ** POWER
     return Structure(loadings[..., :COMPONENTS].conj().mT.copy(), roots)
@@ -49,4 +50,4 @@ def closest(roots: Array, targets: Array, most: int, only_fuller: bool) -> tuple
     may_predict = np.less if only_fuller else np.not_equal
     sizes *= may_predict(np.arange(roots.shape[1]), targets[:, None])
     partners = np.argpartition(-sizes, range(most))[..., :most].copy()
-    return partners, np.take_along_axis(sizes, partners, 2)
+    return partners, np.take_along_axis(sizes, partners, 2).clip(0, 0.99)

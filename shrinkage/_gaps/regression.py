@@ -12,6 +12,7 @@ from shrinkage._linalg.scatter import power
 RIDGES = np.geomspace(1e-9, 100, 23)[:, None]  # beside the predictors' largest eigenvalue
 # The partners were chosen on the same rows, so the errors are raised by the factor 1 + SELECTION/n.
 SELECTION = 12  # test_short_columns_do_not_look_predictable
+UP = 0.5
 CAP = 1.2
 ROUNDING = 1e-12
 
@@ -64,6 +65,14 @@ def regression(
     dof = np.maximum(n - np.vecdot(weights, shares), 1)
     centred = table.centred(design, shares)
     values = table.centred(own, shares)
+    usual = (
+        usual
+        * (
+            (power(design[:, :, :1]).mean(-1) + TINY)
+            / (np.vecdot(weights, power(centred[:, :, :1])) / n + TINY)
+        )[..., None]
+        ** UP
+    )
     slopes, leverages = _ridge(centred, values - usual * centred[:, :, :1], weights, dof)
     slopes[..., :1] += usual
     predictions = slopes @ centred
