@@ -80,7 +80,8 @@ def main() -> None:
         for shape in [(72_000, 100), (72_000, 100, '"'), (1_030_000, 5), (7_300, 1000)]:
             path = made(folder, *shape)
             size = path.stat().st_size / 1e6
-            (seconds, peak), (peer, _) = measured(*ours, path), measured("-c", PEER, path, out)
+            seconds, peak = measured(*ours, path)
+            peer, _ = measured("-c", PEER, path, out)
             name = f"{shape[0]:,} × {shape[1]:,}" + ", quoted labels" * (len(shape) > 2)
             print_row(
                 name, f"{size:.0f}", f"{peer / seconds:.2f}", f"{(peak - start_up) / size:.1f}"

@@ -2,7 +2,11 @@
 
 import re
 
+from numpy.typing import ArrayLike
+from sphinx.util.typing import stringify_annotation
+
 import shrinkage
+from shrinkage._kernels.jit import Array
 
 project = "shrinkage"
 release = shrinkage.__version__
@@ -10,9 +14,6 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md"]
 myst_heading_anchors = 3
-# These take effect in modules that begin with `from __future__ import annotations`.
-autodoc_type_aliases = {name: name for name in ("ArrayLike", "Array", "LossLike", "Progress")}
-autodoc_typehints_format = "short"
 autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True}
 napoleon_use_ivar = True
@@ -30,5 +31,17 @@ def add_contents(app, name, source):
         source[0] += "\n".join(["\n```{toctree}", ":hidden:", *pages, "```"])
 
 
+def name_aliases(app, what, name, obj, options, *parts):
+    """Sphinx spells out aliases, and its own `autodoc_type_aliases` fails inside a union."""
+
+    def shortened(text):
+        for alias, word in ((ArrayLike, "ArrayLike"), (Array, "ndarray")):
+            text = text.replace(stringify_annotation(alias, "smart"), word)
+        return text
+
+    return tuple(text and shortened(text) for text in parts)
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", name_aliases)
     app.connect("source-read", add_contents)
