@@ -115,7 +115,10 @@ def test_every_form_is_ordered_without_look_ahead(form, rng):
         HOURS - HOURS[0],
         (HOURS - HOURS[0]).astype(str),
         pd.Index([str(datetime.timedelta(hours=k)) for k in range(N)]),
-        *(pd.Index(map(form.format, range(N))) for form in ("{} days", "Week {}", "month_{}")),
+        *(
+            pd.Index(map(form.format, range(N)))
+            for form in ("{} days", "Week {}", "month_{}", "{}h", "{}0 ms")
+        ),
         pd.Index([f"{k}:00:00" for k in range(N)]),
         pd.Index(np.arange(N) / 250, name="time (s)"),
         DAYS[:15].repeat(10),
@@ -132,6 +135,8 @@ def test_times_that_wrap_or_repeat_keep_their_direction(labels):
         range(1900, 2000),
         np.arange(N) + 200_001,
         np.arange(N) / 7,
+        [f"S{i}" for i in range(1, 30)],
+        [f"row_{i}" for i in range(1900, 2000)],
         [f"MARCH{i}" for i in range(1, 12)],
     ],
 )
@@ -163,6 +168,8 @@ def test_only_an_empty_row_may_lack_a_date(labels, footer):
         (["3 янв 2021", "2 янв 2021", "1 янв 2021"], "'3 янв 2021'"),
         (["3 marraskuu 2021", "2 marraskuu 2021"], "'3 marraskuu 2021'"),
         (["2022H1", "2021H2", "2021H1"], "'2022H1'"),
+        (["FY2022", "FY2021"], "'FY2022'"),
+        (["2021week10", "2021week9", "2020week52"], "'2021week10'"),
         (["2021Q5", "2021Q4", "2021Q3"], "'2021Q5'"),
         (["3 days ago", "2 days ago", "1 day ago"], "'3 days ago'"),
         (["2021-11-07 01:30 EDT", "2021-11-07 01:00 EST", "2021-11-07 01:30 EST"], "time zone"),

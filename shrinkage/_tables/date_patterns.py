@@ -13,6 +13,10 @@ DATE_NAME = r"(?i)dates?|date_?time|datum|fecha|time ?stamps?"
 TIME_NAME = (
     DATE_NAME + r"|(times?|t|elapsed.*|sec(ond)?s?|year|month|day|period)[ _]?([(\[].*|m?s|sec)?"
 )
-TIME_UNIT = r"(second|sec|minute|min|hour|day|week|month|quarter|year)s?"
-# Among row labels, any text with a year or a unit of time in it must be understood, or is refused.
-MAY_BE_DATED = rf"{LOOKS_DATED}|(^|\D){_YEAR}(\D|$)|\d ?{TIME_UNIT}\b|\b{TIME_UNIT}[ _]?\d"
+_LONG_UNIT = "second|sec|minute|min|hour|day|week|month|quarter|year"
+TIME_UNIT = rf"({_LONG_UNIT}|ms|s|h)s?"
+# Among row labels, text with a year or a unit of time in it must be understood, or is refused.
+# The like of S2001 and S1 only number the rows.
+MAY_BE_DATED = (
+    rf"{LOOKS_DATED}|(^|\s|fy|\d\D+){_YEAR}(\D|$)|^[-\d.]+ ?{TIME_UNIT}\b|\b({_LONG_UNIT})[ _]?\d"
+)

@@ -98,7 +98,7 @@ def _by_format(text: Any) -> Iterator[Dates]:
 
 def _as_elapsed(text: Any, unit: str) -> Iterator[Dates]:
     """Durations, such as "1 day, 2:00:00", and counts of one `unit`, such as "week 5"."""
-    counts = pd.to_numeric(text.str.replace(f"{unit}s?_?", "", regex=True), errors="coerce")
+    counts = pd.to_numeric(text.str.replace(f"{unit}s?_?", " ", regex=True), errors="coerce")
     for elapsed in (pd.to_timedelta(text, errors="coerce"), pd.to_timedelta(counts, "s")):
         yield of_stamps(pd.Timestamp(0) + elapsed, on_calendar=False)
 
