@@ -1,4 +1,7 @@
 import pickle
+import platform
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -231,3 +234,18 @@ def test_memory_is_the_output_and_a_few_chunks(dtype, rng):
     tracemalloc.stop()
     assert clean.data.nbytes > 100e6
     assert peak < clean.data.nbytes + 25e6
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It is about glibc's allocator.")
+def test_the_chunks_of_a_batch_reuse_their_memory():
+    code = """
+import resource, numpy, shrinkage
+X = numpy.random.default_rng(0).standard_normal((1000, 125, 60))
+shrinkage.denoise(X[:8])
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+shrinkage.denoise(X, workers=1)
+faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+print(faults * resource.getpagesize() / X.nbytes)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert float(done.stdout) < 1.5  # The pages of the result itself count for up to 1.
