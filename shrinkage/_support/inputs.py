@@ -8,6 +8,7 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 
 MISSING = "a missing value (NaN)"
+EPS = 2.0**-52  # of double precision, in which everything is computed
 ASYMMETRY = 1e-8  # relative to the largest entry; single precision is allowed its own rounding
 
 
@@ -49,10 +50,7 @@ def working_dtype(array: Array) -> type[Any]:
 
 def resolution(array: Array) -> float:
     """The relative rounding error that the values of `array` carry."""
-    half_bytes = array.itemsize // (2 if array.dtype.kind == "c" else 1)
-    if array.dtype.kind not in "fc" or half_bytes >= 8:
-        return 2.0**-52
-    return 2.0**-23 if half_bytes == 4 else 2.0**-10
+    return max(float(np.finfo(array.dtype).eps), EPS) if array.dtype.kind in "fc" else EPS
 
 
 def asymmetry_allowed(eps: float) -> float:

@@ -43,7 +43,9 @@ class Options(NamedTuple):
     target: str | None = None  # ORDERED, BATCH or GIVEN; the matrix itself is never kept here
 
 
-GIVEN, ORDERED, BATCH = "given", "ordered", "batch"
+GIVEN = "given"
+ORDERED = "ordered"
+BATCH = "batch"
 
 
 class LearntTarget(NamedTuple):

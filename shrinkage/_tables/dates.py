@@ -65,9 +65,8 @@ def date_order(table: Any, needed: bool = True) -> Array | None:
     `needed`, such rows stay as they are, and so do the several series of a panel.
     """
     table = read_table(0 if table is None else table)
-    if hasattr(table.index, "tz") and table.index.is_monotonic_increasing:  # only a shortcut
-        return None
-    if not table.dates:
+    is_sorted = hasattr(table.index, "tz") and table.index.is_monotonic_increasing  # a shortcut
+    if is_sorted or not table.dates:
         return None
     try:
         order = _agreed([_order(dates) for dates in _row_dates(table)])

@@ -86,11 +86,3 @@ def axes_of(values: Any) -> Any:
 
 def unlabelled(values: Any, name: str) -> Any:
     return values
-
-
-def __getattr__(name: str) -> Any:
-    if name != "NamedArray":
-        raise AttributeError(name)
-    from shrinkage._tables.table import Table
-
-    return Table

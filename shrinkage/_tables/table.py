@@ -29,6 +29,9 @@ class Table:
     columns: Any = None  # a pandas index, or the `Names` of a polars or pyarrow table
     items: tuple["Table", ...] = ()  # the tables of a list, as they were before they were stacked
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.values, dtype, copy=copy)
+
     @cached_property
     def dates(self) -> list[Any]:
         """Each way to read the index as `Dates`: none, one, or more for the like of 01/02/2021."""
