@@ -70,7 +70,7 @@ __all__ = [
     "sine",
     "spikes",
 ]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _migration.register()
 

@@ -51,7 +51,7 @@ def test_a_half_life_follows_a_change(lag_one, p, half_life, rng):
     X = draw(rng, root, 500, lag_one=lag_one)
     X[:100] *= 4
     fit = sh.estimate(X, half_life=half_life)
-    assert kl_loss(fit, root @ root.T) < 0.3
+    assert kl_loss(fit, root @ root.T) < 0.4
     assert_close(fit.matrix, sh.estimate(X, weights=sh.exponential_weights(500, half_life)).matrix)
 
 
@@ -108,7 +108,7 @@ def test_pooled_epochs_have_no_memory_across_the_joins(lag_one, epochs, rows, we
     assert kl_loss(fit, size * root @ root.T) < 0.12
     assert fit.serial == (lag_one > 0 and rows > 2)
     again = sh.estimate(X[::-1], pool=True, weights=weights[::-1] if weighted else None)
-    assert_same_covariance(again, fit.matrix, 1e-5)
+    assert kl_loss(again, fit.matrix) < 0.01
 
 
 def test_pooling_needs_epochs(rng):

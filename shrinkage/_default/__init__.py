@@ -1,1 +1,1 @@
-"""The default method, leave-one-out shrinkage. Read `fit.py` first: it runs the four steps."""
+"""The default estimator: one file for each of its five steps, and `fit.py`, which runs them."""

@@ -3,6 +3,8 @@
 The best variance for a sample eigenvector u is u′Σu, and a row that took no part in choosing u
 measures just that (Abadir, Distaso and Žikeš, 2014; Lam, 2016; Bartz, 2016). Leaving out one row is
 a change of rank one, so here one decomposition serves all the rows.
+
+Variances are (items, k + 1): one for each eigenvector, then one for all the other directions.
 """
 
 from typing import NamedTuple
@@ -10,153 +12,149 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage._default.huber import Huber
-from shrinkage._default.robust import median, ramp
-from shrinkage._default.rows import Counted, Kind, Reading, inverse_shares
-from shrinkage._default.smoothing import Directions, smoothed
+from shrinkage._default.quantiles import median
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.columns import binned_sums
 from shrinkage._kernels.methods.isotonic import non_increasing
 from shrinkage._kernels.methods.secular import held_out_residues
-from shrinkage._linalg.scatter import power, squared_norms
-from shrinkage._linalg.spectrum import Shrunk, Spectrum
-from shrinkage._support.options import Options
 from shrinkage._support.parallel import run_pairwise
 
 # Rows whose distances are within a factor STEP are averaged, which scores as one group a row does.
-GROUPS, STEP = 16, 1.5  # test_is_near_the_leave_one_out_average
-# With LARGE columns and thrice the rows, projecting them all takes a quarter of the time. Those
-# whose squared norm past the LEADING directions is under OUTSTANDING medians are taken as alike.
-LARGE, LEADING, OUTSTANDING = 512, 64, 1.5  # test_a_large_matrix_loses_little_by_that_shortcut
+GROUPS = 16  # test_is_near_the_leave_one_out_average
+STEP = 1.5
 SLIGHT = 0.1  # Leaving out a nearer row is linear in it, so such rows need no groups of their own.
+# A variance that rests on ν degrees of freedom is raised by the factor 1 + MARGIN/(ν + 2). When p
+# is near n the smallest rests on one or two, and its noise would dominate the inverse.
+MARGIN = 8  # test_near_the_oracle_at_any_shape
+# With fewer degrees of freedom, differences are mostly noise, so values are lifted to their mean.
+# One that lies many times below it is not there by chance.
+FEW = 5  # test_a_handful_of_rows_is_mostly_noise
+MOST_LIFT = 10  # test_a_handful_of_rows_keeps_an_exact_relation
+# With no rows to spare, the least eigenvalue is all chance. So many of the last are then pooled.
+POOLED = 3  # test_near_the_oracle_at_any_shape
+LEADING = 8  # So many directions are never pooled, since they may be sources of equal power.
+OUTSTANDING = 4  # times the sums before it; test_dependent_rows_keep_their_variances
 
 
-class Groups(NamedTuple):
-    """The counted rows, averaged by their distance."""
+class Extent(NamedTuple):
+    """Numbers of directions, for each item."""
 
-    squares: Array  # (items, groups, k): the sums of their squared projections on the eigenvectors
-    shares: Array  # (items, groups): how many rows each stands for
-    totals: Array  # (items, k): the sums over all the rows, at their full size
+    rank: Array  # that the sample spans
+    capacity: Array  # that so many rows could span
+    p: Array  # in which the data vary
+    dof: Array  # and the degrees of freedom of the rows
+
+    def take(self, items: Array | slice) -> "Extent":
+        return Extent(*(field[items] for field in self))
+
+    def spanned(self, k: int) -> Array:
+        """Which of the first `k` eigenvectors the rows hold up."""
+        return np.arange(k) < np.minimum(self.rank, self.capacity.round())[:, None]
 
 
-def squared_projections(columns: Array, vectors: Array, scales: Array) -> Array:
-    """Of the rows of (items, p, rows), over their `scales`, on the `vectors`: (items, rows, k)."""
-    along = columns.mT @ (vectors.conj() * (1 / scales[:, None])).mT
-    return power(along) if along.dtype.kind == "c" else np.square(along, out=along)
+def falling(values: Array, weights: Array, counts: Array) -> Array:
+    """Make the first `counts` of each item's `values` monotone in place, by isotonic regression."""
+    non_increasing(values, weights, counts)
+    return values
 
 
-def _partly_projected(columns: Array, values: Array, vectors: Array, scales: Array) -> Array:
-    """As `squared_projections` for the rows of one large sample, whose sums are its eigenvalues.
+def raised(
+    values: Array, shown: Array, ceiling: Array, strength: Array, directions: Array
+) -> Array:
+    """Raise the values under the `ceiling` to those `shown`. The ones above theirs pay for it."""
+    shown = shown * (np.vecdot(values, directions) / (np.vecdot(shown, directions) + TINY))[:, None]
+    rise = strength[:, None] * np.maximum(np.minimum(shown, ceiling) - values, 0)
+    surplus = np.maximum(values - shown, 0)
+    paid = np.vecdot(rise, directions) / (np.vecdot(surplus, directions) + TINY)
+    return values + rise - surplus * paid[:, None]
 
-    Past the leading directions only outstanding rows are projected. The others share what is left.
+
+def _last_apart(sums: Array, used: Array, extent: Extent) -> tuple[Array, Array]:
+    """The place of the last sum that is kept apart, and whether the null space shares it.
+
+    With no row to spare, each takes a direction with it, and shows the whole null space in its
+    last sum. Wide rows that determine each other do so earlier, in a sum far above those before.
     """
-    leading = squared_projections(columns, vectors[:, :LEADING], scales)[0]
-    norms = np.maximum(squared_norms(columns, 1 / scales)[0] - leading.sum(-1), 0)
-    exact = ramp(norms / (np.median(norms) + TINY), OUTSTANDING, 1.5 * OUTSTANDING)
-    large, shares = np.flatnonzero(exact), norms * (1 - exact)
-    known = squared_projections(columns[..., large], vectors, scales)[0] * exact[large, None]
-    squares = np.outer(shares / (shares.sum() + TINY), np.maximum(values[0] - known.sum(0), 0))
-    squares[large] += known
-    squares[:, :LEADING] = leading
-    return squares[None]
+    is_shared = used >= extent.capacity.round() - 1
+    last = used - np.where(is_shared & (used > LEADING + 1), POOLED, 1)
+    is_wide = (extent.p >= extent.capacity) & (used > LEADING + 1)
+    if is_wide.any():
+        late = np.arange(sums.shape[1]) >= np.maximum(used // 2, LEADING + 1)[:, None]
+        peak = (sums * late).argmax(-1)
+        recent = np.take_along_axis(sums, peak[:, None] - np.arange(LEADING), 1)
+        stands_out = is_wide & (recent[:, 0] > OUTSTANDING * recent[:, 1:].mean(-1))
+        last = np.where(stands_out, np.minimum(peak, last), last)
+        is_shared |= stands_out
+    return last, is_shared
+
+
+def _left_out(totals: Array, means: Array, sizes: Array, extent: Extent) -> Array:
+    """From groups of rows, with their `sizes` and their `means` of the squared projections.
+
+    The `totals` of those, which fall, are the poles of the secular equation.
+    """
+    items, k = totals.shape
+    spanned = extent.spanned(k + 1)
+    used = spanned.sum(-1)
+    residues = np.zeros(means.shape)
+    run_pairwise(
+        lambda part: held_out_residues(totals, used, means, part.start, part.stop, residues),
+        k,
+        cost=3 * means.shape[1],
+    )
+    sums = np.zeros(spanned.shape)
+    sums[:, :k] = (sizes[:, None] @ residues)[:, 0]
+    places = np.arange(k + 1)
+    last, is_shared = _last_apart(sums, used, extent)
+    each = np.arange(items)
+    sums[each, last] = np.vecdot(sums, places >= last[:, None])
+    directions = 1.0 * (places <= last[:, None])
+    sums *= directions
+    directions[each, last] += is_shared * (extent.p - 1 - last)
+    total = directions.sum(-1)
+    # The i-th value from the end rests on about i degrees of freedom, beyond any spare ones.
+    dof = np.maximum(
+        (np.minimum(np.abs(extent.dof - total), extent.dof) + used)[:, None] - places, 1
+    )
+    values = falling(sums / (directions + TINY) * (1 + MARGIN / (dof + 2)), directions, last + 1)
+    values *= (sums.sum(-1) / np.vecdot(values, directions))[:, None]
+    if extent.dof.min() < FEW:
+        flat = np.ones(values.shape)
+        values = raised(values, flat, MOST_LIFT * values, extent.dof < FEW, directions)
+    return np.where(directions, values, (values[each, last] * is_shared)[:, None])
+
+
+def of_average_row(totals: Array, extent: Extent) -> Array:
+    """Take all the rows to be alike, with the falling `totals` along the eigenvectors."""
+    extent = extent._replace(capacity=np.maximum(np.minimum(extent.capacity, extent.dof), 1))
+    rows = np.maximum(extent.capacity, extent.spanned(totals.shape[1]).sum(-1))[:, None]
+    return _left_out(totals, (totals / rows)[:, None], rows, extent)
 
 
 def leverages(squares: Array, totals: Array, spanned: Array) -> Array:
     """Of the rows, under a ridge of the median eigenvalue. h/(1 − h) is a held-out distance."""
-    inverse = spanned / (totals + median(totals, spanned > 0)[:, None] + TINY)
+    inverse = spanned / (totals + median(totals, spanned)[:, None] + TINY)
     return (squares @ inverse[..., None])[..., 0]
 
 
-def _spanned(spectrum: Spectrum, span: Array) -> Array:
-    """1 for the directions that the rows span, which are no more than their number; then 0."""
-    used = np.minimum(spectrum.rank, span)
-    return ramp(used[:, None] - np.arange(spectrum.values.shape[1]), 0, 1)
+def of_rows(
+    squares: Array, totals: Array, shares: Array, huber: Huber, extent: Extent
+) -> tuple[Array, Array, Array]:
+    """Leave out each row, given its `squares` along the eigenvectors, whose `totals` fall.
 
-
-def _row_groups(
-    reading: Reading, squares: Array, spanned: Array, huber: Huber
-) -> tuple[Groups, Array]:
-    """Also return each row's distance over a typical row's, which limits its influence."""
-    (_, rows, k), shares, weights = squares.shape, reading.shares, reading.huber
-    totals, over_shares = np.ones(rows) @ squares, inverse_shares(shares)
-    distances, ratios = leverages(squares, totals, spanned) * (over_shares > 0), shares[:, :0]
-    # Frequencies have had their Huber weights, and are not bounded by a share.
-    if reading.kind is not Kind.FREQUENCIES:
-        distances /= np.maximum(1 - distances * over_shares, 1e-12)
-        ratios = huber.ratios(distances) * over_shares
-        weights = np.minimum(huber.redescending(ratios), weights)
-    # Rows that each hold a direction of their own must not be averaged, so their norms count too.
-    norms = squares @ np.ones(k) * weights
-    norms *= over_shares * (shares.sum(-1) / (norms.sum(-1) + TINY))[:, None]
-    sizes = np.log(distances * weights * over_shares * (1 + norms) / SLIGHT + 1)
-    largest = sizes.max(-1, keepdims=True)
-    places = (largest - sizes) / np.maximum(np.log(STEP), largest / (GROUPS - 1))
-    sums = binned_sums(squares, shares * weights, weights, places, GROUPS)
-    return Groups(sums[..., :-1], sums[..., -1], totals), ratios
-
-
-def _held_out_sums(poles: Array, squares: Array, shares: Array, rank: Array) -> Array:
-    """The rows' squared projections on the eigenvectors of the scatter without them, added up."""
-    means = np.multiply(squares, ((shares > 1e-12) / (shares + TINY))[..., None], order="C")
-    residues = np.zeros(means.shape)
-    run_pairwise(
-        lambda part: held_out_residues(poles, rank, means, part.start, part.stop, residues),
-        poles.shape[1],
-        cost=3 * means.shape[1],
-    )
-    return (shares[:, None] @ residues)[:, 0]
-
-
-def _left_out(spectrum: Spectrum, groups: Groups, p: Array, n: Array, span: Array) -> Shrunk:
-    """Shrink the counted part of each eigenvalue, and add the rest as it is.
-
-    `p` columns vary. The rows have `n` degrees of freedom, and can `span` so many directions.
+    A row y with the share s of a degree of freedom stands for s copies of y/√s. That allows for the
+    part of it that centring has given to the others. Also return the part of the `totals` that was
+    shrunk, and each row's distance over a typical row's.
     """
-    values, rank, top = spectrum.values, spectrum.rank, spectrum.values[:, :1]
-    spanned, counted = _spanned(spectrum, span), groups.squares.sum(1)
-    items = np.arange(len(rank))[:, None]
-    order = np.argsort(-groups.totals * spanned, kind="stable")
-    squares = (groups.squares * (spanned / top)[:, None]).mT[items, order].mT
-    poles = (groups.totals * spanned / top)[items, order]
-    sums = _held_out_sums(poles, squares, groups.shares, np.count_nonzero(spanned, -1))
-    shrunk, found = np.empty_like(values), Directions(rank, span, p, n)
-    shrunk[items, order], beyond = smoothed(sums, squares.sum(1), found)
-    rest = np.maximum(values - counted * spanned, 0) * (np.arange(values.shape[1]) < rank[:, None])
-    non_increasing(shrunk := shrunk * top + rest, np.ones_like(values), rank)
-    return Shrunk(shrunk, beyond * top[:, 0], rank)
-
-
-def left_out(
-    counted: Counted, spectrum: Spectrum, vectors: Array, scales: Array, p: Array
-) -> tuple[Shrunk, Array]:
-    """The mean over the readings. Also return each row's distance over that of a typical one."""
-    values, floor = np.zeros(spectrum.values.shape), np.zeros(len(p))
-    distances, least = np.zeros((len(p), 0)), spectrum.values[0, -1] / spectrum.values[0, 0]
-    is_large = len(p) == 1 and spectrum.rank[0] == spectrum.p >= LARGE and least > 1e-8
-    for reading in counted.readings:
-        items = slice(None) if len(reading.items) == len(p) else reading.items
-        some = spectrum._replace(values=spectrum.values[items], rank=spectrum.rank[items])
-        if not reading.columns.size:
-            part = (counted.scatter.diagonal / scales / scales).sum(-1) / some.values.sum(-1)
-            totals = part[:, None] * some.values
-            groups = Groups(totals[:, None], reading.shares, totals)
-        else:
-            if is_large and reading.kind is Kind.ROWS and reading.columns.shape[2] >= 3 * p[0]:
-                squares = _partly_projected(reading.columns, some.values, vectors, scales)
-            else:
-                squares = squared_projections(reading.columns, vectors[items], scales[items])
-            huber = Huber(reading.rows, reading.n, p[items], above=counted.above[items])
-            groups, ratios = _row_groups(reading, squares, _spanned(some, reading.span), huber)
-            if reading.kind is not Kind.FREQUENCIES:
-                distances = np.zeros((len(p), ratios.shape[1]))
-                distances[items] = ratios
-        shrunk = _left_out(some, groups, p[items], reading.n, reading.span)
-        values[items] += reading.part[:, None] * shrunk.values
-        floor[items] += reading.part * shrunk.floor
-    return Shrunk(values, floor, spectrum.rank), distances
-
-
-def of_average_row(spectrum: Spectrum, options: Options) -> Shrunk:
-    """The rule for eigenvalues alone."""
-    n, p = spectrum.n + np.zeros(len(spectrum.rank)), np.full(len(spectrum.rank), spectrum.p)
-    average = Groups(spectrum.values[:, None], n[:, None], spectrum.values)
-    return _left_out(spectrum, average, p, n, n)
+    over_shares = (shares > 1e-9) / (shares + TINY)  # A smaller one holds only rounding error.
+    leverage = leverages(squares, totals, extent.spanned(totals.shape[1])) * over_shares
+    distances = leverage / np.maximum(1 - leverage, 1e-12)
+    # A row that is outlying only beneath the large directions has had no Huber weight yet.
+    ratios = huber.ratios(distances)
+    weights = huber.weights(ratios) * (over_shares > 0)
+    logs = np.log1p(distances / SLIGHT)
+    largest = logs.max(-1, keepdims=True)
+    groups = (largest - logs) / np.maximum(np.log(STEP), largest / (GROUPS - 1))
+    sums, sizes = binned_sums(squares, shares, weights, groups, GROUPS)
+    means = sums / (sizes[..., None] + TINY)
+    return _left_out(totals, means, sizes, extent), sums.sum(1), ratios

@@ -1,14 +1,14 @@
-"""What ``outliers="drop"`` and ``outliers="downweight"`` do to the rows before the four steps."""
+"""What ``outliers="drop"`` and ``outliers="downweight"`` do to the rows before the five steps."""
 
 import numpy as np
 
-from shrinkage._default.eigenvalues import leverages, squared_projections
-from shrinkage._default.huber import Huber, above_typical, limit_outliers, recentred
-from shrinkage._default.screening import FEWEST_ROWS, TIED, Screened, screen
+from shrinkage._default.eigenvalues import leverages
+from shrinkage._default.huber import Huber, limit_outliers
+from shrinkage._default.screening import FEWEST_ROWS, TIED, Screened, mostly_continuous, screen
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.factors import OUTLIERS, Findings
-from shrinkage._linalg.sample import Rows, Sample, from_rows, weighted
-from shrinkage._linalg.scatter import Scatter
+from shrinkage._linalg.sample import Rows, Sample, from_rows, recentred, weighted
+from shrinkage._linalg.scatter import Scatter, squared_projections
 from shrinkage._linalg.spectrum import decompose
 from shrinkage._support.options import Options
 from shrinkage._support.weights import Segments, Weights, weights_of
@@ -21,11 +21,6 @@ DROPPED = 40.0  # test_drop_lists_every_outlier, test_gaussian_rows_are_not_drop
 TYLER_ROUNDS = 3
 
 
-def _mostly_continuous(ties: Array) -> Array:
-    """For each item. In discrete data, a rare value makes a large row but is no mistake."""
-    return (2 * (ties < TIED).sum(-1) >= ties.shape[1])[:, None]
-
-
 def listing(marked: Array, places: Array | None = None) -> Array:
     """The `places` of each item's `marked` rows, counted from 1 and padded with zeros."""
     places = np.arange(marked.shape[1]) if places is None else places
@@ -34,7 +29,7 @@ def listing(marked: Array, places: Array | None = None) -> Array:
 
 def _outliers(screened: Screened, large: Array, weights: Weights) -> Array:
     """List the rows that hold a suspect value, or that are `large`."""
-    marked = screened.suspect | large & _mostly_continuous(screened.ties)
+    marked = screened.suspect | large & mostly_continuous(screened.ties)
     return listing(marked & (weights.values > 0), weights.positions)
 
 
@@ -48,7 +43,7 @@ def reported(screened: Screened, ratios: Array, weights: Weights) -> Findings:
 
 
 def _distances(
-    sample: Sample, centred: Array, weights: Weights, factors: Array, above: Array
+    sample: Sample, centred: Array, weights: Weights, factors: Array, huber: Huber
 ) -> Array:
     """Each row's held-out distance over a typical row's, with the weights times the `factors`."""
     scatter = Scatter.of_rows(centred * np.sqrt(weights.values * factors)[:, None])
@@ -57,7 +52,6 @@ def _distances(
     spanned = np.arange(squares.shape[2]) < spectrum.rank[:, None]
     own = leverages(squares, squares.sum(1), spanned)
     distances = own / np.maximum(1 - own, 1e-12) / factors
-    huber = Huber(weights.effective, weights.effective, scatter.varying, above=above)
     return huber.ratios(distances)
 
 
@@ -69,31 +63,33 @@ def rows_to_drop(X: Array, raw: Array | None, segments: Segments | None, options
         sample = from_rows(X, weights, options)
         assert isinstance(sample.source, Rows)
         screened = screen(sample.source.given, weights)
-        continuous = _mostly_continuous(screened.ties)
+        continuous = mostly_continuous(screened.ties)
         used = (screened.ties < TIED) | ~continuous
-        above = above_typical(screened.ties, used)
-        limited = limit_outliers(sample.scatter, sample.source, used, above)
+        huber = Huber.of(weights.effective, screened.ties, used)
+        limited = limit_outliers(sample.scatter, sample.source, used, huber)
         centred = limited.centred * used[..., None]
-        distances = _distances(sample, centred, weights, limited.factors, above)
+        distances = _distances(sample, centred, weights, limited.factors, huber)
         ratios = np.maximum(limited.ratios, distances)
         least = np.where(weights.effective < FEWEST_ROWS, REPORTED, DROPPED)[:, None]
         # An outlier moves the mean of its epoch, which makes its neighbours look large too.
         least = np.maximum(least, ratios.max(-1, keepdims=True) / DROPPED)
-        if not (found := _outliers(screened, ratios > least, weights)).size:
+        found = _outliers(screened, ratios > least, weights)
+        if not found.size:
             return marked[:, 1:]
         np.put_along_axis(marked, found, True, -1)
 
 
 def evenly_weighted(sample: Sample, rows: Rows) -> Sample:
     """Divide each row by its held-out distance, as Tyler (1987) does, and restore the scale."""
-    weights, p = rows.weights, sample.scatter.varying
+    weights = rows.weights
+    p = sample.scatter.varying
     shares = weights.values / weights.rows[:, None]
     chance = (2 / p + 2 / weights.effective)[:, None] / sample.scatter.parts  # var(log), if normal
-    above = above_typical(screen(rows.given, weights).ties, varies := sample.scatter.diagonal > 0)
-    limited = limit_outliers(sample.scatter, rows, varies, above)
-    centred, factors = limited.centred, limited.factors
+    varies = sample.scatter.diagonal > 0
+    huber = Huber.of(weights.effective, screen(rows.given, weights).ties, varies)
+    _, centred, factors, _ = limit_outliers(sample.scatter, rows, varies, huber)
     for _ in range(TYLER_ROUNDS):
-        ratios = _distances(sample, centred, weights, factors, above) / (weights.values + TINY)
+        ratios = _distances(sample, centred, weights, factors, huber) / (weights.values + TINY)
         # Without this floor, a row at the mean would get all the weight.
         logs = np.log(np.maximum(ratios, 1 / REPORTED))
         bounded = np.minimum(logs, np.log(REPORTED))
@@ -101,10 +97,10 @@ def evenly_weighted(sample: Sample, rows: Rows) -> Sample:
         variance = np.vecdot((bounded - middle) ** 2, shares)[:, None]
         real = np.maximum(1 - chance / (variance + TINY), 0)
         factors = np.exp(-real * (bounded - middle) - (logs - bounded))
-        centred, shift = recentred(rows.centred, weights.values * factors, rows.means)
-    huber = Huber(weights.effective, weights.effective, p, above=above)
-    counted = shares * huber.redescending(huber.ratios(weights.values / factors))
+        centred, shift = recentred(rows, weights.values * factors)
+    counted = shares * huber.weights(huber.ratios(weights.values / factors))
     texture = (counted / factors).sum(-1, keepdims=True) / counted.sum(-1, keepdims=True)
     centred *= np.sqrt(factors * texture)[:, None]
-    scatter, source = Scatter.of_rows(weighted(centred, weights)), rows._replace(centred=centred)
+    scatter = Scatter.of_rows(weighted(centred, weights))
+    source = rows._replace(centred=centred)
     return sample._replace(scatter=scatter, mean=sample.mean + shift, source=source)

@@ -9,7 +9,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import read_only, resolution, working_dtype
 from shrinkage._support.weights import Weights
 
-CONSTANT, MOSTLY_ZERO, OUTLYING_CELL, FILL_VALUE = 1, 2, 3, 4
+CONSTANT, MOSTLY_ZERO, OUTLYING_CELL, FILL_VALUE = range(1, 5)
 # The gap that parts an extreme value from the rest of its column, over the range of that rest.
 FILL_GAP = 2.0  # for one that occurs three times or more; test_a_fill_value_is_named
 CELL_GAP = 8.0  # for a lone one, some 80 standard deviations out; test_an_outlying_cell_is_named
@@ -38,9 +38,15 @@ class Screened(NamedTuple):
     suspect: Array  # (items, rows): whether a row holds a fill value or an outlying cell
 
 
+def mostly_continuous(ties: Array) -> Array:
+    """For each item. In discrete data, a rare value makes a large row but is no mistake."""
+    return (ties < TIED).mean(-1, keepdims=True) >= 0.5
+
+
 def _most_ties(values: Array) -> Array:
     """How often the commonest value along the last axis occurs. NaN ties with nothing."""
-    ordered, places = np.sort(values), np.arange(1, values.shape[-1], dtype=np.int32)
+    ordered = np.sort(values)
+    places = np.arange(1, values.shape[-1], dtype=np.int32)
     starts = np.maximum.accumulate(places * (ordered[:, 1:] != ordered[:, :-1]), -1)
     return 1 + (places - starts).max(-1, initial=0)
 
@@ -67,31 +73,38 @@ def _isolated_ends(rows: Array, ends: Ranges, counts: Array) -> tuple[Array, Arr
     return FILL_VALUE * fill + OUTLYING_CELL * cell, values
 
 
-def _dead_columns(ends: Ranges, ties: Array, counts: Array) -> Array:
-    """The constant columns that the ties of the others do not explain, and the mostly zero ones."""
+def _dead_columns(rows: Array, ends: Ranges, ties: Array, counts: Array) -> Array:
+    """The constant columns that the ties of the others do not explain, and those filled with zeros.
+
+    Real zeros, as of rainfall, lie among the other values. Those that stand for a missing history
+    come in one run, over half of the rows or more, and the other values are continuous.
+    """
     constant = ties == 1
     stillest = np.quantile(ties * ~constant, 0.9, -1, keepdims=True)
     constant &= ties.shape[1] * stillest**counts < 0.01
-    inner = np.array([ends.second_lowest, ends.second_highest])
-    counted = (np.rint(inner) == inner).all(0)
-    zeros = (2 * ends.at_zero > counts) & (ends.second_lowest <= ends.second_highest) & ~counted
-    zeros &= 2 * (ties < TIED).sum(-1, keepdims=True) >= ties.shape[1]
-    return (CONSTANT * constant + MOSTLY_ZERO * zeros) * (counts >= FEWEST_ROWS)
+    changes = np.count_nonzero(np.diff(rows == 0, axis=1), 1)
+    are_whole = (ends.second_lowest % 1 == 0) & (ends.second_highest % 1 == 0)
+    filled = (2 * ends.at_zero > counts) & (changes == 1) & ~are_whole
+    filled &= (ends.second_lowest <= ends.second_highest) & mostly_continuous(ties)
+    return (CONSTANT * constant + MOSTLY_ZERO * filled) * (counts >= FEWEST_ROWS)
 
 
 def screen(X: Array, weights: Weights) -> Screened:
     """Of the rows that count, (items, rows, p). NaN is passed over, and no value is changed."""
     rows = np.ascontiguousarray(X, working_dtype(X)).view(float)
-    ends, counts = Ranges(*extremes(read_only(rows), weights.rows)), weights.rows[:, None]
-    width, inner = ends.high - ends.low, ends.second_highest - ends.second_lowest
+    ends = Ranges(*extremes(read_only(rows), weights.rows))
+    counts = weights.rows[:, None]
+    width = ends.high - ends.low
+    inner = ends.second_highest - ends.second_lowest
     ties = (np.maximum(np.maximum(ends.at_low, ends.at_high), ends.at_zero) - 1) / counts
     ties[width <= 4 * resolution(X) * np.abs(ends.high)] = 1
     two_valued = (inner < 0) | (width == 0)
-    faults, fill = np.zeros((len(X), X.shape[2]), np.int8), np.zeros(len(X))
+    faults = np.zeros((len(X), X.shape[2]), np.int8)
+    fill = np.zeros(len(X))
     suspect = np.zeros(X.shape[:2], bool)
     if ties.max() > 0.4 or (width > (1 + FILL_GAP) * inner).any():
         faults, values = _isolated_ends(rows, ends, counts)
-        faults = np.maximum(faults, _dead_columns(ends, ties, counts)).astype(np.int8)
+        faults = np.maximum(faults, _dead_columns(rows, ends, ties, counts)).astype(np.int8)
         items, columns = np.nonzero(faults >= OUTLYING_CELL)
         cells, places = np.nonzero(rows[items, :, columns] == values[items, columns, None])
         suspect[items[cells], places] = True

@@ -31,6 +31,10 @@ class Rows(NamedTuple):
     weights: Weights
     means: Array  # (items or 1, means + 1): the bounds of the runs that have a mean of their own
 
+    def take(self, items: Array) -> "Rows":
+        means = self.means[items % len(self.means)]
+        return Rows(self.given[items], self.centred[items], self.weights.take(items), means)
+
 
 class Summary(NamedTuple):
     """What is known of rows that are no longer at hand."""
@@ -59,6 +63,14 @@ def as_columns(X: Array) -> Array:
 def weighted(centred: Array, weights: Weights) -> Array:
     """The columns whose scatter is the weighted one."""
     return centred if weights.ones else centred * np.sqrt(weights.values)[:, None]
+
+
+def recentred(rows: Rows, weights: Array) -> tuple[Array, Array]:
+    """A copy of the columns about their means under other `weights`, and the shift of the mean."""
+    columns = rows.centred.copy()
+    shift = np.zeros(columns.shape[:2], columns.dtype)
+    centre(columns, weights, rows.means, shift)
+    return columns, shift
 
 
 def _degrees_of_freedom(weights: Weights, options: Options) -> tuple[Array, Array]:

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.linalg.columns import column_products, row_products
+from shrinkage._kernels.linalg.columns import row_squares
 from shrinkage._kernels.linalg.inverse import invert_with_ridge
 
 STRIP_VALUES = 1 << 18  # of wide data at a time, so that no scaled copy is ever whole
 MOST_PAIRED = 20_000  # columns among which pairs are sought, since that takes time as their square
 # So many matrices up to this size repay the compiling of kernels that are faster than LAPACK.
 MANY, SMALL = 6, 96
+ROUGH = 1e-5  # the error of a correlation in single precision
 MOST_CONDITION = 1e6  # Inverting by halves squares the condition number.
 
 
@@ -22,23 +23,42 @@ def power(x: Array) -> Array:
     return x * x if x.dtype.kind == "f" else x.real**2 + x.imag**2
 
 
-def squared_norms(columns: Array, factors: Array, lag: int = 0) -> Array:
-    """Of the rows of (items, p, rows) with each column times its factor.
-
-    With a `lag`, their inner products with the rows that much later.
-    """
+def squared_norms(columns: Array, factors: Array) -> Array:
+    """Of the rows of (items, p, rows) with each column times its factor."""
     if columns.dtype.kind == "f":
-        return row_products(columns, factors, lag)
-    parts = row_products(np.ascontiguousarray(columns).view(float), factors, 2 * lag)
+        return row_squares(columns, factors)
+    parts = row_squares(np.ascontiguousarray(columns).view(float), factors)
     return parts[:, ::2] + parts[:, 1::2]
 
 
-def sums_of_squares(columns: Array, weights: Array, lag: int = 0) -> Array:
-    """Of each column, under these `weights` of the rows. With a `lag`, sums of lagged products."""
-    if columns.dtype.kind == "f":
-        return column_products(columns, weights, lag)
-    parts = np.ascontiguousarray(columns).view(float)
-    return column_products(parts, weights.repeat(2, -1), 2 * lag)
+def sums_of_squares(columns: Array, weights: Array) -> Array:
+    """Of each column, under these `weights` of the rows."""
+    return (power(columns) @ weights[..., None])[..., 0]
+
+
+def lagged_products(columns: Array, lags: int) -> Array:
+    """Σ x[k + lag]·conj(x[k]) for each lag from 1 on, as (items, lags, p)."""
+    products = [np.vecdot(columns[..., :-lag], columns[..., lag:]) for lag in range(1, lags + 1)]
+    return np.stack(products, 1)
+
+
+def projections(columns: Array, vectors: Array, scales: Array) -> Array:
+    """Of the rows of (items, p, rows), over their `scales`, on the `vectors`: (items, k, rows)."""
+    return (vectors.conj() * (1 / scales[:, None])) @ columns
+
+
+def squared_projections(columns: Array, vectors: Array, scales: Array) -> Array:
+    """The squares of `projections`, as (items, rows, k)."""
+    along = columns.mT @ (vectors.conj() * (1 / scales[:, None])).mT
+    return power(along) if along.dtype.kind == "c" else np.square(along, out=along)
+
+
+def selection(chosen: Array) -> Array | slice | None:
+    """An index of the `chosen` items that copies nothing if they are all; None if there is none."""
+    count = np.count_nonzero(chosen)
+    if count == len(chosen):
+        return slice(None)
+    return np.flatnonzero(chosen) if count else None
 
 
 def gram(vectors: Array) -> Array:
@@ -116,7 +136,12 @@ class Scatter:
         """`scaled` to columns of unit length: unless they are wide, their correlations."""
         return self.scaled(self.lengths)
 
-    def take(self, items: Array) -> "Scatter":
+    def every(self, step: int) -> "Scatter":
+        """Of some columns of tall data, `step` apart."""
+        matrix = self.matrix[:, ::step, ::step]
+        return Scatter(self.columns[:, ::step].copy(), matrix, self.diagonal[:, ::step])
+
+    def take(self, items: Array | slice) -> "Scatter":
         return Scatter(self.columns[items], self.matrix[items], self.diagonal[items])
 
     def strips(self, scales: Array) -> Iterator[tuple[slice, Array]]:
@@ -125,6 +150,30 @@ class Scatter:
         step = max(STRIP_VALUES // (items * rows), 2 * rows)
         for run in (slice(start, start + step) for start in range(0, p, step)):
             yield run, self.columns[:, run] * (1 / scales[:, run, None])
+
+    def rough_correlations(self) -> Iterator[tuple[int, Array]]:
+        """Yield strips of the correlation matrix from its diagonal on, and where each starts.
+
+        The diagonal itself is zero. Wide data take single precision, and half the time.
+        """
+        p, rows = self.columns.shape[1:]
+        if not self.wide:
+            yield 0, self.standardised * (1 - np.eye(p))
+            return
+        units = np.empty(self.columns.shape, np.complex64 if self.parts == 2 else np.float32)
+        np.multiply(self.columns, 1 / self.lengths[..., None], out=units, casting="same_kind")
+        step = max(rows, 32)
+        for start in range(0, p, step):
+            strip = (units[:, start : start + step].conj() @ units[:, start:].mT).conj()
+            np.einsum("...ii->...i", strip[..., :step])[...] = 0
+            yield start, strip
+
+    def correlations(self, left: Array, right: Array) -> Array:
+        """Of each of the columns `left` with each of those `right`."""
+        if not self.wide:
+            return self.standardised[:, left][..., right]
+        sides = [self.columns[:, some] / self.lengths[:, some, None] for some in (left, right)]
+        return sides[0] @ sides[1].conj().mT
 
     def scaled(self, scales: Array) -> Array:
         """The matrices of the columns over their `scales`; if wide, the rows' Gram matrices."""

@@ -139,6 +139,14 @@ def _from_row_vectors(values: Array, row_vectors: Array, scatter: Scatter, scale
     return vectors
 
 
+def eigenvectors(scatter: Scatter, scales: Array) -> tuple[Array, Array]:
+    """As `eigh`, of the scatter of the columns over their `scales`."""
+    values, vectors = eigh(scatter.scaled(scales))
+    if scatter.wide:
+        vectors = _from_row_vectors(values, vectors, scatter, scales)
+    return values, vectors
+
+
 def decompose(
     sample: Sample,
     scales: Array | None = None,

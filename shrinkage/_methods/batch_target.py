@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage._default import fit
-from shrinkage._default.eigenvalues import squared_projections
-from shrinkage._default.robust import median, ramp
-from shrinkage._default.rows import counted_rows
+from shrinkage._default.quantiles import median, ramp
+from shrinkage._default.rows import survey_rows
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks
 from shrinkage._linalg.factors import Factors, gather
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.sample import Sample, Summary
-from shrinkage._linalg.scatter import Scatter, gram
+from shrinkage._linalg.scatter import Scatter, gram, squared_projections
 from shrinkage._support.options import BATCH, Options
 
 DENSE = 300  # Wide data with more columns get factored targets, which several items share.
@@ -52,13 +51,13 @@ def pool_of(
     kinds = []
 
     def add(chunk: slice) -> None:
-        counted, survey = counted_rows(sample := samples(chunk), options)
-        scatter = survey.limited or sample.scatter
+        sample = samples(chunk)
+        survey = survey_rows(sample, options)[0]
+        scatter = survey.scatter
         wide = scatter.wide and scatter.diagonal.shape[1] > DENSE
         part = scatter.columns if scatter.wide else scatter.matrix
         part = gram(part) if scatter.wide and not wide else part
-        # Frequencies of unequal sizes are worth about half their number.
-        found[chunk.start] = part, scatter.diagonal, survey.n * (1 - counted.serial / 2)
+        found[chunk.start] = part, scatter.diagonal, survey.n
         kinds.append((wide, sample.rounding))
 
     for_chunks(add, batch, most, workers, False)

@@ -1,10 +1,10 @@
 """Estimate very tall data from their moments, which need no copy of the rows."""
 
-from shrinkage._default.autocorrelation import from_variogram
+from shrinkage._default.rows import of_summary
 from shrinkage._default.screening import screen
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.moments import STRIP_VALUES, as_sample, moments_in_strips
-from shrinkage._linalg.sample import Sample, Summary
+from shrinkage._linalg.sample import Sample
 from shrinkage._methods.table import TABLE
 from shrinkage._support.inputs import ItemError
 from shrinkage._support.options import Options
@@ -37,6 +37,5 @@ def from_plentiful_rows(X: Array, weights: Weights, options: Options) -> Sample 
     if not moments.scatter.any() or weights.effective[0] < PLENTIFUL * p / 10:
         return None
     sample = as_sample(moments, options)
-    assert isinstance(sample.source, Summary)
-    independent = sample.n * from_variogram(sample.source, options.rows)[1]
+    independent = of_summary(sample, options).n
     return sample if not surveys or independent[0] >= PLENTIFUL * p / 10 else None

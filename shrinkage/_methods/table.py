@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkage._default import eigenvalues, fit
+from shrinkage._default import fit
+from shrinkage._default.spectrum import of_eigenvalues
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.sample import Sample
@@ -73,7 +74,7 @@ def _fit_linear(sample: Sample, options: Options) -> Factors:
 
 
 TABLE = {
-    DEFAULT: Method(eigenvalues.of_average_row, ("scale", "rows", "outliers", "groups"), fit.fit),
+    DEFAULT: Method(of_eigenvalues, ("scale", "rows", "outliers", "groups"), fit.fit),
     "spiked": Method(
         spiked.shrink_spiked,
         ("loss", "noise", "rank", "scale"),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shrinkage._default.rows import counted_rows
+from shrinkage._default.rows import survey_rows
 from shrinkage._default.scales import column_scales
 from shrinkage._kernels.autoregression import burg_bands
 from shrinkage._kernels.jit import TINY, Array
@@ -79,12 +79,13 @@ def ordered_target(sample: Sample, options: Options) -> Form:
 
     Its determinant is 1, so that whitened rows keep the units of the data.
     """
-    counted, (items, p) = counted_rows(sample, options)[0], sample.mean.shape
-    scales = column_scales(sample.scatter, counted, sample.divisor, options.scale is not False)
+    survey = survey_rows(sample, options)[0]
+    items, p = sample.mean.shape
+    scales = column_scales(sample, survey, options.scale is not False)
     spectrum, vectors = decompose(sample, scales)
     spreads = np.sqrt(np.maximum(spectrum.values / spectrum.values[:, :1], 0))
     rows, spikes = vectors * spreads[..., None], min(SPIKES, spreads.shape[1] // 4)
-    n = spectrum.parts * counted.n
+    n = spectrum.parts * survey.n
     band = np.zeros((items, p, _width(p)), rows.dtype)
     band[..., 0] = 1
     least = _cost(band, rows, spikes, sample.n) - 2 * EVIDENCE / n

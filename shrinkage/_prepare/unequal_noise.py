@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage._default.rows import average_row
+from shrinkage._default.rows import of_matrix
 from shrinkage._default.scales import column_scales
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.sample import Sample
@@ -48,7 +48,7 @@ def noise_scales(sample: Sample, options: Options) -> Array | None:
     """The scales have a geometric mean of 1, so the noise variance stays in the data's units."""
     if not options.scale:
         return None
-    scales = column_scales(sample.scatter, average_row(sample, options)[0], sample.divisor, True)
+    scales = column_scales(sample, of_matrix(sample))
     tall = np.broadcast_to(sample.n >= TALL * scales.shape[1], len(scales))
     if tall.any():
         _factor_analysis(sample, scales, np.flatnonzero(tall))

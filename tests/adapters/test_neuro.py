@@ -63,7 +63,7 @@ def test_the_default_classifies_better_than_lwf(rng, band):
 def test_narrow_band_trials_stay_well_conditioned(rng):
     trials = band_passed(rng.normal(size=(20, 32, 512)), (8, 13))[..., 200:264]
     assert np.linalg.cond(TrialCovariances().transform(trials)).max() < 1e6
-    assert np.linalg.cond(TrialCovariances(rows="independent").transform(trials)).min() > 1e9
+    assert np.linalg.cond(TrialCovariances(method="sample").transform(trials)).min() > 1e9
 
 
 def test_the_bound_leaves_ordinary_trials_and_an_empty_null_space_alone(rng):

@@ -8,7 +8,6 @@ from scipy.optimize import isotonic_regression
 from sklearn.covariance import ledoit_wolf
 
 import shrinkage as sh
-from shrinkage._default import eigenvalues
 from tests.naive import (
     assert_close,
     assert_same_covariance,
@@ -58,8 +57,6 @@ def test_near_the_oracle_at_any_shape(population, rows, complex_rows, rng):
 def test_is_near_the_leave_one_out_average(rows, rng):
     X = draw(rng, np.diag(np.geomspace(1, 30, 10)), rows) * rng.uniform(0.5, 2, (rows, 1))
     slow = left_out_residues(X).mean(0)
-    if rows == 30:  # The last three rest on too few degrees of freedom to stand alone.
-        slow[-3:] = slow[-3:].mean()
     fit = sh.estimate(X, assume_centered=True, scale=False, rows="independent")
     found, expected = (
         np.linalg.eigvalsh(fit.matrix)[::-1],
@@ -67,19 +64,6 @@ def test_is_near_the_leave_one_out_average(rows, rng):
     )
     assert_allclose(found.sum(), expected.sum(), rtol=1e-7)
     assert np.abs(np.log(found / expected)).mean() < 5 / rows
-
-
-@pytest.mark.parametrize("complex_rows", [False, True])
-@pytest.mark.parametrize("rows", [600, 1200])
-def test_a_large_matrix_loses_little_by_that_shortcut(complex_rows, rows, rng, monkeypatch):
-    root = rotated_root(rng, np.geomspace(1, 100, 200))
-    X = draw(rng, root, rows, complex_rows=complex_rows) * np.sqrt(3 / rng.chisquare(5, (rows, 1)))
-    X[17] *= 300
-    exact = sh.estimate(X)
-    monkeypatch.setattr(eigenvalues, "LARGE", 100)
-    quick = sh.estimate(X)
-    assert quick.notes == exact.notes
-    assert 0 < abs(kl_loss(quick, root @ root.T) - kl_loss(exact, root @ root.T)) < 0.005
 
 
 def test_widely_spread_eigenvalues_and_heavy_tails(rng):
@@ -98,8 +82,19 @@ def test_very_few_rows(rows, limit, rng):
 
 
 def test_a_handful_of_rows_is_mostly_noise(rng):
-    spread = np.linalg.cond(sh.estimate(rng.normal(size=(500, 6, 3)), scale=False).matrix)
+    spread = np.linalg.cond(sh.estimate(rng.normal(size=(500, 5, 3)), scale=False).matrix)
     assert np.quantile(spread, 0.9) < 2
+
+
+def test_a_handful_of_rows_keeps_an_exact_relation(rng):
+    X = rng.normal(size=(100, 5, 1)) + 1e-3 * rng.normal(size=(100, 5, 2))
+    assert sh.estimate(X, scale=False).correlation[:, 0, 1].min() > 0.99
+
+
+def test_quiet_columns_of_rare_events_are_pulled_up(rng):
+    X = rng.exponential(size=(20, 60, 40)) * (rng.random((20, 60, 40)) < 0.1)
+    truth = 0.19 * np.eye(40)
+    assert np.median([kl_loss(fit, truth) for fit in sh.estimate(X)]) < 0.45
 
 
 def test_one_feature_gives_the_sample_variance(rng):

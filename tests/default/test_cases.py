@@ -15,12 +15,12 @@ def test_awkward_inputs(case):
 @pytest.mark.parametrize("seed", range(3))
 def test_processed_inputs(seed):
     faults = {name: check(sh.estimate) for name, check in processed_inputs.cases(seed)}
-    assert len(faults) == 24
+    assert len(faults) == 23
     assert {name: fault for name, fault in faults.items() if fault} == {}
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_faithful_inputs(seed):
     faults = {name: check(sh.estimate) for name, check in faithful_inputs.cases(seed)}
-    assert len(faults) == 16
+    assert len(faults) == 23
     assert {name: fault for name, fault in faults.items() if fault} == {}

@@ -104,6 +104,11 @@ def test_dead_columns_are_named(rng):
         sh.estimate(X)
 
 
+def test_zeros_among_the_other_values_are_real(rng):
+    rain = rng.exponential(size=365) * (rng.random(365) < 0.3)
+    assert not warns(np.c_[rng.normal(size=(365, 4)), rain])
+
+
 def test_a_mistake_in_very_tall_data_is_named(rng):
     X = rng.normal(size=(150_000, 4))
     X[123_456, 2] = -9999

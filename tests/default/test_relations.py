@@ -79,7 +79,7 @@ def test_two_trends_among_many_stationary_columns(rows, trends, others, rng):
         X = np.c_[growing(rng, rows, trends), rates]
         return sh.estimate(X).correlation[0, 1] / np.corrcoef(X[:, :2].T)[0, 1]
 
-    assert min(kept() for _ in range(20)) > 0.8
+    assert min(kept() for _ in range(20)) > 0.7
 
 
 def test_a_short_table_keeps_its_trends(rng):

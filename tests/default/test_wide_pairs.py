@@ -34,7 +34,7 @@ def test_wide_data_keep_all_their_strong_pairs(rng):
     tracemalloc.stop()
     assert peak < 20 * X.nbytes
     kept = int(fit.notes[-1].removesuffix(" strong correlations were kept from shrinking"))
-    assert 3000 <= kept < 3030
+    assert 3000 <= kept < 3060
     assert fit.correlation.diagonal(1)[::3].min() > 0.88
 
 

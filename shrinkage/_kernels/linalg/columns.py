@@ -47,8 +47,8 @@ def centre(columns: Array, weights: Array, bounds: Array, mean: Array) -> None:
 
 
 @summing_kernel
-def row_products(series: Array, factors: Array, lag: int) -> Array:
-    """For each row k, the sum over the columns of factor² · x[k] · x[k + lag]; zero at the end."""
+def row_squares(series: Array, factors: Array) -> Array:
+    """For each row, the sum over the columns of (factor · x)²."""
     items, p, n = series.shape
     out = np.empty((items, n))
     for item in range(items):
@@ -56,24 +56,10 @@ def row_products(series: Array, factors: Array, lag: int) -> Array:
         for k in range(n):
             sums[k] = 0.0
         for j in range(p):
-            factor, early, late = factors[item, j], series[item, j], series[item, j, lag:]
-            for k in range(len(late)):
-                sums[k] += (factor * early[k]) * (factor * late[k])
-    return out
-
-
-@summing_kernel
-def column_products(series: Array, weights: Array, lag: int) -> Array:
-    """For each column, the sum over the rows k of weights[k] · x[k] · x[k + lag]."""
-    items, p, _ = series.shape
-    out = np.empty((items, p))
-    for item in range(items):
-        part = weights[own(weights, item)]
-        for j in range(p):
-            total, early, late = 0.0, series[item, j], series[item, j, lag:]
-            for k in range(len(late)):
-                total += part[k] * early[k] * late[k]
-            out[item, j] = total
+            factor = factors[item, j]
+            values = series[item, j]
+            for k in range(n):
+                sums[k] += (factor * values[k]) * (factor * values[k])
     return out
 
 
@@ -90,55 +76,62 @@ def squared_differences(series: Array, weights: Array, lag: int) -> Array:
 
 
 @summing_kernel
-def fourth_powers(columns: Array, factors: Array, weights: Array) -> Array:
-    """For each column, the sum over the rows of weight · |factor · x|⁴."""
+def fourth_powers(columns: Array, factors: Array) -> Array:
+    """For each column, the sum over the rows of |factor · x|⁴."""
     items, p, n = columns.shape
     out = np.empty((items, p))
     for item in range(items):
-        part = weights[own(weights, item)]
         for j in range(p):
-            total, factor, values = 0.0, factors[item, j], columns[item, j]
+            factor = factors[item, j]
+            values = columns[item, j]
+            total = 0.0
             for k in range(n):
                 square = power(factor * values[k])
-                total += part[k] * square * square
+                total += square * square
             out[item, j] = total
     return out
 
 
 @summing_kernel
-def pair_powers(columns: Array, places: Array, factors: Array, weights: Array) -> Array:
-    """For each (item, i, j) of `places`, the sum over the rows of weight · |fᵢxᵢ · fⱼxⱼ|²."""
-    out = np.empty(places.shape[1])
-    for pair in range(len(out)):
-        item, i, j = places[0, pair], places[1, pair], places[2, pair]
-        total, first, second, part = 0.0, columns[item, i], columns[item, j], weights[item]
-        one, other = factors[item, i], factors[item, j]
-        for k in range(len(part)):
-            total += part[k] * power(one * first[k]) * power(other * second[k])
-        out[pair] = total
-    return out
+def pair_products(columns: Array, places: Array, factors: Array) -> tuple[Array, Array]:
+    """For each (item, i, j) of `places`, the sums over the rows of z = fᵢxᵢ·conj(fⱼxⱼ) and |z|²."""
+    sums = np.empty(places.shape[1], columns.dtype)
+    squares = np.empty(places.shape[1])
+    for pair in range(len(sums)):
+        item = places[0, pair]
+        first = columns[item, places[1, pair]]
+        second = columns[item, places[2, pair]]
+        one = factors[item, places[1, pair]]
+        other = factors[item, places[2, pair]]
+        total = 0 * first[0]
+        square = 0.0
+        for k in range(len(first)):
+            product = (one * first[k]) * (other * second[k]).conjugate()
+            total += product
+            square += power(product)
+        sums[pair] = total
+        squares[pair] = square
+    return sums, squares
 
 
 @summing_kernel
-def binned_sums(values: Array, shares: Array, weights: Array, places: Array, bins: int) -> Array:
-    """Add weight · values[row], followed by the row's share, to the two bins around its place."""
+def binned_sums(
+    values: Array, shares: Array, weights: Array, places: Array, bins: int
+) -> tuple[Array, Array]:
+    """The weighted sums of the rows' `values`, and of their `shares`, in the bins nearest them."""
     items, n, k = values.shape
-    out = np.empty((items, bins, k + 1))
+    sums = np.zeros((items, bins, k))
+    sizes = np.zeros((items, bins))
     for item in range(items):
-        for low in range(bins):
-            for j in range(k + 1):
-                out[item, low, j] = 0.0
         for row in range(n):
-            low = min(int(places[item, row]), bins - 2)
-            part, weight = places[item, row] - low, weights[item, row]
-            lower, upper, terms = out[item, low], out[item, low + 1], values[item, row]
+            nearest = min(max(int(places[item, row] + 0.5), 0), bins - 1)
+            weight = weights[item, row]
+            target = sums[item, nearest]
+            terms = values[item, row]
             for j in range(k):
-                lower[j] += weight * (1 - part) * terms[j]
-            for j in range(k):
-                upper[j] += weight * part * terms[j]
-            lower[k] += (1 - part) * shares[own(shares, item), row]
-            upper[k] += part * shares[own(shares, item), row]
-    return out
+                target[j] += weight * terms[j]
+            sizes[item, nearest] += weight * shares[item, row]
+    return sums, sizes
 
 
 @kernel

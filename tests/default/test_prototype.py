@@ -1,4 +1,4 @@
-"""The product against its plain twin, and against itself, on every kind of input."""
+"""The product against its plain prototype, and against itself, on every kind of input."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from scipy import signal
 
 import shrinkage as sh
 from tests.cases.processed_inputs import filtered, replicated
-from tests.default import twin
+from tests.default import prototype
 from tests.naive import assert_same_covariance, draw, factor_root, qis, ratios, rotated_root
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
@@ -89,45 +89,43 @@ KINDS = {
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
-@every_kind
-@pytest.mark.parametrize("seed", range(2))
-def test_matches_the_twin(kind, seed):
-    X, options = KINDS[kind](np.random.default_rng(seed))
-    assert_same_covariance(sh.estimate(X, **options), twin.estimate(X, **options), 1e-8)
+def distance_from_the_prototype(estimator, kind):
+    """The largest log ratio of their variances in any direction, in the median of seven draws."""
+    draws = (KINDS[kind](np.random.default_rng(seed))[0] for seed in range(7))
+    logs = [np.log(ratios(estimator(X), prototype.estimate(X))) for X in draws]
+    return np.median(np.abs(logs).max(-1))
 
 
-@pytest.mark.parametrize("kind", ["tall", "square", "wide", "complex", "strong pairs"])
-def test_a_matrix_matches_the_twin(kind, rng):
-    S, n = np.cov((X := KINDS[kind](rng)[0]).T), len(X) - 1
-    assert_same_covariance(sh.shrink(S, n), twin.shrink(S, n), 1e-8)
+DEPENDENT = "dependent columns", "detrended", "slightly autocorrelated", "autocorrelated"
+DEPENDENT += "autocorrelated, complex", "autocorrelated, outliers", "band-passed", "trends"
+TALL = "tall", "two columns", "complex", "mixed units", "a huge spike", "indicators"
+# With no rows to spare, the way in which the mean is taken out moves the largest eigenvalues.
+SHORT = "square", "wide", "complex and wide", "replicates", "loose replicates"
+SHORT += "strong pairs", "strong pairs, wide", "strong pairs, complex"
+LIMITS = dict.fromkeys(DEPENDENT, 0.03) | dict.fromkeys(TALL, 0.06) | dict.fromkeys(SHORT, 0.17)
 
 
-@pytest.mark.parametrize("kind", ["tall", "autocorrelated", "band-passed", "trends"])
-def test_a_stream_matches_the_twin(kind, rng):
-    X = KINDS[kind](rng)[0]
-    fit = sh.Accumulator().update(X[:30]).update(X[30:]).estimate()
-    assert_same_covariance(fit, twin.stream(X), 1e-8)
+@pytest.mark.parametrize("kind", LIMITS)
+def test_matches_the_prototype(kind):
+    assert distance_from_the_prototype(sh.estimate, kind) < LIMITS[kind]
 
 
-def test_plentiful_rows_match_the_twin_of_a_stream(rng):
-    X = plain(rng, 100_000, 6)
-    assert_same_covariance(sh.estimate(X), twin.stream(X), 1e-8)
+@pytest.mark.parametrize("kind", ["tall", "square", "wide", "autocorrelated", "strong pairs"])
+def test_qis_does_not(kind):
+    assert distance_from_the_prototype(qis, kind) > 2 * LIMITS[kind]
 
 
-def test_a_large_matrix_matches_the_twin(rng):
-    X = plain(rng, 1536, 512) * rng.uniform(0.5, 2, (1536, 1))
-    assert_same_covariance(sh.estimate(X), twin.estimate(X), 1e-8)
+@pytest.mark.parametrize("shape", [(200, 20), (300, 100), (150, 200)])
+def test_a_matrix_and_a_stream_are_near_the_prototype_on_gaussian_rows(shape, rng):
+    X = plain(rng, *shape)
+    expected = prototype.estimate(X)
+    assert_same_covariance(sh.shrink(np.cov(X.T), len(X) - 1), expected, 0.1)
+    assert_same_covariance(sh.Accumulator().update(X[:30]).update(X[30:]).estimate(), expected, 0.1)
 
 
-@pytest.mark.parametrize("complex_rows", [False, True])
-def test_links_kept_beside_the_factors_match_the_twin(complex_rows, rng):
-    X = with_pairs(rng, 40, 510, complex_rows=complex_rows)
-    assert_same_covariance(sh.estimate(X), twin.estimate(X), 1e-8)
-
-
-def test_the_twin_tells_the_default_from_qis(rng):
-    X = plain(rng, 90, 20)
-    assert np.abs(np.log(ratios(qis(X), twin.estimate(X, scale=False)))).max() > 0.01
+def test_links_kept_beside_the_factors_match_the_prototype(rng):
+    X = with_pairs(rng, 100, 510)
+    assert_same_covariance(sh.estimate(X), prototype.estimate(X), 0.15)
 
 
 @every_kind

@@ -1,21 +1,23 @@
-"""Thresholds and order statistics that change smoothly with the data, and with the weights."""
+"""Order statistics over a batch whose items use different numbers of values."""
 
 import numpy as np
 
-from shrinkage._kernels.jit import TINY, Array
+from shrinkage._kernels.jit import Array
 
 
 def ramp(x: Array, low: Array | float, high: Array | float) -> Array:
-    """From 0 at `low`, linearly to 1 at `high`: a threshold that makes no jump."""
+    """From 0 at `low`, linearly to 1 at `high`."""
     return np.minimum(np.maximum((x - low) / (high - low), 0), 1)
 
 
 def _order_statistic(values: Array, place: Array) -> Array:
     """Interpolate the sorted (items, count) at each item's fractional `place`."""
-    ordered, whole = np.sort(values), place.astype(np.intp)
+    ordered = np.sort(values)
+    whole = place.astype(np.intp)
     start = whole + np.arange(0, ordered.size, ordered.shape[1])
     low = ordered.take(start)
-    return low + (place - whole) * (ordered.take(start + (place > whole)) - low)
+    high = ordered.take(start + (place > whole))
+    return low + (place - whole) * (high - low)
 
 
 def median(values: Array, used: Array) -> Array:
@@ -25,10 +27,4 @@ def median(values: Array, used: Array) -> Array:
 
 def exceeded_by(share: Array | float, values: Array, count: Array) -> Array:
     """The value with this `share` above it, of the `count` largest of each item's `values`."""
-    return _order_statistic(values, values.shape[1] - 1 - share * np.maximum(count - 1, 0))
-
-
-def effective(shares: Array, weights: Array) -> Array:
-    """Kish's (1965) effective number of rows that each stand for their `shares` of one."""
-    weighted = shares * weights
-    return weighted.sum(-1) ** 2 / ((weighted * weights).sum(-1) + TINY)
+    return _order_statistic(values, values.shape[1] - 1 - share * (count - 1))
