@@ -6,6 +6,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+from scipy import signal
 from threadpoolctl import threadpool_limits
 
 import shrinkage
@@ -86,6 +87,53 @@ def anomalies() -> None:
         print_row(n, among, *(f"{each.detect(strange, 1e-3).mean():.0%}" for each in fits))
 
 
+def autoregression(rng: np.random.Generator, lag_one: float, *shape: int) -> np.ndarray:
+    """Stationary series of unit variance, as (records, rows, p)."""
+    shocks = rng.standard_normal(shape)
+    shocks[:, 1:] *= np.sqrt(1 - lag_one**2)
+    return signal.lfilter([1], [1, -lag_one], shocks, axis=1)
+
+
+def plant(kind: str, records: int, rows: int, p: int) -> np.ndarray:
+    """Sensors whose own noise has unit variance."""
+    rng = np.random.default_rng(rows)
+    if kind == "a tenth of the sensors held":  # for ten rows at a time
+        X = rng.standard_normal((records, rows, p))
+        X[..., : p // 10] = X[:, np.arange(rows) // 10 * 10, : p // 10]
+        return X
+    if kind == "all sensors slow":
+        return autoregression(rng, 0.95, records, rows, p)
+    X = autoregression(rng, 0.6, records, rows, p)
+    if kind == "the noise level wanders":
+        return X * np.exp(0.3 * autoregression(rng, 0.99, records, rows, 1))
+    slow = autoregression(rng, 0.97, records, rows + 300, 3)
+    smooth = signal.lfilter([0.04], [1, -0.97], slow, axis=1)[:, 300:]
+    return X + 1.5 * smooth @ rng.standard_normal((records, 3, p))
+
+
+PLANTS = (
+    "three slow disturbances",
+    "all sensors slow",
+    "the noise level wanders",
+    "a tenth of the sensors held",
+)
+
+
+def drift() -> None:
+    """The fault offsets each of 30 sensors at random, by three times its own noise."""
+    names = "False alarms", "Fault found", "At the true threshold", "Largest threshold over true"
+    print_header("The anomaly detector at a nominal 1%, over 100 records", "Record", "Rows", *names)
+    for kind, n in product(PLANTS, (60, 300)):
+        X, Y = np.split(plant(kind, 100, n + 1000, 30), [n], 1)
+        detector = shrinkage.fit_detector(X)
+        noise = detector.statistic(Y)
+        faulty = detector.statistic(Y + 3 * np.random.default_rng(0).standard_normal(Y.shape))
+        given = detector.threshold(0.01)[:, None]
+        true = np.quantile(noise, 0.99, 1, keepdims=True)
+        shares = (f"{np.mean(x):.1%}" for x in (noise > given, faulty > given, faulty > true))
+        print_row(kind, n, *shares, f"{np.max(given / true):.3g}")
+
+
 def tyler(X: np.ndarray, ridge: float) -> np.ndarray:
     """Tyler's estimator, regularised as by Chen, Wiesel and Hero (2011), of rows of mean zero."""
     matrix = np.eye(P)
@@ -155,7 +203,9 @@ def cost() -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (simulated, real, anomalies, power, risk, cost)}
+    tables = {
+        table.__name__: table for table in (simulated, real, drift, anomalies, power, risk, cost)
+    }
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
         for name in sys.argv[1:] or tables:
             tables[name]()

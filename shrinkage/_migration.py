@@ -40,7 +40,8 @@ class Moments(NamedTuple):
 def _upgrade_estimate(factors: State, options: State) -> tuple[State, State]:
     if "remarks" not in factors:
         return factors, options
-    batch, serial = factors["n"].shape, factors.pop("serial")
+    batch = factors["n"].shape
+    serial = factors.pop("serial")
     repeats, outliers, dropped = (
         [getattr(item or Remarks(), name) for item in factors["remarks"].flat]
         for name in Remarks._fields
@@ -65,13 +66,15 @@ def _restore_estimate(factors: State, options: State, labels: Any) -> Any:
 
 
 def _upgrade_moments(old: Moments) -> State:
-    parts, scatter = 1 + (old.pseudo is not None), old.scatter
+    parts = 1 + (old.pseudo is not None)
+    scatter = old.scatter
     # Steps at longer lags were not kept, so they are taken to be those of AR(1) columns.
     correlation = 1 - old.steps / np.maximum(2 * scatter.diagonal().real, TINY)
-    steps = old.steps * (correlation ** np.arange(3)[:, None]).cumsum(0)
+    variogram = 2 * (1 - correlation) * (correlation ** np.arange(3)[:, None]).cumsum(0)
     if old.pseudo is not None:
         rows = np.stack([scatter.conj() + old.pseudo, 1j * (scatter.conj() - old.pseudo)], axis=1)
         scatter = rows.view(float).reshape(2 * len(rows), -1) / 2
+    steps = variogram.repeat(parts, axis=1) * scatter.diagonal()
     ends = np.c_[old.ends.astype(old.scatter.dtype).view(float), np.ones(2)]
     return {
         "weight": float(old.rows),
@@ -80,7 +83,7 @@ def _upgrade_moments(old: Moments) -> State:
         "scatter": scatter,
         "third": old.third.view(float),
         "fourth": old.fourth,
-        "steps": np.c_[steps.repeat(parts, axis=1) / parts, np.full(3, old.rows - 1.0)],
+        "steps": np.c_[steps, np.full(3, old.rows - 1.0)],
         "head": ends[:1],
         "tail": ends[1:],
         "rounding": old.rounding,
@@ -90,7 +93,8 @@ def _upgrade_moments(old: Moments) -> State:
 
 def upgrade_stream(state: State) -> State:
     if "half_life" in state:
-        if state["_dates"] and (pandas := sys.modules.get("pandas")):  # It held pandas' own types.
+        pandas = sys.modules.get("pandas")
+        if state["_dates"] and pandas:  # It held pandas' own types.
             return {**state, "_dates": date_span(pandas.Series(0.0, list(state["_dates"])))}
         return state
     old = state["_moments"]
@@ -113,7 +117,8 @@ def upgrade_detector(state: State, classes: dict[str, type]) -> State:
         distribution = _upgrade_distribution(state.pop("_law"), classes)
         return {**state, "_distribution": distribution}
     # The detectors of 0.1.0 were linear, with Student's t distribution for the statistic itself.
-    each, signed = (..., slice(None) if state["_several"] else 0), state["phase"] == "known"
+    each = (..., slice(None) if state["_several"] else 0)
+    signed = state["phase"] == "known"
     student = classes["Student"](state["_spread"][each], state.pop("_freedom")[each], signed)
     return {**state, "kind": "linear", "_distribution": student, "_held_out": None, "_index": None}
 

@@ -18,9 +18,8 @@ from shrinkage._result.pickling import Picklable
 from shrinkage._support.inputs import ShrinkageWarning, whole_number
 from shrinkage._support.options import ORDERED, Source
 from shrinkage._support.weights import incomplete_rows
-from shrinkage._tables.arrays import as_rows
+from shrinkage._tables.arrays import read_rows
 from shrinkage._tables.dates import date_order
-from shrinkage._tables.labels import row_labels, unlabelled
 from shrinkage.estimation import estimate
 
 FEWEST_ROWS = 4
@@ -91,9 +90,12 @@ def _score(
     groups = options["groups"] if "groups" in method.options else None
     chosen |= {"rows": options["rows"]} if method.surveys_rows else {}
     note = f'target="{ORDERED}"' * (name == ORDERED)
-    total, seconds = 0.0, np.inf
+    total = 0.0
+    seconds = np.inf
     for train, test in splits:
-        rows, own, start = X[train], None if groups is None else groups[train], time.perf_counter()
+        rows = X[train]
+        own = None if groups is None else groups[train]
+        start = time.perf_counter()
         with warnings.catch_warnings(action="ignore", category=ShrinkageWarning):
             fit = estimate(rows, groups=own, assume_centered=options["centred"], **chosen)
         seconds = min(seconds, time.perf_counter() - start)  # The first fit may have compiled.
@@ -146,23 +148,28 @@ def compare(
     names = [methods] if isinstance(methods, str) else list(methods)
     if not names:
         raise ValueError("methods is empty")
-    data = as_rows(unlabelled(X, "X"))
+    table = read_rows(X)
+    data = table.values
     if data.ndim > 2:
         raise ValueError(f"compare takes one 2-D data set, not a batch; got shape {data.shape}")
     if str(missing).lower() == "impute":
         raise ValueError('compare scores whole rows, so it cannot impute; pass missing="drop"')
     # This refuses bad data, and warns of probable mistakes, by their own labels.
-    estimate(X, missing=missing, assume_centered=assume_centered, rows=rows, groups=groups)
-    dated, rows = date_order(X, needed=False), rows.lower()
+    estimate(table, missing=missing, assume_centered=assume_centered, rows=rows, groups=groups)
+    dated = date_order(table, needed=False)
+    rows = rows.lower()
     used = np.arange(len(data)) if dated is None else dated
     used = used[~incomplete_rows(data)[used]]
     if groups is None:
         found = dependence(data[used][None], rows=rows)
-        serial, first = bool(found[0][0]), found[1][0]
+        serial = bool(found.serial[0])
+        first = found.first[0]
     else:
-        first = groups = group_numbers(groups, row_labels(X), len(data))[used]
+        first = groups = group_numbers(groups, table.index, len(data))[used]
         serial = rows == "serial"
-    data, dropped, distinct = data[used], len(data) - len(used), len(np.unique(first))
+    dropped = len(data) - len(used)
+    data = data[used]
+    distinct = len(np.unique(first))
     if distinct < FEWEST_ROWS:
         raise ValueError(f"too few rows to hold any out: X has {distinct}, and needs {FEWEST_ROWS}")
     folds = min(whole_number(folds, "folds", 2), distinct)

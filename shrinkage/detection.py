@@ -10,17 +10,19 @@ from shrinkage._held_out.anomalies import measure_noise
 from shrinkage._held_out.calibration import calibrated, nominal
 from shrinkage._held_out.distances import ChiSquare, Distances, special
 from shrinkage._held_out.distributions import Ace, Linear, Student, Wider
-from shrinkage._held_out.filters import as_signatures, checked_rows, matched, parts_of
+from shrinkage._held_out.filters import Signatures, as_signatures, checked_rows, matched, parts_of
 from shrinkage._held_out.measurement import Scoring
-from shrinkage._held_out.refits import Training
+from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.scatter import power
 from shrinkage._migration import upgrade_detector
 from shrinkage._result.pickling import Picklable, State
 from shrinkage._support.inputs import one_of, require_finite, true_or_false
 from shrinkage._tables.arrays import as_hermitian, as_real
-from shrinkage._tables.labels import axes_of, is_labelled, labelled
+from shrinkage._tables.labels import is_labelled, labelled
 from shrinkage._tables.new_rows import per_row
+from shrinkage._tables.reading import read_table
+from shrinkage._tables.table import Table
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 
@@ -110,10 +112,11 @@ class Detector(Picklable):
         values = self._each(self._held_out).copy()
         return labelled(values, self._index, self._names)
 
-    def _statistic(self, Y: ArrayLike) -> Array:
+    def _statistic(self, Y: Table) -> Array:
         """The statistic, with the shape (..., rows, k or 1)."""
         given = checked_rows(Y, self.covariance, "Y", finite=False)
-        rows, filters = np.atleast_2d(given), self._filters.conj()
+        rows = np.atleast_2d(given)
+        filters = self._filters.conj()
         mean = self.covariance._factors.mean[..., None, :]
         with np.errstate(invalid="ignore"):
             outputs = lengths = rows @ filters - mean @ filters
@@ -123,15 +126,16 @@ class Detector(Picklable):
             require_finite(given, "Y", min(given.ndim, 2))
         return _statistic(self.kind, self.phase, outputs, lengths)
 
-    def _like_rows(self, values: Array, Y: Any) -> Any:
-        values = self._each(values[..., 0, :] if np.ndim(Y) == 1 else values)
+    def _like_rows(self, values: Array, Y: Table) -> Any:
+        values = self._each(values[..., 0, :] if Y.values.ndim == 1 else values)
         several = self._several and values.ndim == 2
         names = range(values.shape[-1]) if several and self._names is None else self._names
         return per_row(values, Y, names if several else None)
 
     def statistic(self, Y: ArrayLike) -> Any:
         """The statistic of one row, or of rows ``(..., m, p)``; several signatures add an axis."""
-        return self._like_rows(self._statistic(Y), Y)
+        table = read_table(Y, "Y")
+        return self._like_rows(self._statistic(table), table)
 
     def threshold(self, false_alarm: ArrayLike) -> Any:
         """The value that the statistic exceeds on noise at the rate `false_alarm`."""
@@ -144,7 +148,8 @@ class Detector(Picklable):
         """Whether each row sets off the detector, at this false-alarm rate."""
         threshold = np.asarray(self.threshold(false_alarm))
         threshold = np.atleast_1d(threshold if self._several else threshold[..., None])
-        return self._like_rows(self._statistic(Y) > threshold[..., None, :], Y)
+        table = read_table(Y, "Y")
+        return self._like_rows(self._statistic(table) > threshold[..., None, :], table)
 
     def _holds_rows(self, shape: tuple[int, ...]) -> bool:
         """Whether thresholds of this shape are the statistics of rows, in a batch."""
@@ -157,13 +162,14 @@ class Detector(Picklable):
 
     def false_alarm(self, t: ArrayLike) -> Any:
         """The predicted rate at which noise exceeds `t`. For a `statistic`, that is its p-value."""
-        level = as_real(t, "t")
+        table = read_table(t, "t")
+        level = as_real(table, "t")
         axis = (self._filters.ndim - 2) * self._holds_rows(level.shape)
         if axis:
             return np.moveaxis(self._distribution.tail(np.moveaxis(level, axis, 0)), 0, axis)
         rates = self._distribution.tail(level)[()]
         is_table = is_labelled(t) and rates.shape == level.shape
-        return labelled(rates, *axes_of(t)) if is_table else rates
+        return labelled(rates, *table.axes) if is_table else rates
 
     def miss(self, t: ArrayLike) -> Any:
         """The predicted rate at which noise plus the signature stays below the threshold `t`."""
@@ -178,7 +184,8 @@ class Detector(Picklable):
         return rates, np.moveaxis(np.clip(1 - self.miss(self.threshold(grid)), 0, 1), 0, -1)
 
     def _true_spread(self, truth: ArrayLike) -> Array:
-        matrix, filters = as_hermitian(truth, "truth"), self._with_signature("xi or nu")._filters
+        matrix = as_hermitian(truth, "truth")
+        filters = self._with_signature("xi or nu")._filters
         if matrix.shape[-1] != filters.shape[-2]:
             raise ValueError(
                 f"truth must have {filters.shape[-2]} features, got shape {matrix.shape}"
@@ -260,25 +267,28 @@ def fit_detector(
     >>> fit_detector(noise).detect(rows, false_alarm=0.01)
     array([False,  True])
     """
-    kind, phase = _checked_kind(kind, mu), one_of(phase, "phase", ("known", "unknown"))
+    kind = _checked_kind(kind, mu)
+    phase = one_of(phase, "phase", ("known", "unknown"))
     calibrate = true_or_false(calibrate, "calibrate")
+    X = read_once(X)
     covariance = estimate(X, method=method, assume_centered=assume_centered, **options)
-    parts, (*batch, p, _) = parts_of(covariance), covariance.shape
+    parts = parts_of(covariance)
+    *batch, p, _ = covariance.shape
     if kind == "linear" and phase == "unknown" and parts == 1:
         raise ValueError('phase="unknown" applies to complex data, but X is real')
     if kind == "ace" and p == 1:
         raise ValueError('kind="ace" needs two features or more: with one, its statistic is 1')
     phase = phase if kind == "linear" else "unknown"
     signed = phase == "known" or parts == 1
-    signatures, several, names = np.zeros((*batch, p, 0)), False, None
-    if mu is not None:
-        signatures, several, names = as_signatures(mu, covariance)
+    none = Signatures(np.zeros((*batch, p, 0)), several=False, names=None)
+    signatures, several, names = none if mu is None else as_signatures(mu, covariance)
     scores = index = None
     if calibrate and covariance._factors.mean.size:
         scoring = ACE_SCORING if kind == "ace" else SCORING
         training = Training.of(covariance, X, options)
         training, held, weights = measure_noise(training, signatures, scoring)
-        covariance, index = training.covariance, training.given.index
+        covariance = training.covariance
+        index = training.given.index
         distribution, spread = calibrated(kind, held, weights, p, signed, several)
         with np.errstate(invalid="ignore"):
             scores = _statistic(kind, phase, held.outputs.mT, held.distances[..., None])

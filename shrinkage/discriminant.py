@@ -1,7 +1,7 @@
 """Linear discriminant analysis on a shrunk covariance of the pooled residuals."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage._held_out.classes import calibrate_classes, linear_rule
+from shrinkage._held_out.classes import calibrate_classes, linear_rule, log_probabilities
 from shrinkage._held_out.folds import marked
 from shrinkage._held_out.incomplete import completed
 from shrinkage._held_out.refits import Training, default_fit
@@ -22,9 +22,11 @@ from shrinkage._result.pickling import Picklable
 from shrinkage._result.warnings import warn, warn_of_fit
 from shrinkage._support.inputs import ItemError, ShrinkageWarning, require_finite, true_or_false
 from shrinkage._support.weights import checked_weights
-from shrinkage._tables.arrays import as_real, as_rows, unmasked
-from shrinkage._tables.labels import aligned, axes_of, is_labelled, labelled, listed, unlabelled
+from shrinkage._tables.arrays import as_real, read_rows
+from shrinkage._tables.labels import aligned, is_labelled, listed
 from shrinkage._tables.new_rows import as_new_rows, per_row
+from shrinkage._tables.reading import read_labels, read_table
+from shrinkage._tables.table import Table
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 
@@ -61,33 +63,31 @@ class Discriminant(Picklable):
         at_centre = self._centre @ self.coefficients.T + self.intercepts - np.log(self.priors)
         return filled[0] + self._centre, -lost * at_centre
 
-    def _scores(self, Y: ArrayLike) -> Array:
+    def _scores(self, Y: Table) -> Array:
         rows = as_new_rows(Y, self.covariance.labels, self.means.shape[-1], "Y")
         scores = (np.atleast_2d(rows) @ self.coefficients.conj().mT).real
         scores = scores + self.intercepts[..., None, :]
         return scores[..., 0, :] if rows.ndim == 1 else scores
 
-    def _like_rows(self, values: Array, Y: ArrayLike) -> Any:
-        return per_row(values, Y, self.classes) if values.ndim == 2 else values
-
-    def _log_probabilities(self, Y: ArrayLike) -> Array:
-        scores = self._scores(Y)
-        scores -= scores.max(-1, keepdims=True)
-        return scores - np.log(np.exp(scores).sum(-1, keepdims=True))
+    def _by_class(self, Y: ArrayLike, of_scores: Callable[[Array], Array]) -> Any:
+        table = read_table(Y, "Y")
+        values = of_scores(self._scores(table))
+        return per_row(values, table, self.classes) if values.ndim == 2 else values
 
     def decision_function(self, Y: ArrayLike) -> Any:
         """The log probability of each class, up to a constant for each row."""
-        return self._like_rows(self._scores(Y), Y)
+        return self._by_class(Y, lambda scores: scores)
 
     def predict_log_proba(self, Y: ArrayLike) -> Any:
-        return self._like_rows(self._log_probabilities(Y), Y)
+        return self._by_class(Y, log_probabilities)
 
     def predict_proba(self, Y: ArrayLike) -> Any:
-        return self._like_rows(np.exp(self._log_probabilities(Y)), Y)
+        return self._by_class(Y, lambda scores: np.exp(log_probabilities(scores)))
 
     def predict(self, Y: ArrayLike) -> Any:
         """The most probable class of each row."""
-        return per_row(np.asarray(self.classes[self._scores(Y).argmax(-1)]), Y)
+        table = read_table(Y, "Y")
+        return per_row(np.asarray(self.classes[self._scores(table).argmax(-1)]), table)
 
     @cached_property
     def _axes(self) -> tuple[Array, Array]:
@@ -123,22 +123,20 @@ class Discriminant(Picklable):
         The origin is the mean under the priors, and the estimated covariance within classes becomes
         the identity. An axis along which the class means do not differ gives zeros.
         """
-        rows = as_new_rows(Y, self.covariance.labels, self.means.shape[-1], "Y")
+        table = read_table(Y, "Y")
+        rows = as_new_rows(table, self.covariance.labels, self.means.shape[-1], "Y")
         centred = np.atleast_2d(rows) - self._centre
         scores = centred @ self._axes[0].conj()
         if rows.ndim == 1:
             return scores[..., 0, :]
-        return per_row(scores, Y, range(scores.shape[-1])) if scores.ndim == 2 else scores
+        return per_row(scores, table, range(scores.shape[-1])) if scores.ndim == 2 else scores
 
 
-def _classes(y: Any, rows: int) -> tuple[Array, Array]:
-    labels = np.asarray(unmasked(y, "y"))
+def _classes(labels: Array, rows: int) -> tuple[Array, Array]:
     if labels.shape != (rows,):
         raise ValueError(
             f"y must have one class for each of the {rows} rows, got shape {labels.shape}"
         )
-    if y.isna().any() if is_labelled(y) else any(c is None or c != c for c in set(labels.tolist())):
-        raise ValueError("y has missing values")
     classes, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if len(classes) < 2:
         raise ValueError(
@@ -180,13 +178,13 @@ def _with_separators(covariance: Covariance, pooled: Pooled) -> Covariance:
 
 
 def _within_classes(
-    data: Array, index: Array, axes: tuple[Any, Any], weights: Array, options: dict[str, Any]
+    table: Table, index: Array, weights: Array, options: dict[str, Any]
 ) -> tuple[Covariance, Pooled, Array]:
     """The covariance within classes, their means, and the weights less any rows that it drops."""
-    kept = np.broadcast_to(weights, data.shape[:-1])
+    kept = np.broadcast_to(weights, table.values.shape[:-1])
     while True:
-        pooled = about_class_means(data, index, options["groups"], kept)
-        residuals = labelled(pooled.residuals, *axes)
+        pooled = about_class_means(table.values, index, options["groups"], kept)
+        residuals = Table(pooled.residuals, table.index, table.columns)
         # These warn at the end instead: once, and not of the features that separate.
         late = str(options.get("outliers")).lower() == "drop"
         late = late or not pooled.residuals.any(-2).all()
@@ -205,7 +203,7 @@ def _within_classes(
             break
         kept = kept * ~dropped
     covariance = _with_separators(covariance, pooled)
-    warn_of_fit(covariance._factors, covariance._options, axes[1], axes[0])
+    warn_of_fit(covariance._factors, covariance._options, table.columns, table.index)
     return covariance, pooled, kept
 
 
@@ -251,23 +249,23 @@ def fit_lda(
     >>> fit_lda(X, ["a"] * 10 + ["b"] * 10).predict([np.zeros(50), np.ones(50)])
     array(['a', 'b'], dtype='<U1')
     """
-    if unusable := sorted({"missing", "pool", "assume_centered"} & set(options)):
+    unusable = sorted({"missing", "pool", "assume_centered"} & set(options))
+    if unusable:
         raise TypeError(f"fit_lda does not take {listed(unusable)}")
-    table: Any = X
-    data = as_rows(unlabelled(X, "X"))
+    table = read_rows(X)
+    data = table.values
     require_finite(data, "X", 2)
-    axes = axes_of(table)
     rows = data.shape[-2]
-    classes, index = _classes(aligned(y, axes[0], 0, "y"), rows)
-    weights = np.ones(rows) if weights is None else aligned(weights, axes[0], 0, "weights")
+    classes, index = _classes(read_labels(y, table.index, "y"), rows)
+    weights = np.ones(rows) if weights is None else aligned(weights, table.index, 0, "weights")
     weights = checked_weights(weights, (rows,))
     totals = np.bincount(index, weights)
     if not totals.all():
         raise ValueError(f"class {listed(classes[totals == 0].tolist())} has no weight")
     shares = _priors(priors, classes, totals)
-    numbers = None if groups is None else group_numbers(groups, axes[0], rows)
+    numbers = None if groups is None else group_numbers(groups, table.index, rows)
     options |= {"method": method, "groups": numbers}
-    covariance, pooled, kept = _within_classes(data, index, axes, weights, options)
+    covariance, pooled, kept = _within_classes(table, index, weights, options)
 
     centre = (shares @ pooled.means)[..., None, :]
     coefficients, intercepts = linear_rule(covariance, pooled.means, centre)
@@ -275,7 +273,7 @@ def fit_lda(
     offsets = np.log(shares)
     traits = TABLE[covariance.method]
     if true_or_false(calibrate, "calibrate") and data.size and not traits.may_be_singular:
-        residuals = labelled(data - pooled.means[..., index, :], *axes)
+        residuals = Table(data - pooled.means[..., index, :], table.index, table.columns)
         training = Training.of(covariance, residuals, {**options, "weights": kept})
         if traits.sensitive:  # Its folds would not speak for it, but the default is near it.
             training = training._replace(covariance=default_fit(training))

@@ -10,14 +10,15 @@ from shrinkage._held_out.calibration import counted, distance_distribution
 from shrinkage._held_out.distances import Distances
 from shrinkage._held_out.filters import checked_rows, least_squares, parts_of
 from shrinkage._held_out.measurement import HeldOut, Scoring, measure
-from shrinkage._held_out.refits import Training
+from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import Array
 from shrinkage._result.pickling import Picklable
 from shrinkage._support.inputs import refuse_first, require_finite
 from shrinkage._tables.arrays import as_numbers
 from shrinkage._tables.arrow import Names
-from shrinkage._tables.labels import aligned, column_labels, is_labelled, labelled
+from shrinkage._tables.labels import aligned, is_labelled, labelled
 from shrinkage._tables.new_rows import per_row
+from shrinkage._tables.reading import read_table
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 
@@ -52,18 +53,21 @@ class GLSFit(Picklable):
 
     def estimate(self, Y: ArrayLike) -> Any:
         """The parameters of one row, or of rows ``(..., m, p)``: ``Y @ weights.T``."""
-        parameters = checked_rows(Y, self.covariance, "Y") @ np.asarray(self.weights).mT
-        if np.ndim(Y) == 1:
+        table = read_table(Y, "Y")
+        parameters = checked_rows(table, self.covariance, "Y") @ np.asarray(self.weights).mT
+        if table.values.ndim == 1:
             return labelled(parameters, self._names if parameters.ndim == 1 else None)
         names = range(parameters.shape[-1]) if self._names is None else self._names
-        return per_row(parameters, Y, names) if parameters.ndim == 2 else parameters
+        return per_row(parameters, table, names) if parameters.ndim == 2 else parameters
 
     def p_value(self, Y: ArrayLike) -> Any:
         """The chance that noise fits the design as badly as each row of `Y` does.
 
         The statistic is r′R̂⁻¹r, with r the residual of the row less ``covariance.mean``.
         """
-        rows, (p, k) = checked_rows(Y, self.covariance, "Y"), self._design.shape[-2:]
+        table = read_table(Y, "Y")
+        rows = checked_rows(table, self.covariance, "Y")
+        p, k = self._design.shape[-2:]
         if k == p:
             raise ValueError(f"there is no fit to test: {k} parameters fit {p} features exactly")
         centred = np.atleast_2d(rows) - self.covariance._factors.mean[..., None, :]
@@ -71,7 +75,7 @@ class GLSFit(Picklable):
         values = self.covariance._inverse.distances(residuals)
         if self._distribution is not None:
             values = np.moveaxis(self._distribution.tail(np.moveaxis(values, -1, 0)), 0, -1)
-        return per_row(values[..., 0] if rows.ndim == 1 else values, Y)
+        return per_row(values[..., 0] if rows.ndim == 1 else values, table)
 
     def __repr__(self) -> str:
         return f"GLSFit({self._design.shape[-1]} parameter(s), {self.covariance!r})"
@@ -101,7 +105,8 @@ def _checked_design(design: ArrayLike, covariance: Covariance) -> Array:
     require_finite(columns, "design", 2)
     if columns.dtype.kind == "c" and parts_of(covariance) == 1:
         raise TypeError("design is complex, but X is real")
-    if (k := columns.shape[-1]) > p:
+    k = columns.shape[-1]
+    if k > p:
         raise ValueError(f"design cannot have full column rank: {k} parameters, {p} features")
     return whole.astype(covariance._factors.mean.dtype)
 
@@ -135,11 +140,14 @@ def fit_gls(X: ArrayLike, design: ArrayLike, **options: Any) -> GLSFit:
     >>> fit.p_value([2 + 3 * x, 9 * x**2]) < 0.05
     array([False,  True])
     """
+    X = read_once(X)
     covariance = estimate(X, **options)
     columns = _checked_design(design, covariance)
-    names = column_labels(design) if is_labelled(design) else None
-    weights, k = least_squares(covariance, columns).conj().mT, columns.shape[-1]
-    scatter, distribution = np.zeros((*columns.shape[:-2], k, k)), None
+    names = getattr(design, "columns", None) if is_labelled(design) else None
+    weights = least_squares(covariance, columns).conj().mT
+    k = columns.shape[-1]
+    scatter = np.zeros((*columns.shape[:-2], k, k))
+    distribution = None
     if weights.size:
         held = measure(Training.of(covariance, X, options), columns, LEAST_SQUARES)
         refuse_first(

@@ -84,9 +84,7 @@ def test_held_out_scores_are_those_of_refits(kind, p, rng):
     mu, folds = None if kind == "anomaly" else np.ones(p), 10 if (kind, p) == ("ace", 45) else 4
     expected = pd.concat(
         sh.fit_detector(X.drop(fold), mu, kind=kind, calibrate=False).statistic(X.loc[fold])
-        for fold in np.split(
-            X.index[np.argsort(np.arange(60) % 8, kind="stable")].to_numpy(), folds
-        )
+        for fold in np.split(X.index.to_numpy(), folds)
     ).sort_index()
     detector = sh.fit_detector(X, mu, kind=kind)
     pd.testing.assert_series_equal(detector.held_out, expected, rtol=1e-7)

@@ -185,7 +185,7 @@ def test_a_few_wild_rows_leave_the_confidence_right(rng):
     assert abs(overconfidence(sh.fit_lda(X, y), Y, z)) < 0.035
 
 
-@pytest.mark.parametrize("known_as", ["groups", "weights"])
+@pytest.mark.parametrize("known_as", ["groups", "copies", "weights"])
 def test_rows_that_add_nothing_add_no_confidence(known_as, rng):
     X, y, Y, z = classes(rng, [40, 12], 80, 3)
     copies = rng.permutation(np.arange(156) % 52)

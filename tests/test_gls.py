@@ -28,7 +28,7 @@ def test_the_results_match_the_formulas_on_plain_refits(complex_rows, rng):
         return np.linalg.solve(solved @ A, solved)
 
     errors = []
-    for fold in np.split(np.argsort(np.arange(50) % 7, kind="stable"), 5):
+    for fold in np.split(np.arange(50), 5):
         rest = np.delete(X, fold, 0)
         errors.extend((X[fold] - rest.mean(0)) @ weights(rest).T)
     fit, student = sh.fit_gls(X, A), 1 + (1 if complex_rows else 2) / 50

@@ -56,7 +56,6 @@ QUESTIONS = {
     **SECOND,
     **LATER_ESTIMATES,
     "gls": lambda g: [g.weights, g.parameter_covariance, g.estimate(Y), g.p_value(Y)],
-    "trials": lambda e: [e.transform(Y.T[None])],
 }
 FILES = [
     *(f"0.1.0/{name}.pickle" for name in FIRST),
@@ -87,6 +86,13 @@ def test_a_stored_object_opens_whole(file, stored_again):
     answers = np.concatenate([np.ravel(answer) for answer in QUESTIONS[path.stem](stored)])
     with np.load(path.with_name("answers.npz")) as expected:
         np.testing.assert_allclose(answers, expected[path.stem], rtol=1e-9, atol=1e-12)
+
+
+def test_a_stored_transformer_of_trials_keeps_the_target_that_it_learnt():
+    """Each trial is estimated anew, so its answers follow the default estimator."""
+    stored = pickle.loads((FOLDER / "0.3.0/trials.pickle").read_bytes())
+    assert_close(stored.target_.matrix, np.load(FOLDER / "0.3.0/trials_target.npy"))
+    assert (np.linalg.eigvalsh(stored.transform(Y.T[None])) > 0).all()
 
 
 def test_an_estimate_is_pickled_as_public_classes_and_versioned_state(rng):

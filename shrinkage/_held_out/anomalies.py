@@ -9,7 +9,8 @@ from shrinkage._kernels.jit import TINY, Array
 
 # The share of the rows that may be taken for anomalies, by the option `outliers`. Artefacts that
 # recur look the same, so this bounds what a wrong judgement adds to the false-alarm rate.
-MOST_ANOMALIES = {"auto": 0.03, "downweight": 0.03, "drop": 0.1, "keep": 0.0}
+MOST_ANOMALIES = {"drop": 0.1, "keep": 0.0}
+MOST_BY_DEFAULT = 0.03  # test_anomalies_in_training_leave_the_power
 LEVEL = 0.02  # the chance of finding anomalies in a Pareto tail; test_rates_hold_in_clutter
 GAUSSIAN_HILL = 0.6  # over √p, it is Hill's estimate on the top tenth of a χ² distribution
 # Artefacts leave gaps in the tails of real data. So a gap counts only beyond this many times the
@@ -25,12 +26,15 @@ def _noise_weights(held: HeldOut, dimensions: int, share: float) -> Array:
     estimator (Bhattacharya, Kallitsis and Stoev, 2019).
     """
     weights = held.layout.evidence.counted
-    distances, n = np.where(weights > 0, held.distances, 0), np.count_nonzero(weights, -1)
-    most = np.ceil(share * n)[..., None]
-    end = np.minimum(most + 2 * np.sqrt(n[..., None]), n[..., None] / 2).astype(int)
-    rank, gaussian = np.arange(1, end.max() + 1), GAUSSIAN_HILL / np.sqrt(dimensions)
+    distances = np.where(weights > 0, held.distances, 0)
+    n = np.count_nonzero(weights, -1, keepdims=True)
+    most = np.ceil(share * n)
+    end = np.minimum(most + 2 * np.sqrt(n), n / 2).astype(int)
+    rank = np.arange(1, end.max() + 1)
+    gaussian = GAUSSIAN_HILL / np.sqrt(dimensions)
     falling = np.maximum(-np.sort(-distances)[..., : len(rank) + 1], TINY)
-    spacings, count = -np.diff(np.log(falling)) * rank * (rank <= end), np.maximum(end - rank, 1)
+    spacings = -np.diff(np.log(falling)) * rank * (rank <= end)
+    count = np.maximum(end - rank, 1)
     hill = (spacings[..., ::-1].cumsum(-1)[..., ::-1] - spacings) / count
     hill = hill.clip(gaussian, 1)  # Noise with a heavier tail would have no covariance.
     surplus = np.maximum(spacings - ALLOWANCE * rank * (hill - gaussian), 0)
@@ -48,9 +52,10 @@ def measure_noise(
     without them, unless the option `outliers` has dealt with them or keeps them.
     """
     outliers = training.covariance._options.outliers
+    share = MOST_ANOMALIES.get(outliers, MOST_BY_DEFAULT)
     dimensions = parts_of(training.covariance) * signatures.shape[-2]
     held = measure(training, signatures, scoring)
-    noise = _noise_weights(held, dimensions, MOST_ANOMALIES[outliers])
+    noise = _noise_weights(held, dimensions, share)
     used = held.layout.training_weights.max(0)
     loads = used * np.where((used > 0) & np.isfinite(held.distances), held.distances, 0)
     bent = np.vecdot(loads, noise == 0) > np.vecdot(loads, noise > 0)
@@ -58,4 +63,4 @@ def measure_noise(
         return training, held, noise
     training = training.refitted(training.given.data, used * ~(bent[..., None] & (noise == 0)))
     held = measure(training, signatures, scoring)
-    return training, held, _noise_weights(held, dimensions, MOST_ANOMALIES[outliers])
+    return training, held, _noise_weights(held, dimensions, share)

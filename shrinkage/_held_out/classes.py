@@ -24,6 +24,7 @@ WIDEST = 0.9  # test_a_few_wild_rows_leave_the_confidence_right
 # Rows far on the wrong side of a boundary should lower the confidence, but not move the boundary.
 # So while the scores are weighed against the priors, a row's likelihood is raised by this much.
 LENIENCE = 0.3  # test_calibration_adds_no_errors_on_spectra
+WIDTHS = 2 * 0.5 ** np.arange(8)  # of the search for a log scale, which ends within 1% of it
 
 
 class ClassScores(NamedTuple):
@@ -41,6 +42,11 @@ def linear_rule(covariance: Covariance, means: Array, centre: Array) -> tuple[Ar
     return coefficients, -np.vecdot(coefficients, (means + centre) / 2).real
 
 
+def log_probabilities(scores: Array, axis: int = -1) -> Array:
+    scores = scores - scores.max(axis, keepdims=True)
+    return scores - np.log(np.exp(scores).sum(axis, keepdims=True))
+
+
 def _best_scale(
     scores: Array, fixed: Array | float, index: Array, weights: Array, least: float
 ) -> Array:
@@ -51,15 +57,14 @@ def _best_scale(
     """
 
     def posterior(log_scale: Array) -> Array:
-        logs = np.exp(log_scale)[..., None] * scores + fixed
-        logs -= logs.max(-2, keepdims=True)
-        right = logs[..., index, np.arange(len(index))] - np.log(np.exp(logs).sum(-2))
+        logs = log_probabilities(np.exp(log_scale)[..., None] * scores + fixed, -2)
+        right = logs[..., index, np.arange(len(index))]
         likelihood = np.vecdot(weights, np.logaddexp(right, np.log(least)))
         return likelihood[..., None] + log_scale - np.exp(log_scale)
 
-    best = np.full((*scores.shape[:-2], 1), -6.0)
-    steps = np.arange(-3, 4)
-    for width in 2 / 3.0 ** np.arange(5):
+    best = np.zeros((*scores.shape[:-2], 1))
+    steps = np.array([-2, -1, 0, 1, 2])
+    for width in WIDTHS:
         found = [posterior(best + width * step) for step in steps]
         best += width * steps[np.argmax(found, 0)]
     return np.exp(best)

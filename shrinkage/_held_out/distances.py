@@ -12,9 +12,12 @@ from shrinkage._kernels.jit import Array
 CURVATURE = 0.25  # test_rates_hold_in_clutter
 # The fitted tail takes over from the ranks at a quarter of its rows, or at the third largest.
 # Further in, a few artefacts make it too wide, which halves the rate of a 5% test on real data.
-FEWEST_BEYOND, SHARE_BEYOND = 2, 0.25  # test_the_test_holds_its_level
+SHARE_BEYOND = 0.25  # test_the_test_holds_its_level
+FEWEST_BEYOND = 2
 # Degrees of freedom for each row of the tail: under 1, since the row where it starts is noisy too.
 TAIL_DOF = 0.8  # test_far_rates_hold_with_few_rows
+HUGE = 1e100  # It stands for infinity, and can still be squared.
+LOG_HUGE = np.log(HUGE)
 
 
 def special() -> Any:
@@ -62,14 +65,14 @@ class Distances(NamedTuple):
 
     def tail(self, distance: Array) -> Array:
         level = distance / self.start
-        grown = np.expm1(np.minimum(self.power * np.log(np.maximum(level, 1)), 600))
+        grown = np.expm1(np.minimum(self.power * np.log(np.maximum(level, 1)), LOG_HUGE))
         far = self.share * (1 + grown / (self.n * self.excess)) ** -self.n
         near = _interpolate(level, self.levels[..., ::-1], self.rates[..., ::-1])
         return np.where(level >= 1, far, near)
 
     def quantile(self, rate: Array) -> Array:
         grown = self.n * np.expm1(np.log(np.maximum(self.share / rate, 1)) / self.n)
-        far = np.exp(np.minimum(np.log1p(self.excess * grown) / self.power, 400))
+        far = np.exp(np.minimum(np.log1p(self.excess * grown) / self.power, LOG_HUGE))
         near = _interpolate(rate, self.rates, self.levels)
         return self.start * np.where(rate < self.share, far, near)
 
@@ -79,31 +82,30 @@ def fit_distances(falling: Array, weights: Array, n: Array) -> Distances:
 
     The weights add up to 1; rows of none come last, at zero. The tail is fitted to the √n largest.
     """
-    shape, one = (*falling.shape[:-1], 1), 1 / n[..., None]
-    rates = np.minimum((weights.cumsum(-1) + (one - weights) / 2) / (1 + one), 1)
-    rates = np.concatenate([np.where(weights > 0, rates, 1), np.ones(shape)], -1)
+    one_row = 1 / n[..., None]
+    # A last point of no weight, at a distance of zero, has the rate 1.
+    falling, weights = (np.concatenate([a, 0 * one_row], -1) for a in (falling, weights))
+    rates = np.minimum((weights.cumsum(-1) + (one_row - weights) / 2) / (1 + one_row), 1)
+    rates = np.where(weights > 0, rates, 1)
     # Half a row's leeway, so that rounding does not decide.
-    count = np.maximum(
-        (rates > (np.sqrt(n).round()[..., None] + 0.5) * one / (1 + one)).argmax(-1), 1
-    )
-    count = np.clip(np.count_nonzero(falling, -1) - 1, 1, count)
-    start = np.take_along_axis(falling, count[..., None], -1)
-    start, most = np.maximum(start, 1e-100), count.max(initial=1)
-    levels = np.concatenate([falling / start, np.zeros(shape)], -1)
-    logs = np.log(np.maximum(levels[..., :most], 1))
-    own = weights[..., :most] * (np.arange(most) < count[..., None])
-    mass = own.sum(-1)
-    power = CURVATURE / np.maximum(np.vecdot(own, logs) / mass, 1e-6)
-    excess = np.vecdot(own, np.expm1(np.minimum(power[..., None] * logs, 600))) / mass
+    in_tail = rates <= (np.sqrt(n[..., None]).round() + 0.5) * one_row / (1 + one_row)
+    in_tail[..., :-1] &= falling[..., 1:] > 0
+    in_tail[..., 0] = True
+    count = np.count_nonzero(in_tail, -1, keepdims=True)
+    falling = np.maximum(falling, 1 / HUGE)
+    logs = np.log(falling / np.take_along_axis(falling, count, -1)) * in_tail
+    mass = np.vecdot(weights, in_tail)
+    power = CURVATURE / np.maximum(np.vecdot(weights, logs) / mass, 1e-6)
+    excess = np.vecdot(weights, np.expm1(np.minimum(power[..., None] * logs, LOG_HUGE))) / mass
     excess = np.maximum(excess, CURVATURE)  # It is less only if the tail's rows are all equal.
-    last = np.minimum(count, np.maximum(FEWEST_BEYOND, SHARE_BEYOND * count).astype(int))[..., None]
-    level, share = (np.take_along_axis(a, last, -1) for a in (np.maximum(levels, 1), rates))
+    last = np.clip((SHARE_BEYOND * count).astype(int), FEWEST_BEYOND, count)
+    start, share, log_start = (np.take_along_axis(a, last, -1) for a in (falling, rates, logs))
     return Distances(
-        np.minimum(levels / level, 1),
+        np.minimum(falling / start, 1),
         np.maximum(rates, share),
-        (start * level)[..., 0],
+        start[..., 0],
         share[..., 0],
         power,
-        excess / np.exp(np.minimum(power * np.log(level[..., 0]), 20)),
+        excess * np.exp(-power * log_start[..., 0]),
         np.maximum(TAIL_DOF * mass * n, 1),
     )

@@ -14,14 +14,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage._held_out.distances import ChiSquare, Distances, special
+from shrinkage._held_out.distances import HUGE, ChiSquare, Distances, special
 from shrinkage._kernels.jit import TINY, Array
 
 # The distances are taken at rates from 1e-12 to 0.998, evenly spaced in their log odds.
 RATES = 1 / (1 + np.exp(np.linspace(27.5, -6.5, 41)))
 MASSES = RATES * (1 - RATES) / np.vecdot(RATES, 1 - RATES)
-ANGLES = (np.arange(16) + 0.5) / 16
-IN_CACHE = 1 << 16  # values
+PHASES = 16  # points of the midpoint rule over the phase of T
+IN_CACHE = 1 << 16  # values at a time, which bounds the memory of many p-values
+STEPS = 60  # Bisection alone would need fewer, over a bracket of this many e-folds.
+TOLERANCE = 1e-10
 
 
 class Student(NamedTuple):
@@ -32,10 +34,10 @@ class Student(NamedTuple):
     signed: bool
 
     def tail(self, t: Array) -> Array:
-        level, dof = t / self.spread, self.dof
+        level = t / self.spread
         if self.signed:
-            return special().stdtr(dof, -level)
-        return np.exp(-dof * np.log1p(np.maximum(level, 0) ** 2 / (2 * dof)))
+            return special().stdtr(self.dof, -level)
+        return np.exp(-self.dof * np.log1p(np.maximum(level, 0) ** 2 / (2 * self.dof)))
 
     def quick_tail(self, t: Array) -> Array:
         """As `tail`, by Wallace's (1959) normal approximation, which is several times faster."""
@@ -43,7 +45,7 @@ class Student(NamedTuple):
             return self.tail(t)
         dof = self.dof
         score = np.sqrt(dof * np.log1p(t**2 / (self.spread**2 * dof)))
-        return special().ndtr(np.copysign(score, -t) * ((8 * dof + 1) / (8 * dof + 3)))
+        return special().ndtr(np.copysign(score, -t) * (1 - 2 / (8 * dof + 3)))
 
     def quantile(self, rate: Array) -> Array:
         if self.signed:
@@ -60,17 +62,22 @@ class Student(NamedTuple):
 
 def _rising_root(function: Callable[[Array], Array], guess: Array, high: Array) -> Array:
     """Where a rising function with a slope near 1 is zero: secants, kept inside a bracket."""
-    x, slope = np.minimum(guess, high - 0.1), np.ones(())
-    low, y = x - 60, function(x)
-    for _ in range(60):
-        low, high = np.where(y < 0, x, low), np.where(y > 0, x, high)
-        if (done := (np.abs(y) < 1e-10) | (high - low < 1e-13)).all():
+    x = np.minimum(guess, high - 0.5)
+    y = function(x)
+    low = x - STEPS
+    slope = np.ones(())
+    for _ in range(STEPS):
+        done = (np.abs(y) < TOLERANCE) | (high - low < TOLERANCE)
+        if done.all():
             break
+        low = np.where(y < 0, x, low)
+        high = np.where(y > 0, x, high)
         step = x - y / slope
         step = np.where(done, x, np.where((low < step) & (step < high), step, (low + high) / 2))
         after = function(step)
-        slope = np.maximum((after - y) / np.where(step == x, 1, step - x), 1e-3)
-        x, y = step, after
+        slope = np.maximum((after - y) / np.where(step == x, 1, step - x), TOLERANCE)
+        x = step
+        y = after
     return x
 
 
@@ -93,7 +100,8 @@ class Mixture:
 
     def _mean(self, function: Callable[[Array], Array], t: Array) -> Array:
         """The mean over the distances of a `function` that broadcasts them against `t`."""
-        both, own = np.broadcast(t, self.tangent.spread), self._squares.shape[1:]
+        both = np.broadcast(t, self.tangent.spread)
+        own = self._squares.shape[1:]
         squares = self._squares.reshape(len(RATES), *[1] * (both.ndim - len(own)), *own)
         step = max(IN_CACHE // max(both.size, 1), 1)
         runs = (slice(start, start + step) for start in range(0, len(RATES), step))
@@ -101,8 +109,8 @@ class Mixture:
 
     def _beyond(self, t: Array, square: Array) -> Array:
         """The rate at which T exceeds `t`, in rows of this squared length."""
-        t = np.clip(t, -1e100, 1e100)
-        return self.tangent.quick_tail(t / np.sqrt(np.maximum(square - t**2, 1e-100)))
+        t = np.clip(t, -HUGE, HUGE)
+        return self.tangent.quick_tail(t / np.sqrt(np.maximum(square - t**2, 1 / HUGE)))
 
     def _within(self, radius: Array, shift: Array, square: Array) -> Array:
         """The rate at which |T + shift| is below `radius`, in rows of this squared length."""
@@ -113,12 +121,13 @@ class Mixture:
             radius > shift, np.pi, np.arcsin(radius / np.maximum(shift, radius + TINY))
         )
         total = np.zeros(())
-        for angle in ANGLES:
+        for angle in (np.arange(PHASES) + 0.5) / PHASES:
             middle = shift * np.cos(angle * widest)
             half = np.sqrt(np.maximum(radius**2 - shift**2 + middle**2, 0))
-            near, far = self._beyond(middle - half, square), self._beyond(middle + half, square)
-            total = total + near - far
-        return total * widest / (np.pi * len(ANGLES))
+            total = (
+                total + self._beyond(middle - half, square) - self._beyond(middle + half, square)
+            )
+        return total * widest / (np.pi * PHASES)
 
 
 class Linear(Mixture):
@@ -132,23 +141,25 @@ class Linear(Mixture):
         both = np.where(side == 0, 0.5, 2 * np.minimum(rate, 1 - rate)) if signed else rate
 
         def error(x: Array) -> Array:
-            found = np.clip((1 + signed) * self.tail(np.exp(x)), TINY, 1 - 1e-16)
+            found = np.clip((1 + signed) * self.tail(np.exp(x)), TINY, np.nextafter(1, 0))
             return np.log(np.log(found) / np.log(both))
 
-        typical = np.tensordot(MASSES, np.log(self._squares + 1e-100), 1) / 2
-        guess = typical + np.log(self.tangent.spread * np.sqrt(-1.5 * np.log(both)))
+        typical = np.tensordot(MASSES, np.log(self._squares + TINY), 1) / 2
+        guess = typical + np.log(self.tangent.spread * np.sqrt(-2 * np.log(both)))
         return side * np.exp(_rising_root(error, guess, np.log(self._squares[0]) / 2))
 
     def miss(self, t: Array, shift: Array) -> Array:
         if self.tangent.signed:
             return self.tail(shift - t)
-        return self._mean(lambda square: self._within(np.clip(t, 0, 1e100), shift, square), t)
+        return self._mean(lambda square: self._within(np.clip(t, 0, HUGE), shift, square), t)
 
 
 class Ace(Mixture):
     def tail(self, t: Array) -> Array:
         t = np.clip(t, 0, 1)
-        return (1 + self.tangent.signed) * self.tangent.tail(np.sqrt(t / np.maximum(1 - t, 1e-100)))
+        return (1 + self.tangent.signed) * self.tangent.tail(
+            np.sqrt(t / np.maximum(1 - t, 1 / HUGE))
+        )
 
     def quantile(self, rate: Array) -> Array:
         return 1 - 1 / (1 + self.tangent.quantile(rate / (1 + self.tangent.signed)) ** 2)
@@ -179,7 +190,8 @@ class Wider(NamedTuple):
         return self._choose(t, self.steady.tail(t), self.drifting.tail(t))
 
     def quantile(self, rate: Array) -> Array:
-        steady, drifting = self.steady.quantile(rate), self.drifting.quantile(rate)
+        steady = self.steady.quantile(rate)
+        drifting = self.drifting.quantile(rate)
         return np.where(self.serial & (np.abs(drifting) > np.abs(steady)), drifting, steady)
 
     def miss(self, t: Array, shift: Array) -> Array:

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import refuse_first
@@ -26,9 +25,7 @@ def parts_of(covariance: Covariance) -> int:
     return 2 if covariance._factors.mean.dtype.kind == "c" else 1
 
 
-def checked_rows(
-    values: ArrayLike, covariance: Covariance, name: str, finite: bool = True
-) -> Array:
+def checked_rows(values: Any, covariance: Covariance, name: str, finite: bool = True) -> Array:
     """Vectors in the features of the estimate, which are complex only if it is."""
     rows = as_new_rows(values, covariance.labels, covariance.shape[-1], name, finite)
     if rows.dtype.kind == "c" and parts_of(covariance) == 1:
@@ -37,7 +34,8 @@ def checked_rows(
 
 
 def as_signatures(mu: Any, covariance: Covariance) -> Signatures:
-    (*batch, p, _), given = covariance.shape, checked_rows(mu, covariance, "mu")
+    *batch, p, _ = covariance.shape
+    given = checked_rows(mu, covariance, "mu")
     several = given.ndim == len(covariance.shape)
     rows = given if several else given[..., None, :]
     try:

@@ -41,7 +41,9 @@ def split(
     first, weights, _ = np.broadcast_arrays(first, weights, gap)
     mass = sums_by(first, weights)[..., order]
     middles = (mass.cumsum(-1) - mass / 2) * (folds / mass.sum(-1, keepdims=True))
-    place = np.take_along_axis(np.minimum(middles, folds - 1e-9)[..., order.argsort()], first, -1)
+    place = np.take_along_axis(
+        np.minimum(middles, np.nextafter(folds, 0))[..., order.argsort()], first, -1
+    )
     within = place - np.arange(folds).reshape(-1, *[1] * place.ndim)
     margin = GAP * gap
     return (within < -margin) | (within >= 1 + margin), (within >= 0) & (within < 1)

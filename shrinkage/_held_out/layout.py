@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkage._gaps.means import Means
 from shrinkage._held_out.folds import first_of_groups, marked, split, sums_by
 from shrinkage._held_out.refits import Training
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._methods.dependence import dependence
 from shrinkage._methods.table import TABLE
 from shrinkage._prepare.arrangement import Arranged, group_numbers
-from shrinkage._prepare.gaps import Means
 from shrinkage._result.report import outlier_rows
 from shrinkage._support.inputs import refuse_first
 from shrinkage._support.weights import incomplete_rows
@@ -21,9 +21,6 @@ FEWEST_GROUPS = 5
 # A row with gaps counts as this power of the share that it has. Those from before some columns
 # began say nothing of the columns that are known least.
 COMPLETENESS = 4  # test_variance_holds_with_gaps
-# A fold takes a stretch from each of this many parts of the rows. With one, a fold of sorted rows
-# is unlike the rest; with many, weak autocorrelation leaks from the training rows.
-LAPS = 8  # test_sorting_the_rows_moves_no_threshold
 
 
 class Evidence(NamedTuple):
@@ -33,6 +30,7 @@ class Evidence(NamedTuple):
     counted: Array  # (..., rows): as evidence about new rows
     first: Array  # (..., rows): each row's first replicate
     serial: Array  # (..., 1): whether they are autocorrelated
+    effective: Array  # (..., 1): how many independent rows they are worth, if so
 
 
 class Layout(NamedTuple):
@@ -52,7 +50,7 @@ def about_epochs(given: Arranged, weights: Array, covariance: Covariance) -> Arr
     centred = X - means.by_row(np.where(seen, X, 0.0), weights)
     if len(means.bounds) > 1:
         leverage = means.sums(weights**2) / np.maximum(means.sums(weights) ** 2, TINY)
-        kept = np.where(leverage < 0.99, 1 - leverage, 1)
+        kept = np.where(np.isclose(leverage, 1), 1, 1 - leverage)
         centred /= np.sqrt(kept).repeat(np.diff(means.bounds), 1)
     return centred.reshape(given.data.shape)
 
@@ -67,8 +65,8 @@ def _counted(X: Array, weights: Array, covariance: Covariance) -> Array:
     return weights * ~incomplete_rows(X) if covariance._options.missing == "drop" else weights
 
 
-def _dependence(training: Training, counted: Array) -> tuple[Array, Array]:
-    """What the default finds of autocorrelation and replicates, with the rows in time order."""
+def _dependence(training: Training, counted: Array) -> tuple[Array, Array, Array]:
+    """The default's `serial`, `first` and `span`, with the rows in time order."""
     X = training.given.data
     shape = X.shape
     options = training.covariance._options
@@ -76,8 +74,9 @@ def _dependence(training: Training, counted: Array) -> tuple[Array, Array]:
         X = np.nan_to_num(about_epochs(training.given, counted, training.covariance))
     X = X.reshape(-1, *shape[-2:])
     weights = np.broadcast_to(counted, shape[:-1]).reshape(X.shape[:2])
-    serial, first = dependence(X[:, training.order], weights[:, training.order], options.rows)
-    return serial.reshape(shape[:-2]), first.reshape(shape[:-1])
+    found = dependence(X[:, training.order], weights[:, training.order], options.rows)
+    batch = shape[:-2]
+    return found.serial.reshape(batch), found.first.reshape(*batch, -1), found.span.reshape(batch)
 
 
 def survey(training: Training) -> Evidence:
@@ -86,15 +85,18 @@ def survey(training: Training) -> Evidence:
     weights = weights / weights.max(-1, keepdims=True)
     counted = _counted(given.data, weights, covariance)
     serial = np.array(covariance.serial)
+    effective = np.array(covariance.n)
     first = np.arange(len(order))
     if groups is not None:
         first = first_of_groups(group_numbers(groups, given.index, len(order))[order])
     elif not TABLE[covariance.method].surveys_rows:
-        serial, first = _dependence(training, counted)
+        serial, first, span = _dependence(training, counted)
+        effective = effective / span
     elif np.any(covariance.repeats):
-        _, first = _dependence(training, counted)
+        first = _dependence(training, counted)[1]
+    effective = np.where(serial, effective, np.count_nonzero(counted, -1))[..., None]
     serial = serial[..., None] if serial.any() else np.zeros((1,) * (given.data.ndim - 1), bool)
-    return Evidence(weights, counted, order[first][..., order.argsort()], serial)
+    return Evidence(weights, counted, order[first][..., order.argsort()], serial, effective)
 
 
 def _in_one_fold(X: Array, test: Array) -> Array:
@@ -103,23 +105,42 @@ def _in_one_fold(X: Array, test: Array) -> Array:
     return (2 * held.max(0) > held.sum(0)).any(-1, keepdims=True)
 
 
+def _are_sorted(X: Array) -> Array:
+    """Whether the rows of an item are in the order of one column, which says nothing of time.
+
+    The steps of sorted values are uneven, unlike those of a counter or of a smooth signal.
+    """
+    steps = np.diff(X.real, axis=-2)
+    monotone = (steps >= 0).all(-2) | (steps <= 0).all(-2)
+    if monotone.any():
+        monotone &= 2 * np.median(np.abs(np.diff(steps, axis=-2)), -2) > np.median(
+            np.abs(steps), -2
+        )
+    return np.any(monotone, -1, keepdims=True)
+
+
 def lay_out(training: Training, folds: int) -> Layout:
-    """Contiguous folds for autocorrelated rows and for epochs; otherwise, folds in laps."""
+    """Each fold is one stretch of the rows, so that slow columns cannot give it away."""
     covariance, given, _, groups, order = training
     evidence = survey(training)
-    _, counted, first, serial = evidence
-    enough = np.count_nonzero(counted, -1) >= FEWEST_ROWS
+    _, counted, first, serial, _ = evidence
     distinct = np.count_nonzero(sums_by(first, counted), -1)
-    enough = enough & (distinct >= (FEWEST_ROWS if groups is None else FEWEST_GROUPS))
+    too_few = distinct < (FEWEST_ROWS if groups is None else FEWEST_GROUPS)
+    too_few = too_few | (np.count_nonzero(counted, -1) < FEWEST_ROWS)
     refuse_first(
-        np.broadcast_to(~enough, given.data.shape[:-2]),
+        np.broadcast_to(too_few, given.data.shape[:-2]),
         f"too few rows to calibrate: to hold some out, X needs {FEWEST_ROWS} different ones"
         + f", in {FEWEST_GROUPS} groups or more" * (groups is not None),
     )
-    in_time = split(first, counted, order, folds, serial)
-    contiguous = serial | covariance._options.pool
+    masks = np.array(split(first, counted, order, folds, serial))
+    # A stretch of sorted rows is unlike the rest, and a late column must be in every fold.
+    scattered = _are_sorted(given.data[..., order, :])
     if np.any(covariance.imputed):
-        contiguous = contiguous & ~_in_one_fold(given.data, in_time[1] * (counted > 0))
-    in_laps = order[np.argsort(np.arange(len(order)) % -(-len(order) // LAPS), kind="stable")]
-    train, test = np.where(contiguous, in_time, split(first, counted, in_laps, folds, serial))
-    return Layout(evidence, evidence.weights * train, test)
+        scattered |= _in_one_fold(given.data, masks[1] * (counted > 0))
+    if scattered.any():
+        dealt = order[np.argsort(np.arange(len(order)) % folds, kind="stable")]
+        masks = np.where(scattered, split(first, counted, dealt, folds, serial & False), masks)
+        rows = np.count_nonzero(counted, -1, keepdims=True)
+        effective = np.where(scattered, rows, evidence.effective)
+        evidence = evidence._replace(serial=serial & ~scattered, effective=effective)
+    return Layout(evidence, evidence.weights * masks[0], masks[1])

@@ -10,7 +10,7 @@ import numpy as np
 from shrinkage._held_out.incomplete import scores_with_gaps
 from shrinkage._held_out.layout import Layout, about_epochs, lay_out
 from shrinkage._held_out.refits import Training, default_fit, fold_fits
-from shrinkage._kernels.jit import Array
+from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
 from shrinkage._linalg.conditional import standard_noise
 from shrinkage._methods.table import TABLE
@@ -18,6 +18,9 @@ from shrinkage._prepare.target import for_items
 from shrinkage.covariance import Covariance
 
 PROBES = 64  # rows, which give a mean distance to within a fifth even if one direction makes it
+# A stretch of rows counts as at most this many times as surprising to its fold as a typical row is,
+# with any allowance for drift included. At 6, false alarms on short recordings of EEG rise by half.
+MOST_SURPRISE = 15  # test_a_column_that_steps_once_does_not_blind_a_detector
 
 
 class Scoring(NamedTuple):
@@ -34,9 +37,15 @@ class HeldOut(NamedTuple):
 
     outputs: Array  # (..., k, rows), of the filters
     distances: Array  # (..., rows): squared Mahalanobis distances
+    headroom: Array  # (..., rows): the most that each distance may be multiplied by
     output_growth: Array  # (..., k): of the outputs' variance, from the folds to the whole fit
     distance_growth: Array  # (..., 1)
     layout: Layout
+
+    @property
+    def trust(self) -> Array:
+        """A weight for each row, which fades as its distance passes the bound."""
+        return np.minimum(self.headroom, 1) ** 2
 
 
 def _scores(
@@ -55,47 +64,82 @@ def _expected(truth: Covariance, fit: Covariance, filters: Array, design: Array 
     return np.c_[variances, _scores(fit, rows, filters, design)[1].mean(-1)]
 
 
+def _headroom(surprise: Array, order: Array) -> Array:
+    """From each row's held-out distance over that under the whole fit, (items, rows).
+
+    A fold's fit may never have seen a column move, and then puts a whole stretch of rows absurdly
+    far away. The whole fit has seen it, and will not. A lone row may be a true outlier, and so is
+    allowed the square of the bound.
+    """
+    surprise = np.nan_to_num(surprise[:, order])
+    falling = -np.sort(-surprise)
+    typical = np.take_along_axis(
+        falling, 3 * np.count_nonzero(surprise, -1, keepdims=True) // 4, -1
+    )
+    padded = np.pad(surprise, ((0, 0), (1, 1)))
+    shared = np.minimum(surprise, np.maximum(padded[:, 2:], padded[:, :-2]))
+    shared = np.maximum(shared, surprise / MOST_SURPRISE)
+    return ((MOST_SURPRISE * typical + TINY) / shared)[:, order.argsort()]
+
+
 def _score_items(
     training: Training,
     rows: Array,
     signatures: Array,
     scoring: Scoring,
     folds: Iterable[tuple[Covariance, Array]],
-) -> tuple[Array, Array, Array]:
-    """The outputs, distances and growths of a flat batch of `rows`."""
-    whole, (items, n, _), k = training.covariance, rows.shape, signatures.shape[-1]
-    score = scores_with_gaps if np.any(whole.imputed) else _scores
+) -> tuple[Array, ...]:
+    """The outputs, distances, headroom and growths of a flat batch of `rows`."""
+    whole = training.covariance
+    items, n, _ = rows.shape
+    k = signatures.shape[-1]
     design = signatures if scoring.of_residuals else None
-    outputs, distances = np.zeros((items, k, n), whole._factors.mean.dtype), np.zeros((items, n))
+
+    def score(fit: Covariance, filters: Array, rows: Array) -> tuple[Array, Array]:
+        mean = 0 if scoring.about_epochs and whole._options.pool else fit._factors.mean[:, None]
+        scores = scores_with_gaps if np.any(whole.imputed) else _scores
+        return scores(fit, rows - mean, filters, design)
+
+    outputs = np.zeros((items, k, n), whole._factors.mean.dtype)
+    distances = np.zeros((items, n))
     # A sensitive method changes too sharply with p/n for its folds to speak for the whole fit. The
     # default estimate then stands in for the truth, to tell how the two compare.
-    truth, expected = default_fit(training) if TABLE[whole.method].sensitive else None, []
+    truth = default_fit(training) if TABLE[whole.method].sensitive else None
+    expected = []
     for fit, test in folds:
-        filters, used = scoring.filters(fit, signatures), np.flatnonzero(test.any(0))
+        filters = scoring.filters(fit, signatures)
         if truth:
             expected.append(_expected(truth, fit, filters, design))
-        mean = 0 if scoring.about_epochs and whole._options.pool else fit._factors.mean[:, None]
-        with np.errstate(invalid="ignore", over="ignore"):  # Rows of no weight may hold anything.
-            output, distance = score(fit, rows.take(used, 1) - mean, filters, design)
-        by_fold, test = (len(output) // items, items), test[:, used]
-        output, distance = np.where(test[:, None], output.mT, 0), np.where(test, distance, 0)
-        outputs[..., used] += output.reshape(*by_fold, k, len(used)).sum(0)
-        distances[..., used] += distance.reshape(*by_fold, len(used)).sum(0)
-    if not truth:
-        return outputs, distances, np.ones((items, k + 1))
-    own = _expected(truth, whole, scoring.filters(whole, signatures), design)
-    return outputs, distances, own / np.reshape(expected, (-1, items, k + 1)).mean(0)
+        used = np.flatnonzero(test.any(0))
+        with np.errstate(all="ignore"):  # Rows of no weight may hold anything.
+            output, distance = score(fit, filters, rows.take(used, 1))
+        test = test[:, used]
+        output = np.where(test[:, None], output.mT, 0)
+        outputs[..., used] += output.reshape(len(output) // items, items, k, len(used)).sum(0)
+        distances[..., used] += np.where(test, distance, 0).reshape(-1, items, len(used)).sum(0)
+    filters = scoring.filters(whole, signatures)
+    with np.errstate(all="ignore"):
+        headroom = _headroom(distances / score(whole, filters, rows)[1], training.order)
+    growth = np.ones((items, k + 1))
+    if truth:
+        in_folds = np.reshape(expected, (-1, items, k + 1)).mean(0)
+        growth = _expected(truth, whole, filters, design) / in_folds
+    return outputs, distances, headroom, growth[:, :k], growth[:, k:]
 
 
 def measure(training: Training, signatures: Array, scoring: Scoring) -> HeldOut:
     """Score the training rows. The `signatures` are the columns of (..., p, k); k may be zero."""
-    covariance, given, target = training.covariance, training.given, training.target
-    batch, (n, p), k = given.data.shape[:-2], given.data.shape[-2:], signatures.shape[-1]
-    items, rows, layout = math.prod(batch), given.data, lay_out(training, scoring.folds(n / p))
+    covariance, given, target, *_ = training
+    rows = given.data
+    batch = rows.shape[:-2]
+    n, p = rows.shape[-2:]
+    items = math.prod(batch)
+    layout = lay_out(training, scoring.folds(n / p))
     if scoring.about_epochs and covariance._options.pool:
         rows = about_epochs(given, layout.evidence.counted, covariance)
     factors = covariance._factors.mapped(lambda a: a.reshape(items, *a.shape[len(batch) :]))
-    signatures, scores = signatures.reshape(items, p, k), {}
+    signatures = signatures.reshape(items, p, signatures.shape[-1])
+    scores = {}
 
     def score(chunk: slice) -> None:
         def own(by_fold: Array) -> Array:
@@ -117,5 +161,7 @@ def measure(training: Training, signatures: Array, scoring: Scoring) -> HeldOut:
     most = items if covariance._options.target == "batch" else chunk_size(n * p // 2)
     for_chunks(score, batch, most, covariance._workers, False)
     parts = zip(*(scores[start] for start in sorted(scores)), strict=True)
-    outputs, distances, growth = (np.concatenate(a).reshape(batch + a[0].shape[1:]) for a in parts)
-    return HeldOut(outputs, distances, growth[..., :k], growth[..., k:], layout)
+    outputs, distances, headroom, output_growth, distance_growth = (
+        np.concatenate(a).reshape(batch + a[0].shape[1:]) for a in parts
+    )
+    return HeldOut(outputs, distances, headroom, output_growth, distance_growth, layout)

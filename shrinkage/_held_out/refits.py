@@ -14,9 +14,15 @@ from shrinkage._prepare.arrangement import Arranged, arrange
 from shrinkage._prepare.target import given_target
 from shrinkage._support.inputs import ItemError, refuse_first
 from shrinkage._support.options import Source
+from shrinkage._tables.reading import is_nested, read_table
 from shrinkage.covariance import Covariance
 
 TOGETHER = 1 << 14  # values, up to which one call for all the folds is faster than one for each
+
+
+def read_once(X: Any) -> Any:
+    """A `Table`, or a list of them, which `estimate` and `Training.of` can both be given."""
+    return [read_table(item) for item in X] if is_nested(X) else read_table(X)
 
 
 class Training(NamedTuple):
@@ -36,14 +42,15 @@ class Training(NamedTuple):
         given = arrange(X, arguments.get("weights"), groups, options)
         target = given_target(arguments.get("target"), given.labels, given.data)
         in_time = (given if groups is None else arrange(X, None, None, options)).segments
-        dated = in_time and in_time.order is not None
-        order = in_time.order if dated else np.arange(given.data.shape[-2])
+        order = in_time.order if in_time else None
+        order = np.arange(given.data.shape[-2]) if order is None else order
         return cls(covariance, given, target, groups, order)
 
     def refitted(self, data: Array, weights: Array | None) -> "Training":
         given = self.given._replace(data=data, weights=weights)
-        options, workers = self.covariance._options, self.covariance._workers
-        fit = fit_data(given, options, workers, False, self.target)
+        fit = fit_data(
+            given, self.covariance._options, self.covariance._workers, False, self.target
+        )
         return self._replace(covariance=replace(self.covariance, _fit=fit), given=given)
 
 
@@ -69,7 +76,8 @@ def fold_fits(
     """
     X = training.given.data
     if len(X) == 1 and X.size <= TOGETHER:
-        weights, test = weights.swapaxes(0, 1), test.swapaxes(0, 1)
+        weights = weights.swapaxes(0, 1)
+        test = test.swapaxes(0, 1)
     for used, held_out in zip(weights, test, strict=True):
         try:
             fit = _fold_fit(training, used)

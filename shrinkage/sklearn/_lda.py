@@ -12,10 +12,10 @@ from sklearn.utils.validation import assert_all_finite, check_consistent_length,
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import one_of, whole_number
-from shrinkage._tables.arrays import unmasked
-from shrinkage._tables.labels import axes_of, labelled
+from shrinkage._tables.reading import unmasked
+from shrinkage._tables.table import Table
 from shrinkage.discriminant import fit_lda
-from shrinkage.sklearn._base import Parameters, TakesGroups, by_position, checked, new_rows
+from shrinkage.sklearn._base import Parameters, TakesGroups, by_position, checked_table, new_rows
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -60,21 +60,20 @@ class ShrinkageLDA(
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Rows with one label in `groups` are replicates, as in `shrinkage.estimate`."""
-        data = checked(self, X)
-        index, columns = axes_of(X)
+        table = checked_table(self, X)
+        data = table.values
         options = self._options()
-        classes = column_or_1d(unmasked(y, "y"), warn=True)
+        classes = column_or_1d(unmasked(y), warn=True)
         groups = by_position(groups)
         check_consistent_length(data, classes, groups)
         assert_all_finite(classes, input_name="y")
         check_classification_targets(classes)
         if one_of(options.pop("missing"), "missing", ("error", "drop")) == "drop":
             whole = ~np.isnan(data).any(1)
-            data = data[whole]
             classes = classes[whole]
-            index = None if index is None else index[whole]
+            index = None if table.index is None else table.index[whole]
+            table = Table(data[whole], index, table.columns)
             groups = None if groups is None else np.asanyarray(groups)[whole]
-        table = labelled(data, index, columns)
         fit = fit_lda(
             table, classes, priors=self.priors, groups=groups, calibrate=self.calibrate, **options
         )

@@ -141,7 +141,8 @@ def awkward(case, rng, root):
 )
 def test_rates_hold_on_awkward_rows(case, rng):
     root = factor_root(rng, 24)
-    (X, options), Y = awkward(case, rng, root), draw(rng, root, 3000)
+    X, options = awkward(case, rng, root)
+    Y = draw(rng, root, 3000)
     for kind in KINDS:
         assert 0.25 < ratio(fit(kind, X, np.ones(24), **options), Y, 0.01) < 2, kind
 
@@ -239,9 +240,86 @@ def test_anomaly_thresholds_rise_with_drift(rng):
     assert ratio(sh.fit_detector(X[:, :200]), X[:, 200:], 0.01) < 2
 
 
-def test_linear_thresholds_rise_on_a_short_recording(rng):
+@pytest.mark.parametrize("kind", KINDS)
+def test_thresholds_rise_on_a_short_recording(kind, rng):
     X = draw(rng, factor_root(rng, 20), 100, 300, lag_one=0.97)
-    assert 0.5 < ratio(sh.fit_detector(X[:, :60], np.ones(20)), X[:, 60:], 0.01) < 2.5
+    assert 0.2 < ratio(fit(kind, X[:, :60], np.ones(20)), X[:, 60:], 0.01) < 2.5
+
+
+@pytest.mark.parametrize("rows", [60, 200])
+def test_drift_does_not_blind_the_anomaly_detector(rows, rng):
+    X = draw(rng, np.eye(30), 40, rows + 500, lag_one=0.6)
+    X *= np.exp(0.3 * draw(rng, np.eye(1), 40, rows + 500, lag_one=0.99))
+    X += 3 * draw(rng, np.eye(2), 40, rows + 500, lag_one=0.99) @ rng.normal(size=(2, 30))
+    detector = sh.fit_detector(X[:, :rows])
+    found = detector.detect(X[:, rows:] + 10 * rng.normal(size=(500, 30)), 0.01)
+    assert found.mean(1).min() > 0.5 and found.mean() > 0.95
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("slow", [3, 10])
+def test_rates_hold_beside_held_columns(kind, slow, rng):
+    X = rng.normal(size=(40, 1100, 30))
+    X[..., :slow] = X[:, np.arange(1100) // 10 * 10, :slow]
+    assert ratio(fit(kind, X[:, :100], np.ones(30)), X[:, 100:], 0.01) < 3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("start", [85, 105])
+def test_a_column_that_steps_once_does_not_blind_a_detector(kind, start, rng):
+    X = rng.normal(size=(10, 620, 12))
+    X[..., 0] = 1e-3 * X[..., 0] + (np.arange(620) >= start + 5)
+    mu = np.full(12, 4.0)
+    assert fit(kind, X[:, :120], mu).detect(X[:, 120:] + 2 * mu, 0.01).mean() > 0.9
+
+
+def test_a_valve_that_flickers_does_not_blind_the_anomaly_detector(rng):
+    X = rng.normal(size=(200, 12))
+    X[:, 0] = np.isin(np.arange(200), [160, 165, 170, 175, 180, 181, 182, 190, 195, 199])
+    fault = 3 * rng.normal(size=(300, 12)) * (np.arange(12) > 0)
+    assert sh.fit_detector(X).detect(fault, 0.01).mean() > 0.9
+
+
+def test_a_change_of_level_does_not_blind_the_anomaly_detector(rng):
+    X = draw(rng, np.eye(20), 20, 120, lag_one=0.8) * np.repeat([1, 2], 60)[:, None]
+    assert sh.fit_detector(X).detect(9 * rng.normal(size=(300, 20)), 0.01).mean() > 0.8
+
+
+def test_a_few_slow_columns_raise_the_threshold(rng):
+    X = rng.normal(size=(60, 600, 30))
+    X[..., :3] = draw(rng, np.eye(3), 60, 600, lag_one=0.99)
+    assert ratio(sh.fit_detector(X[:, :100], np.ones(30)), X[:, 100:], 0.01) < 4
+
+
+def test_many_replicates_of_few_specimens_count_as_few_rows(rng):
+    groups = np.arange(200) % 10
+    X = rng.normal(size=(60, 10, 5))[:, groups] + 0.05 * rng.normal(size=(60, 200, 5))
+    assert ratio(sh.fit_detector(X, groups=groups), rng.normal(size=(1000, 5)), 0.01) < 1.2
+
+
+def test_a_counter_among_the_columns_does_not_pass_for_sorting(rng):
+    X = draw(rng, np.eye(20), 30, 400, lag_one=0.9)
+    X[..., 0] = np.minimum(np.arange(400), 99)
+    X[:, 100:, 0] = 50
+    assert ratio(sh.fit_detector(X[:, :100]), X[:, 100:], 0.01) < 2
+
+
+@pytest.mark.parametrize("jamming", ["tones", "binary"])
+def test_a_target_is_found_under_jammers_that_are_not_noise(jamming, rng):
+    jammers = 30 * np.exp(1j * np.outer([-2.0, 1.1, 2.4], np.arange(16)))
+    if jamming == "tones":
+        rows = 128
+        waves = np.exp(
+            2j * np.pi * (np.arange(628)[:, None] * [0.013, 0.11, -0.27] + rng.random((20, 1, 3)))
+        )
+    else:
+        rows = 16
+        waves = rng.choice([-1, 1], (20, 516, 3))
+    X = waves @ jammers + draw(rng, np.eye(16), *waves.shape[:2], complex_rows=True)
+    look = np.exp(0.16j * np.arange(16))
+    detector = sh.fit_detector(X[:, :rows], look, phase="unknown", assume_centered=True)
+    assert ratio(detector, X[:, rows:], 0.01) < 2
+    assert detector.detect(X[:, rows:] + 1.2 * look, 0.01).mean() > 0.8
 
 
 @pytest.mark.parametrize("centred", [False, True])

@@ -21,7 +21,7 @@ def test_weights_and_variance_match_plain_refits(complex_rows, rng):
         return solved / np.vdot(mu, solved)
 
     outputs = []
-    for fold in np.split(np.argsort(np.arange(50) % 7, kind="stable"), 5):
+    for fold in np.split(np.arange(50), 5):
         rest = np.delete(X, fold, 0)
         outputs.append((X[fold] - rest.mean(0)) @ weights(rest).conj())
     best = sh.minimum_variance(X, mu if complex_rows else None)
