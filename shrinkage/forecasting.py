@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._forecast.model import OPTIONS, forecast_panels
-from shrinkage._forecast.panel import STALE, WINDOW, Panel, read_panel
+from shrinkage._forecast.panel import WINDOW, Panel, read_panel
+from shrinkage._forecast.reporting import reported
 from shrinkage._forecast.true_risk import least_risk_weights, understatement
 from shrinkage._forecast.volatility import RULES
 from shrinkage._held_out.filters import as_signatures
@@ -19,7 +20,7 @@ from shrinkage._support.limits import memory_limit
 from shrinkage._support.warning import warn
 from shrinkage._tables.arrays import as_rows
 from shrinkage._tables.dates import as_dates, oldest_first, rows_before
-from shrinkage._tables.labels import column_labels, listed, row_labels, unlabelled
+from shrinkage._tables.labels import column_labels, row_labels, unlabelled
 from shrinkage.covariance import Covariance
 
 ONE_SIGNED = 30  # rows; by chance, a column of returns has so many gains in a row once in a billion
@@ -45,9 +46,11 @@ def _positions(at: Any, table: Any, rows: int) -> tuple[Array, Any]:
     given = np.asarray(rows if at is None else at)
     if given.dtype.kind in "iu" or not given.size:
         given = given.astype(np.int64)
-        if (outside := np.abs(given) > rows).any():
+        outside = np.abs(given) > rows
+        if outside.any():
             raise ValueError(f"at holds the position {given[outside][0]}, but X has {rows} rows")
-        given, index = np.where(given < 0, given + rows, given), row_labels(table)
+        given = np.where(given < 0, given + rows, given)
+        index = row_labels(table)
         dated = index is not None and index.dtype.kind == "M" and given.ndim == 1
         return given, as_dates(index[given]) if dated and (given < rows).all() else None
     if given.dtype.kind in "bfc":
@@ -66,36 +69,24 @@ def _require_memory(count: int, rows: int, p: int) -> None:
 
 
 def _read_panels(returns: Array, positions: Array, horizon: int, labels: Any) -> list[Panel]:
-    """Read each item of the batch, and name the assets that its forecasts cannot vouch for."""
-    batch, panels = returns.shape[:-2], []
-    marks = np.zeros((3, math.prod(batch), len(positions), returns.shape[-1]), bool)
+    """Read each item of the batch, up to the last of the `positions`."""
+    batch = returns.shape[:-2]
+    panels = []
     for item, place in enumerate(np.ndindex(batch)):
-        panels.append(panel := read_panel(returns[place][: positions.max(initial=0)], horizon))
-        stops = panel.stops[positions]
-        known, cash = panel.listed(stops), panel.constant[stops]
-        if (empty := ~known.any(1)).any():
+        panel = read_panel(returns[place][: positions.max(initial=0)], horizon)
+        empty = ~panel.listed(panel.stops[positions]).any(1)
+        if empty.any():
+            count = positions[empty].max()
             raise ItemError(
                 f"too few rows: a forecast needs {RULES.fewest} earlier returns, not counting "
-                "zeros, of at least one asset that is not cash, and there are fewer before "
-                f"position {positions[empty].max()}",
+                "zeros, of at least one asset that is not cash, and there are fewer in the "
+                f"{count} sample(s) before position {count}",
                 item,
                 batch,
             )
-        marks[:, item] = ~known & ~cash, panel.stopped(stops), cash
         trading = panel.listed(panel.stops[-1]) & ~panel.stopped(panel.stops[-1])
         warn_if_apart(~(np.isnan(panel.returns[-WINDOW:]) & trading)[None], labels)
-    fates = (
-        f"have fewer than {RULES.fewest} returns in the {WINDOW} rows before {{}}; there they get "
-        "no correlation and a prohibitive variance, so leave them out of any fixed weights",
-        f"have not moved in the {STALE} rows before {{}}; they keep their last forecast, so leave "
-        "them out of an optimiser if they cannot be traded",
-        "have had one constant return before {}, and are taken as cash without risk; mark the "
-        "time before a listing by NaN",
-    )
-    for marked, fate in zip(marks, fates, strict=True):
-        if (columns := np.flatnonzero(marked.any((0, 1)))).size:
-            names = listed(columns if labels is None else [labels[j] for j in columns])
-            warn(f"the columns {names} {fate.format(f'{marked.any(2).sum()} of the forecasts')}")
+        panels.append(panel)
     return panels
 
 
@@ -112,9 +103,11 @@ def forecast(
     ----------
     X : array_like or DataFrame, shape (..., rows, p)
         Returns, oldest first; a DataFrame with dates may have them in any order. Their mean is
-        taken to be zero. NaN marks a gap, or the time before a listing.
+        taken to be zero unless it is plain, as a bill fund's is. NaN marks a gap, or the time
+        before a listing.
     horizon : int
-        The forecast is of one row among the next `horizon`. For their sum, multiply by `horizon`.
+        The result is for one row: `horizon` times it is the covariance of the sum of the next
+        `horizon` rows, with any autocorrelation that the returns plainly show.
     at : int, date or array_like of them, optional
         Make a forecast for each, from the rows strictly before it: position t sees ``X[:t]``,
         counted from the oldest row. By default there is one forecast, from all the rows.
@@ -133,7 +126,8 @@ def forecast(
         Names the assets that need care. One whose return never changes is taken as cash, and has
         no risk. One that has not moved for 10 rows keeps its last forecast. One with fewer than
         5 returns in the last 500 rows, as before its listing, gets no correlation and a million
-        times the largest variance, so that its minimum-variance weight is all but zero.
+        times the largest variance, so that its minimum-variance weight is all but zero. Returns
+        beyond 10 standard deviations, such as wrong prices and splits, are named with their rows.
 
     Examples
     --------
@@ -143,15 +137,19 @@ def forecast(
     >>> print(f"{calm.variances.mean() ** 0.5:.2f} {wild.variances.mean() ** 0.5:.2f}")
     0.01 0.03
     """
-    horizon, table = whole_number(horizon, "horizon", 1), oldest_first(X)
-    returns, labels = _returns_of(table), column_labels(table)
-    batch, (rows, p) = returns.shape[:-2], returns.shape[-2:]
+    horizon = whole_number(horizon, "horizon", 1)
+    table = oldest_first(X)
+    returns = _returns_of(table)
+    labels = column_labels(table)
+    *batch, rows, p = returns.shape
     positions, dates = _positions(at, table, rows)
-    _require_memory(math.prod(batch) * positions.size, positions.max(initial=0), p)
-    panels = _read_panels(returns, positions.ravel(), horizon, labels)
-    stops = [panel.stops[positions.ravel()] for panel in panels]
-    fit = forecast_panels(panels, stops, p, workers).reshaped(batch + positions.shape)
-    return Covariance(fit, OPTIONS, labels, workers, dates)
+    shape = (*batch, *positions.shape)
+    positions = positions.ravel()
+    _require_memory(math.prod(shape), positions.max(initial=0), p)
+    panels = _read_panels(returns, positions, horizon, labels)
+    fit = forecast_panels(panels, [panel.stops[positions] for panel in panels], p, workers)
+    fit = reported(fit, panels, positions, labels, row_labels(table))
+    return Covariance(fit.reshaped(shape), OPTIONS, labels, workers, dates)
 
 
 def least_risk_forecast(
@@ -161,16 +159,20 @@ def least_risk_forecast(
 
     An asset that has stopped cannot be bought, so here it is treated as one not yet listed.
     """
-    horizon, table = whole_number(horizon, "horizon", 1), oldest_first(X)
-    returns, labels = _returns_of(table), column_labels(table)
-    batch, (rows, p) = returns.shape[:-2], returns.shape[-2:]
-    panels = _read_panels(returns, np.array([rows]), horizon, labels)
-    panels = [panel._replace(tradable_only=True) for panel in panels]
-    fit = forecast_panels(panels, [panel.stops[-1:] for panel in panels], p, workers)
-    covariance = Covariance(fit.reshaped(batch), OPTIONS, labels, workers)
+    horizon = whole_number(horizon, "horizon", 1)
+    table = oldest_first(X)
+    returns = _returns_of(table)
+    labels = column_labels(table)
+    *batch, rows, p = returns.shape
+    end = np.array([rows])
+    panels = _read_panels(returns, end, horizon, labels)
+    tradable = [panel._replace(tradable_only=True) for panel in panels]
+    fit = forecast_panels(tradable, [panel.stops[end] for panel in panels], p, workers)
+    fit = reported(fit, panels, end, labels, row_labels(table))
+    covariance = Covariance(fit.reshaped(tuple(batch)), OPTIONS, labels, workers)
     columns = as_signatures(np.ones(p) if mu is None else mu, covariance).columns
     signatures = columns.mT.reshape(len(panels), columns.shape[-1], p)
     weights, variances = least_risk_weights(fit, signatures)
-    for item, panel in enumerate(panels):
-        variances[item] *= understatement(panel, signatures[item], horizon, workers)
+    for item, panel in enumerate(tradable):
+        variances[item] *= understatement(panel, signatures[item], workers)
     return covariance, weights.reshape(columns.mT.shape), variances.reshape(columns.mT.shape[:-1])

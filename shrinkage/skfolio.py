@@ -1,6 +1,5 @@
 """Covariance estimators for skfolio."""
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -57,10 +56,12 @@ class _Panel(BaseCovariance):
         if active_mask is not None:
             active = as_real(active_mask, "active_mask") != 0
         for name, values in {"active_mask": active, **by_row}.items():
-            if values.shape != (shape := returns.shape[: 1 + (values is active)]):
+            shape = returns.shape if values is active else returns.shape[:1]
+            if values.shape != shape:
                 raise ValueError(f"{name} must have the shape {shape}, got {values.shape}")
         new = {"returns": returns, "active": active, **by_row}
-        if (order := date_order(X)) is not None:
+        order = date_order(X)
+        if order is not None:
             new = {name: values[order] for name, values in new.items()}
         if not first:
             if new.keys() != self._history.keys():
@@ -76,8 +77,9 @@ class _Panel(BaseCovariance):
         """The assets that have enough returns. `partial_fit` waits for those that have not."""
         wanted = self.min_observations
         if wanted is None:  # skfolio's choice
-            wanted = math.ceil(getattr(self, "half_life", None) or MIN_OBSERVATIONS)
-        wanted, counts = whole_number(wanted, "min_observations", 1), (~np.isnan(returns)).sum(0)
+            wanted = max(int(getattr(self, "half_life", None) or MIN_OBSERVATIONS), 1)
+        wanted = whole_number(wanted, "min_observations", 1)
+        counts = (~np.isnan(returns)).sum(0)
         held = counts >= np.clip(counts.max(), 1, wanted)
         # Shrinkage would lend a variance to an asset that never moves, which skfolio refuses.
         spread = np.fmax.reduce(returns) - np.fmin.reduce(returns)
@@ -91,13 +93,16 @@ class _Panel(BaseCovariance):
         by_row = {k: np.asanyarray(by_position(v)) for k, v in given.items() if v is not None}
         first = not (partial and hasattr(self, "_history"))
         history = self._history_with(X, first, active_mask, by_row)
-        by_row, returns = {name: history[name] for name in by_row}, history["returns"]
-        counted, p = returns, returns.shape[1]
+        by_row = {name: history[name] for name in by_row}
+        returns = history["returns"]
+        p = returns.shape[1]
+        counted = returns
         if "weights" in by_row:
             counted = returns[checked_weights(by_row["weights"], returns.shape[:1]) > 0]
         held = self._held(counted, partial)
         table = returns if held.all() else returns[:, held]
-        if (labels := column_labels(X)) is not None:
+        labels = column_labels(X)
+        if labels is not None:
             labels = labels if is_labelled(X) else pandas.Index(list(labels))
             table = labelled(table, pandas.RangeIndex(len(table)), labels[held])
         try:
@@ -108,8 +113,10 @@ class _Panel(BaseCovariance):
             if not (partial and str(error).startswith("too few rows")):
                 raise
             estimated = None
-        self.estimate_, self._history = estimated, history
-        self.location_, covariance = np.full(p, np.nan), np.full((p, p), np.nan)
+        self.estimate_ = estimated
+        self._history = history
+        self.location_ = np.full(p, np.nan)
+        covariance = np.full((p, p), np.nan)
         if estimated is None:
             self.covariance_ = covariance
             return self
@@ -143,7 +150,7 @@ class ShrinkageCovariance(Parameters, _Panel):
     min_observations : int or None
         An asset with fewer returns, unless none has more, gets NaN in `covariance_`, which keeps
         it out of portfolios. Returns count from when it last entered `active_mask`. None takes
-        `half_life` if there is one, as skfolio does.
+        ``int(half_life)`` if there is one, as skfolio does.
     window_size : int, optional
         Use only so many of the latest rows.
     nearest, higham, higham_max_iteration
@@ -210,7 +217,7 @@ class ForecastCovariance(_Panel):
     Parameters
     ----------
     horizon : int
-        The forecast is of one row among the next `horizon`.
+        The result is for one row: `horizon` times it is the covariance of the sum of so many.
     workers : int, optional
     min_observations, window_size, nearest, higham, higham_max_iteration
         As in `ShrinkageCovariance`, whose attributes it has too.

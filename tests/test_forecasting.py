@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
-from shrinkage import ShrinkageWarning, estimate, forecast, forecasting
+from shrinkage import ShrinkageWarning, estimate, forecast, forecasting, load
 from shrinkage._forecast.volatility import RULES
 from shrinkage._kernels.volatility import follow_variance
 from shrinkage.forecasting import least_risk_forecast
+
+expects_jumps = pytest.mark.filterwarnings("ignore:extreme returns")
 
 
 def market(rng, rows=600, p=12, correlation=0.4):
@@ -111,6 +114,7 @@ def test_a_rise_in_correlation_is_followed(rng):
 
 
 @pytest.mark.parametrize(("row", "most"), [(0, 1.2), (3, 1.2), (500, 1.2), (599, 4)])
+@expects_jumps
 def test_an_unadjusted_split_is_survived(rng, row, most):
     returns = market(rng)
     split = returns.copy()
@@ -119,12 +123,147 @@ def test_an_unadjusted_split_is_survived(rng, row, most):
     assert 0.8 < low < high < most
 
 
-def test_recurring_jumps_are_a_risk_of_every_asset(rng):
-    returns = market(rng, p=40)
-    jumpy = returns.copy()
-    jumpy[np.arange(120, 520, 20), np.arange(20)] = -0.15
-    spared = [forecast(X).variances[20:].mean() for X in (jumpy, returns)]
-    assert 1.1 < spared[0] / spared[1] < 1.5
+def returns_of(prices):
+    return dated(prices[1:] / prices[:-1] - 1)
+
+
+@expects_jumps
+@pytest.mark.parametrize("p", [3, 5, 40])
+@pytest.mark.parametrize(
+    ("rows", "factor"),
+    [([-2], 100), ([-7], 0.01), ([-2], 1.2), (slice(-1, None), 0.5), ([-60, -12, -4], 10)],
+    ids=["tick", "earlier tick", "small tick", "split", "three ticks"],
+)
+def test_bad_prices_leave_the_other_assets_alone(rng, p, rows, factor):
+    prices = np.cumprod(1 + np.array([market(rng, 400, p) for _ in range(5)]), 1)
+    spoiled = prices.copy()
+    count = p // 10 + 1
+    for asset in range(count):
+        spoiled[:, : 400 - asset, asset][:, rows] *= factor
+    found, clean = (
+        forecast(x[:, 1:] / x[:, :-1] - 1).matrix[:, count:, count:].sum((1, 2))
+        for x in (spoiled, prices)
+    )
+    assert np.median(found / clean) == pytest.approx(1, abs=0.07)
+
+
+@expects_jumps
+def test_a_crash_of_all_assets_is_no_outlier(rng):
+    returns = market(rng)
+    returns[-1] = -0.2
+    assert forecast(returns).variances.min() > 3e-4
+
+
+def test_a_wrong_price_is_named_with_its_date(rng):
+    prices = np.cumprod(1 + market(rng), 0)
+    prices[590, 2] *= 100
+    prices[300:, 7] /= 2
+    returns = returns_of(prices)
+    returns.iloc[[50, 400]] = np.nan
+    tick, split = returns.index[[589, 299]].date
+    with pytest.warns(
+        ShrinkageWarning, match=f"'stock2' in row {tick}, .*'stock7' in row {split};"
+    ):
+        found = forecast(returns[::-1])
+    assert "extreme returns of 'stock2', 'stock7' were clipped" in found.notes
+    assert found.select(["stock7"]).notes == found.notes
+
+
+@pytest.mark.filterwarnings("error")
+def test_ordinary_heavy_tails_get_no_warning(rng):
+    returns = stocks(rng)
+    returns[400, 0] = 11 * np.sqrt(forecast(returns, at=400).variances[0])
+    forecast(returns)
+
+
+@pytest.mark.parametrize("ago", [1, 10, 50])
+def test_a_price_that_was_carried_forward_is_no_jump(rng, ago):
+    prices = np.cumprod(1 + market(rng, p=30), 0)
+    carried = prices.copy()
+    carried[-ago - 21 : -ago, 0] = carried[-ago - 22, 0]
+    carried[-ago:, 0] *= 1.05 * carried[-ago - 1, 0] / carried[-ago, 0]
+    with pytest.warns(ShrinkageWarning, match="'stock0' stood still for 10 rows"):
+        found = forecast(returns_of(carried))
+    clean = forecast(returns_of(prices))
+    assert 0.7 < found.variances["stock0"] / clean.variances["stock0"] < 1.1
+
+
+@pytest.mark.parametrize(("rows", "ratio"), [(600, 10), (60, 10), (250, 100), (600, 1)])
+def test_a_steady_yield_is_no_risk(rng, rows, ratio):
+    # The yield drifts upward, as when interest rates rise.
+    yields = 2e-5 * (ratio + np.arange(rows) / 100)
+    bills = yields[:, None] + 2e-5 * rng.standard_normal((rows, 4))
+    found = forecast(dated(np.c_[bills, stocks(rng, rows, 5)]))
+    assert np.sqrt(found.variances[:4].mean()) == pytest.approx(2e-5, rel=0.2)
+    assert abs(found.correlation.iloc[0, 1:4].mean()) < 0.2
+    np.testing.assert_allclose(found.mean, np.r_[[yields[-1]] * 4, [0] * 5], atol=1.5e-5)
+    assert "a steady mean was taken out of 'stock0', 'stock1', 'stock2', 'stock3'" in found.notes
+
+
+@expects_jumps
+def test_a_rate_that_moves_in_steps(rng):
+    rate = np.repeat([2e-4, 2.1e-4, 2.2e-4], 200)
+    rate[1] *= 1.01
+    found = forecast(np.c_[market(rng), rate])
+    assert 1e-7 < np.sqrt(found.variances[-1]) < 2e-5
+
+
+def test_stocks_have_no_mean(rng):
+    found = forecast(stocks(rng) + 1e-3, at=range(10, 700, 30))
+    assert not found.mean.any()
+
+
+@pytest.mark.parametrize("horizon", [5, 21, 250])
+@pytest.mark.parametrize("sizes", [(1, 1), (5, 5), (30, 1), (10, 6, 3)])
+def test_markets_that_close_at_different_hours(rng, sizes, horizon):
+    # One factor moves three times a day, and each market closes after another of those moves.
+    closes = [2, 0, 1][: len(sizes)]
+    level = np.cumsum(0.01 / 3**0.5 * rng.standard_normal((6, 2103)), 1)
+    markets = np.stack([np.diff(level[:, close::3]) for close in closes], -1)
+    returns = np.repeat(markets, sizes, 2) + 0.005 * rng.standard_normal((6, 700, sum(sizes)))
+    averages = np.repeat(np.eye(len(sizes)) / sizes, sizes, 1)
+    truth = 1e-4 * (horizon - np.abs(np.subtract.outer(closes, closes)) / 3)
+    truth += horizon * 0.005**2 * np.diag(1 / np.array(sizes))
+    found = forecast(returns, horizon=horizon)
+    low, high = ratios(horizon * averages @ found.matrix.mean(0) @ averages.T, truth) ** 0.5
+    assert 0.8 < low < high < 1.35
+    assert "autocorrelation was counted over the horizon in 6 of 6 items" in found.notes
+
+
+@pytest.mark.parametrize(
+    ("p", "count", "lag_one"), [(1, 1, 0.3), (20, 20, 0.3), (20, 20, -0.3), (40, 1, 0.5)]
+)
+def test_autocorrelated_returns_give_the_variance_of_their_sum(rng, p, count, lag_one):
+    shocks = np.array([market(rng, p=p) for _ in range(8)])
+    returns = shocks.copy()
+    returns[..., :count] = lfilter([1], [1, -lag_one], shocks[..., :count], axis=1)
+    lags = np.abs(np.subtract.outer(range(21), range(21)))
+    truth = np.sum(lag_one**lags) / (1 - lag_one**2) / 21
+    found, plain = (forecast(x, horizon=21).matrix.mean(0) for x in (returns, shocks))
+    assert found[0, 0] / plain[0, 0] == pytest.approx(truth, rel=0.3)
+    block = np.s_[:count, :count]
+    assert found[block].sum() / plain[block].sum() == pytest.approx(truth, rel=0.3)
+
+
+def test_independent_rows_keep_their_correlations_over_a_horizon(rng):
+    returns = np.array([market(rng, p=8) for _ in range(6)])
+    day, month = (forecast(returns, horizon=h).correlation for h in (1, 21))
+    assert np.abs(month - day).mean() < 0.02
+
+
+def test_the_notes_name_what_was_restarted_or_hedged(rng, tmp_path):
+    returns = market(rng)
+    returns[:, 3] = returns[:, :3].mean(1) + 1e-4 * rng.standard_normal(600)
+    returns[-100:, 5] /= 30
+    found = forecast(dated(returns), horizon=5, at=[490, 600])
+    assert {
+        "the volatility of 'stock5' was restarted after a lasting change in 1 of 2 items",
+        "a hedge and its tracking error replaced 'stock3' in 2 of 2 items",
+    } < set(found.notes)
+    assert "restarted" not in repr(found[0])
+    assert "one row of the next 5, whose sum has 5 times its covariance" in repr(found[0])
+    found.save(tmp_path / "risk.npz")
+    assert load(tmp_path / "risk.npz").notes == found.notes
 
 
 def test_a_halted_stock_does_not_look_safe(rng):
@@ -245,8 +384,8 @@ def test_a_clipped_return_is_noted_if_it_matters(rng):
     returns = market(rng)
     returns[300, 0] = 0.07
     assert "clipped" not in repr(forecast(returns))
-    returns[550, 1] = -0.7
-    assert "1 extreme return was clipped when measuring volatility" in forecast(returns).notes
+    returns[595, 1] = -0.07
+    assert "extreme returns of 1 were clipped" in forecast(returns).notes
 
 
 def test_prices_are_noticed(rng):
@@ -314,6 +453,7 @@ def test_the_averages_are_those_of_pandas(rng):
         (20, 10, 1e-4, "late"),
     ],
 )
+@expects_jumps
 def test_hedges_keep_their_risk(rng, p, held, error, flaw):
     returns, weights = stocks(rng, p=p), (np.arange(p) < held) / held
     book = np.c_[returns, returns @ weights + error * rng.standard_normal(700)]
@@ -359,6 +499,7 @@ def test_an_exact_copy_leaves_the_matrix_definite(rng):
 
 
 @pytest.mark.parametrize("broken", [0, 1])
+@expects_jumps
 def test_a_hedge_that_breaks_is_given_up(rng, broken):
     returns = market(rng, 620)
     returns[:, 0] = returns[:, 1] + 1e-4 * rng.standard_normal(620)
@@ -369,6 +510,7 @@ def test_a_hedge_that_breaks_is_given_up(rng, broken):
 
 
 @pytest.mark.parametrize(("days", "low", "high"), [(2, 0, 0.02), (3, 0.7, 1.4), (10, 0.7, 1.4)])
+@expects_jumps
 def test_a_run_of_jumps_is_believed(rng, days, low, high):
     returns = stocks(rng, p=8)
     peg = np.r_[1e-4 * rng.standard_normal(700 - days), np.full(days, -0.03)]
@@ -385,6 +527,7 @@ def test_a_run_of_calm_is_believed(rng, days, calm):
 
 
 @pytest.mark.parametrize("correlation", [0, 0.7])
+@expects_jumps
 def test_a_crash_in_one_class_leaves_another_alone(rng, correlation):
     wild, bonds = stocks(rng), 0.2 * market(rng, 700, 20, correlation)
     wild[-15:] *= 5

@@ -8,16 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage._forecast.panel import WINDOW, Panel
+from shrinkage._forecast.relations import find_relations
 from shrinkage._forecast.volatility import Volatility, follow_volatility
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.conditional import cell_noise
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.form import Form
-from shrinkage._linalg.relations import find_relations
 
 # The search looks back over the window, or so many rows an asset, since a fund may hold them all.
-# Its weights drift, so the rows fade with a half-life of this share of them.
-ROWS_PER_ASSET, HALF_LIFE = 3, 0.4
+ROWS_PER_ASSET = 3
+HALF_LIFE = 0.4  # as a share of those rows, since a fund's weights drift
 # In standard deviations. A larger return may be a split, which is no tracking error.
 SPLIT = 10.0  # test_hedges_keep_their_risk
 # Of the asset's volatility. It keeps an exact relation from making the matrix singular.
@@ -41,58 +40,60 @@ class Hedges(NamedTuple):
         return self.weights * np.where(self.drifting[:, None], relative, 1)
 
 
-def _contrasts(returns: Array, seen: Array, fading: Array) -> tuple[Array, Array, Array]:
-    """Each column's best relation to the others, (p, p), with its score and its inflation."""
-    spreads = np.sqrt(np.vecdot(returns.T, returns.T) / seen.sum(0))
-    found = find_relations((returns / spreads)[None], seen[None], fading[None], False)
-    contrasts = found.contrasts[0, :, :-1] * spreads[: found.scores.size, None] / spreads
-    return contrasts, found.scores[0], found.inflation[0]
+def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array, Array]:
+    """The hedged assets, their portfolios, whether those drift, and their errors' inflation."""
+    p = panel.returns.shape[1]
+    longest = max(WINDOW, ROWS_PER_ASSET * p)
+    rows = slice(max(stop - longest, 0), stop)
+    seen = (np.abs(panel.volatility.standard[rows]) < SPLIT) & panel.one_row[rows]
+    returns = np.where(seen, panel.returns[rows], 0)
+    at = np.array(stop)
+    free = panel.listed(at) & ~panel.stopped(at) & returns.any(0)
+    fading = 0.5 ** (np.arange(len(seen))[::-1] / (HALF_LIFE * longest))
+    assets = []
+    portfolios = []
+    drifting = []
+    inflation = []
+    while (pool := np.flatnonzero(free)).size > 1:
+        fixed = find_relations(returns[:, pool], seen[:, pool], fading)
+        if not fixed.scores.any():
+            break
+        price_changes = returns[:, pool] * panel.growth(stop, rows, pool)
+        moving = find_relations(price_changes, seen[:, pool], fading)
+        by_shares = (fixed.scores < 0) & (moving.scores < fixed.scores - np.log(SHARES_GAIN))
+        scores = np.where(by_shares, moving.scores, fixed.scores)
+        # Each relation is found from all its members. The closest, or the shortest, is replaced.
+        merits = scores + np.log(seen[:, pool].sum(0)) + 1e-6 * panel.ranks[pool]
+        for j in sorted(np.flatnonzero(scores), key=merits.take):
+            relations = moving if by_shares[j] else fixed
+            portfolio = np.zeros(p)
+            portfolio[pool] = relations.contrasts[j]
+            if not portfolio[~free].any():
+                free[pool[j]] = False
+                assets.append(pool[j])
+                portfolios.append(portfolio)
+                drifting.append(by_shares[j])
+                inflation.append(relations.inflation[j])
+    weights = np.reshape(portfolios, (-1, p))
+    return np.array(assets, int), weights, np.array(drifting, bool), np.array(inflation)
 
 
 def find_hedges(panel: Panel, stop: int) -> Hedges:
     """Search the rows before `stop`, and follow the tracking errors through all the rows."""
-    p, at = panel.returns.shape[1], np.array(stop)
-    longest = max(WINDOW, ROWS_PER_ASSET * p)
-    rows = slice(max(stop - longest, 0), stop)
-    seen = np.abs(panel.volatility.standard[rows]) < SPLIT
-    returns = np.where(seen, panel.returns[rows], 0)
-    spreads = np.sqrt(np.vecdot(returns.T, returns.T) / np.maximum(seen.sum(0), 1))
-    free = panel.listed(at) & ~panel.stopped(at) & (spreads > 0)
-    fading = 0.5 ** (np.arange(len(seen))[::-1] / (HALF_LIFE * longest))
-    assets, weights, drifts, inflation = [], [], [], []
-    while (pool := np.flatnonzero(free)).size > 1:
-        fixed = _contrasts(returns[:, pool], seen[:, pool], fading)
-        if not fixed[1].any():
-            break
-        price_changes = returns[:, pool] * panel.growth(stop, rows, pool)
-        moving = _contrasts(price_changes, seen[:, pool], fading)
-        by_shares = (fixed[1] < 0) & (moving[1] < fixed[1] - np.log(SHARES_GAIN))
-        contrasts, scores, inflations = (
-            np.where(by_shares, a.T, b.T).T for a, b in zip(moving, fixed, strict=True)
-        )
-        # Each relation is found from all its members. The closest, or the shortest, is replaced.
-        merits = scores + np.log(seen[:, pool].sum(0)) + 1e-6 * panel.ranks[pool]
-        for j in sorted(np.flatnonzero(scores), key=merits.take):
-            contrast = np.zeros(p)
-            contrast[pool] = contrasts[j]
-            if not contrast[~free].any():
-                free[pool[j]] = False
-                assets.append(pool[j])
-                weights.append(contrast)
-                drifts.append(by_shares[j])
-                inflation.append(inflations[j])
-    portfolios, drifting = np.reshape(weights, (-1, p)), np.array(drifts, bool)
+    assets, portfolios, drifting, inflation = _search(panel, stop)
     members = np.flatnonzero(portfolios.any(0))
-    held, legs = portfolios[:, members].T, panel.returns[:, members]
-    growth, traded = panel.growth(stop, slice(-1), members), np.nan_to_num(legs)
-    of_shares = (traded * growth) @ held / growth[:, members.searchsorted(assets)]
-    errors = np.where(drifting, of_shares, traded @ held) * np.sqrt(inflation)
+    held = portfolios[:, members].T
+    legs = np.nan_to_num(panel.returns[:, members])
+    growth = panel.growth(stop, slice(-1), members)
+    of_shares = (legs * growth) @ held / growth[:, members.searchsorted(assets)]
+    errors = np.where(drifting, of_shares, legs @ held) * np.sqrt(inflation)
     # Rounding alone would leave zeros, which have no volatility to follow.
-    noise = cell_noise(0, np.arange(len(errors))[None] % WINDOW, panel.ranks[None, assets], float)
-    errors += LEAST_ERROR * spreads[assets] * noise[0]
-    errors[np.isnan(legs) @ np.abs(held) > 0] = np.nan
+    for place, asset in enumerate(assets):
+        noise = np.random.default_rng(panel.ranks[asset]).standard_normal(len(errors))
+        errors[:, place] += LEAST_ERROR * panel.volatility.foreseen[stop, asset] * noise
+    errors[~panel.one_row[:, members] @ (held != 0)] = np.nan
     followed = follow_volatility(errors, panel.lasting, panel.volatility.peers[..., assets])
-    return Hedges(np.array(assets, int), portfolios, drifting, followed)
+    return Hedges(assets, portfolios, drifting, followed)
 
 
 def unhedged(fit: Factors, assets: Array, weights: Array) -> Factors:

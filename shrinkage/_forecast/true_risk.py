@@ -5,13 +5,12 @@ import numpy as np
 from shrinkage._forecast.model import forecast_panels
 from shrinkage._forecast.panel import Panel
 from shrinkage._forecast.volatility import RULES
-from shrinkage._kernels.jit import Array
-from shrinkage._linalg.conditional import cell_noise, given_observed
+from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.form import Form
 
-# So many earlier portfolios are each held for so many rows, or for the horizon if that is longer.
-TRIALS, HELD = 24, 10  # test_the_least_risk_variance_is_what_new_rows_show
+TRIALS = 24  # earlier portfolios; test_the_least_risk_variance_is_what_new_rows_show
+HELD = 10  # Each is held for so many rows, or for the horizon if that is longer.
 
 
 def least_risk_weights(fit: Factors, signatures: Array) -> tuple[Array, Array]:
@@ -21,23 +20,25 @@ def least_risk_weights(fit: Factors, signatures: Array) -> tuple[Array, Array]:
     return solved * variances[..., None], variances
 
 
-def understatement(panel: Panel, signatures: Array, horizon: int, workers: int | None) -> Array:
+def understatement(panel: Panel, signatures: Array, workers: int | None) -> Array:
     """Realised over foreseen variance in a backtest of the latest rows, for each of (k, p)."""
     rows, p = panel.returns.shape
     # Forecasts from less than half of the history would be far worse than today's.
     step = int(np.clip(rows // (2 * TRIALS), 1, HELD))
     stops = np.arange(rows - step, rows // 2 - 1, -step)[:TRIALS]
-    if not (stops := stops[panel.listed(stops).any(1)]).size:
+    stops = stops[panel.listed(stops).any(1)]
+    if not stops.size:
         raise ValueError("too few rows: to measure the variance, X needs ten returns of an asset")
-    fit = forecast_panels([panel], [stops], p, workers)
-    weights, variances = least_risk_weights(fit, signatures)
-    ahead = stops[:, None] + np.arange(min(max(step, horizon), rows - stops.min()))
+    # Single rows are the evidence, so these forecasts leave the lags out.
+    fit = forecast_panels([panel._replace(horizon=1)], [stops], p, workers)
+    weights, _ = least_risk_weights(fit, signatures)
+    ahead = stops[:, None] + np.arange(min(max(step, panel.horizon), rows - stops.min()))
     returns = panel.returns[np.minimum(ahead, rows - 1)]
     gaps = np.isnan(returns)
-    noise = cell_noise(0, ahead - stops.min(), panel.ranks[None], float)
-    drawn = given_observed(fit, returns, gaps, noise)
-    outcomes = np.where(gaps, drawn.expected + drawn.deviation, returns) @ weights.mT
-    ratios = outcomes**2 / variances[:, None]
+    # Each row tests the part of the portfolio that traded in it.
+    traded = (~gaps[:, :, None] * weights[:, None]).reshape(len(stops), -1, p)
+    outcomes = np.nan_to_num(returns) @ weights.mT
+    ratios = outcomes**2 / (Form.of(fit).distances(traded).reshape(outcomes.shape) + TINY)
     # A row counts by the share of the portfolio that traded, beside one that bears the matrix out.
     stakes = np.abs(weights).mT
     shares = (ahead < rows)[..., None] * (~gaps @ stakes / stakes.sum(1, keepdims=True)) ** 2

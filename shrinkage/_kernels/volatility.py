@@ -8,7 +8,7 @@ from shrinkage._kernels.jit import Array, inline, kernel
 
 
 class Rules(NamedTuple):
-    """The constants of `follow_variance`, which `_forecast.volatility` chooses and explains."""
+    """The constants of these kernels, which `_forecast.volatility` chooses and explains."""
 
     fast_gain: float
     slow_gain: float
@@ -30,6 +30,39 @@ def moving_average(values: Array, gain: float) -> Array:
     return means
 
 
+@kernel
+def follow_mean(assets: Array, gain: float, least_spread: float, rules: Rules) -> Array:
+    """For returns (p, rows): a moving Huber mean, and the mean absolute deviation from it.
+
+    The result is (2, p, rows + 1). Both start from the medians of an asset's first returns, which
+    stand for the rows before as well. Deviations are clipped at a multiple of their usual size,
+    to which `least_spread` times the mean is added.
+    """
+    found = np.zeros((2, len(assets), assets.shape[1] + 1))
+    for j, returns in enumerate(assets):
+        mean = spread = 0.0
+        count = 0
+        for t, value in enumerate(returns):
+            start = t + 1
+            if abs(value) > 0:
+                count += 1
+                if count == rules.fewest:
+                    first = returns[:start][np.abs(returns[:start]) > 0]
+                    mean = np.median(first)
+                    spread = np.median(np.abs(first - mean))
+                    start = 0
+                elif count > rules.fewest:
+                    bound = rules.clip * (spread + least_spread * abs(mean))
+                    deviation = min(max(value - mean, -bound), bound)
+                    step = max(gain, 1 / count)
+                    mean += step * deviation
+                    spread += step * (abs(deviation) - spread)
+            for row in range(start, t + 2):
+                found[0, j, row] = mean
+                found[1, j, row] = spread
+    return found
+
+
 @inline
 def _first_variance(returns: Array, clip: float) -> tuple[float, int]:
     """The mean square of the returns, clipped at a multiple of their median, and their number."""
@@ -44,12 +77,13 @@ def follow_variance(assets: Array, rules: Rules) -> Array:
     The result is (3, p, rows + 1), with NaN before an asset's first returns. The averages start
     again from where a CUSUM (Page, 1954) places a rise or a fall of the variance.
     """
-    found = np.empty((3, len(assets), assets.shape[1] + 1))
-    found[:, :, 0] = np.nan
+    found = np.full((3, len(assets), assets.shape[1] + 1), np.nan)
     costs = np.log(np.array(rules.break_ratios))
     for j, returns in enumerate(assets):
         fast = slow = count = np.nan
-        moves, evidence, since = 0, np.zeros(len(costs)), np.zeros(len(costs), np.int64)
+        moves = 0
+        evidence = np.zeros(len(costs))
+        since = np.zeros(len(costs), np.int64)
         for t, value in enumerate(returns):
             moves += abs(value) > 0
             start = 0 if moves == rules.fewest and np.isnan(count) else -1
@@ -61,13 +95,18 @@ def follow_variance(assets: Array, rules: Rules) -> Array:
                 slow += max(rules.slow_gain, 1 / count) * (square - slow)
                 for side in range(len(costs) * (value != 0)):  # A zero may only be a coarse price.
                     if evidence[side] <= 0:
-                        evidence[side], since[side] = 0, t
+                        evidence[side] = 0
+                        since[side] = t
                     gain = value**2 / variance * (1 - 1 / rules.break_ratios[side]) - costs[side]
                     evidence[side] += min(gain / 2, rules.most_evidence)
                     if evidence[side] > rules.break_evidence[side]:
                         start = since[side]
             if start >= 0:
                 fast, known = _first_variance(returns[start : t + 1], rules.clip)
-                slow, count, evidence[:] = fast, max(known, rules.fewest), 0
-            found[0, j, t + 1], found[1, j, t + 1], found[2, j, t + 1] = fast, slow, count
+                slow = fast
+                count = max(known, rules.fewest)
+                evidence[:] = 0
+            found[0, j, t + 1] = fast
+            found[1, j, t + 1] = slow
+            found[2, j, t + 1] = count
     return found

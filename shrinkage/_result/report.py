@@ -8,6 +8,13 @@ from shrinkage._methods.traits import leaves_empty, settled
 from shrinkage._support.options import BATCH, GIVEN, ORDERED, Options
 
 _LAST = np.iinfo(np.int64).max
+# These findings of a forecast hold the names of assets, padded with empty ones.
+_ASSET_NOTES = {
+    "clipped_assets": "extreme returns of {} were clipped",
+    "restarted_assets": "the volatility of {} was restarted after a lasting change",
+    "centred_assets": "a steady mean was taken out of {}",
+    "hedged_assets": "a hedge and its tracking error replaced {}",
+}
 
 
 def outlier_rows(factors: Factors) -> Array:
@@ -23,12 +30,32 @@ def _counted(count: int, noun: str) -> str:
     return f"1 {noun} was" if count == 1 else f"{count} {noun}s were"
 
 
+def _forecast_findings(factors: Factors) -> dict[str, Array]:
+    """The notes of a forecast, each with the items that it holds for."""
+    horizons = factors.found("horizon")
+    horizon = horizons.max(initial=0)
+    of_sum = f" of the next {horizon}, whose sum has {horizon} times its covariance" * int(
+        horizon > 1
+    )
+    findings = {
+        f"the forecast was made for one row{of_sum}": horizons,
+        "autocorrelation was counted over the horizon": factors.found("lagged"),
+    }
+    for kind, text in _ASSET_NOTES.items():
+        names = factors.findings.get(kind, np.full((*factors.n.shape, 0), ""))
+        named = dict.fromkeys(names[names != ""].tolist())
+        findings[text.format(", ".join(named))] = (names != "").any(-1)
+    return findings
+
+
 def notes(factors: Factors, options: Options) -> tuple[str, ...]:
-    is_batch, empty = factors.n.ndim > 0, leaves_empty(options)
+    is_batch = factors.n.ndim > 0
+    empty = leaves_empty(options)
     deficient, scaled = map(settled(factors, options).found, ("deficient", "scaled"))
     repeats, dropped, imputed = map(factors.found, ("repeats", "dropped", "imputed"))
     ordered, serial = map(factors.found, ("ordered", "serial"))
-    outliers, every = outlier_rows(factors), np.ones(factors.n.shape, bool)
+    outliers = outlier_rows(factors)
+    every = np.ones(factors.n.shape, bool)
     fate = {"drop": "left out", "downweight": "downweighted"}.get(options.outliers, "kept")
     pairs, clipped, unlisted = map(factors.found, ("pairs", "clipped", "unlisted"))
     findings = {
@@ -54,6 +81,7 @@ def notes(factors: Factors, options: Options) -> tuple[str, ...]:
         & (options.outliers == "downweight"),
         "epochs were pooled": every & options.pool,
         f"weights halve every {options.half_life or 0:g} rows": every & bool(options.half_life),
+        **_forecast_findings(factors),
     }
     return tuple(
         f"{text} in {count} of {factors.n.size} items" if is_batch else text

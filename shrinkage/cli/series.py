@@ -1,6 +1,7 @@
 """Make observations of a file's rows: mark the gaps, put them in time order, take returns."""
 
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,10 @@ from shrinkage._kernels.jit import Array
 from shrinkage._tables.dates import DateError, date_order, is_dated
 from shrinkage._tables.labels import labelled, listed
 from shrinkage.cli.table import Table
+
+# In standard deviations. A smaller move across a missing price is left for an estimate to impute,
+# since it spans more rows than the other columns' moves, and would loosen its correlations.
+LARGE_MOVE = 3.0  # test_missing_prices_do_not_part_two_share_classes
 
 
 def _refuse(table: Table, faulty: Array, fault: str) -> None:
@@ -17,26 +22,33 @@ def _refuse(table: Table, faulty: Array, fault: str) -> None:
         raise ValueError(f"{where}row {table.rows[row]}, column {table.names[column]!r}: {fault}")
 
 
+def _are_excluded(dates: Any, arguments: Namespace) -> bool:
+    excluded = [name.casefold() for word in arguments.exclude for name in word.split(",")]
+    return any(name.casefold() in excluded for name in dates.names)
+
+
 def _in_time_order(table: Table, arguments: Namespace, notes: list[str]) -> Table:
     """Oldest first, by the library's own reading of the dates."""
-    rows, order = None, None
+    rows = order = None
     if table.dates is not None:
         rows = labelled(np.where(np.isnan(table.values).all(1), np.nan, 0), table.dates)
     try:
         order = date_order(rows, arguments.timed)
     except DateError as error:
-        excluded = [name.casefold() for word in arguments.exclude for name in word.split(",")]
-        if not any(name.casefold() in excluded for name in table.dates.names):
+        if not _are_excluded(table.dates, arguments):
             where = "" if error.row is None else f"row {table.rows[error.row]}: "
             raise ValueError(f"{where}{error}, or --exclude them if the oldest is first") from None
         rows = None
     if order is None and arguments.timed and not is_dated(rows):
         notes.append("found no dates, so the first row is taken to be the oldest")
         return table._replace(dates=None)
-    if order is not None and (steps := np.diff(order)).min(initial=0) < 0:
+    if order is None:
+        return table
+    steps = np.diff(order)
+    if (steps < 0).any():
         backwards = "the dates run backwards, so the rows were put oldest first"
         notes.append(backwards if steps.max() < 0 else "the rows were sorted by date")
-    return table if order is None else table.take(order)
+    return table.take(order)
 
 
 def _look_like_prices(values: Array) -> bool:
@@ -54,20 +66,55 @@ def _closes_with_total(values: Array) -> bool:
     """Whether the last row is the sum of the others, too nearly for chance in a few columns."""
     if values.ndim > 2 or min(values.shape) < 3:
         return False
-    last, above = values[-1, :50], values[:-1, :50]
+    last = values[-1, :50]
+    above = values[:-1, :50]
     is_sum = abs(last - np.ones(len(above)) @ above) < 0.01 * abs(last)
     return bool(is_sum.all() and (abs(last) > abs(above).max(0)).any())
+
+
+def _refuse_repeated_dates(table: Table) -> None:
+    """Two prices of one date would pass for a day without a move."""
+    repeats = np.flatnonzero(table.dates.duplicated())
+    if repeats.size:
+        second = repeats[0]
+        raise ValueError(
+            f"rows {table.rows[second - 1]} and {table.rows[second]} both have the date "
+            f"{table.dates[second]}; keep one row of prices for each date, or --exclude the dates "
+            "if the rows are successive prices, oldest first"
+        )
+
+
+def _as_returns(table: Table, arguments: Namespace, notes: list[str]) -> Table:
+    """Each price's return over the last one that is known, scaled to the size of one row's."""
+    _refuse(table, table.values <= 0, "a price must be positive; see --exclude and --na")
+    if table.dates is not None and not _are_excluded(table.dates, arguments):
+        _refuse_repeated_dates(table)
+    notes.append("took the simple return of each row over the one before")
+    prices = table.values
+    rows = np.arange(prices.shape[-2])[:, None]
+    last_known = np.maximum.accumulate(rows * ~np.isnan(prices), -2)[..., :-1, :]
+    spans = rows[1:] - last_known
+    returns = prices[..., 1:, :] / np.take_along_axis(prices, last_known, -2) - 1
+    returns /= np.sqrt(spans)
+    if arguments.command != "forecast":
+        usual = np.ma.masked_invalid(returns).std(-2, keepdims=True).filled(0)
+        returns[(spans > 1) & (np.abs(returns) < LARGE_MOVE * usual)] = np.nan
+    if count := np.count_nonzero((spans > 1) & ~np.isnan(returns)):
+        notes.append(f"counted {count} move(s) across missing prices, each scaled to one row")
+    return table.take(slice(1, None))._replace(values=returns)
 
 
 def _complete(table: Table, arguments: Namespace, notes: list[str]) -> Table:
     """One run of observations: without its empty rows, with its faults refused, as returns."""
     gaps = np.isnan(table.values)
-    if gaps.ndim == 2 and gaps.any() and not (empty := np.asarray(gaps.all(1))).all():
+    if gaps.ndim == 2 and gaps.any() and not gaps.all():
+        empty = np.asarray(gaps.all(1))
         # Differences and returns begin with empty rows. Prices have them on holidays.
         skipped = empty if arguments.prices else np.logical_and.accumulate(empty)
         if skipped.any():
             notes.append(f"skipped row {listed(table.rows[skipped].tolist())}: no values")
-            table, gaps = table.take(~skipped), gaps[~skipped]
+            table = table.take(~skipped)
+            gaps = gaps[~skipped]
     _refuse(table, np.isinf(table.values), "the value is infinite")
     if arguments.missing in (None, "error") and gaps.any():
         columns = listed(np.array(table.names)[gaps.reshape(-1, len(table.names)).any(0)].tolist())
@@ -83,12 +130,7 @@ def _complete(table: Table, arguments: Namespace, notes: list[str]) -> Table:
             _refuse(column, ~(marks[:, None] >= 0), "a weight must be a number, and not negative")
         else:
             _refuse(column, marks[:, None] == "", "it is empty")
-    if not arguments.prices:
-        return table
-    _refuse(table, table.values <= 0, "a price must be positive; see --exclude and --na")
-    notes.append("took the simple return of each row over the one before")
-    returns = table.values[..., 1:, :] / table.values[..., :-1, :] - 1
-    return table.take(slice(1, None))._replace(values=returns)
+    return _as_returns(table, arguments, notes) if arguments.prices else table
 
 
 def observations(table: Table, arguments: Namespace, notes: list[str]) -> dict[str, Table]:

@@ -72,7 +72,8 @@ class ShrinkageCovariance(TakesGroups, Parameters, EmpiricalCovariance):
         known = self.__dict__
         if known.get("_assigned") is not None:
             return known["_assigned"]
-        if (inverse := known.get("_inverse")) is None:
+        inverse = known.get("_inverse")
+        if inverse is None:
             singular = "_assigned" in known or self.estimate_.logdet == -np.inf
             inverse = pinvh(self.covariance_) if singular else np.array(self.estimate_.precision)
         if self.store_precision:
@@ -86,7 +87,8 @@ class ShrinkageCovariance(TakesGroups, Parameters, EmpiricalCovariance):
 
     @precision_.setter
     def precision_(self, value: Array | None) -> None:
-        self._assigned, self._inverse = value, None
+        self._assigned = value
+        self._inverse = None
 
     def _deviances(self, X: ArrayLike) -> tuple[Array, Array]:
         """Each row's squared distance, and what its gaps take from log det(2π·covariance)."""

@@ -9,6 +9,7 @@ from skfolio.optimization import MeanRisk
 from skfolio.prior import EmpiricalPrior
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import shrinkage as sh
 from shrinkage.skfolio import ForecastCovariance, ShrinkageCovariance
@@ -126,13 +127,14 @@ def test_a_stream_may_start_with_one_row(returns, kind, direct, least):
 
 
 @pytest.mark.parametrize("back", [10, 29, 30, 100])
-def test_an_asset_that_is_listed_again_starts_afresh(returns, back):
+@pytest.mark.parametrize("half_life", [30, 30.7])
+def test_an_asset_that_is_listed_again_starts_afresh(returns, back, half_life):
     active = np.ones(returns.shape, bool)
     active[-back - 5 : -back, 3] = False
-    ours = ShrinkageCovariance(half_life=30, min_observations=None)
+    ours = ShrinkageCovariance(half_life=half_life, min_observations=None)
     ours.partial_fit(returns[:-back], active_mask=active[:-back])
     ours.partial_fit(returns[-back:], active_mask=active[-back:])
-    theirs = EWCovariance(half_life=30).fit(returns, active_mask=active)
+    theirs = EWCovariance(half_life=half_life).fit(returns, active_mask=active)
     assert (np.isnan(ours.covariance_) == np.isnan(theirs.covariance_)).all()
     returns.iloc[:-back, 3] = np.nan
     np.testing.assert_allclose(ours.covariance_, clone(ours).fit(returns).covariance_)
@@ -148,3 +150,9 @@ def test_routed_groups_are_for_the_splitter(returns):
         assert_close(
             cross_val_score(ShrinkageCovariance(), returns, params=routed, **options), expected
         )
+
+
+@parametrize_with_checks([ForecastCovariance()])
+@pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
+def test_the_forecast_passes_the_checks_of_scikit_learn(estimator, check):
+    check(estimator)

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,3 +85,60 @@ def test_dates_in_several_columns(run, parts):
     )
     result = run(frame.sample(frac=1, random_state=0).to_csv(), "--half-life", "10")[0]
     assert_close(result, sh.estimate(X, weights=RECENT).matrix)
+
+
+def prices_of(returns):
+    return dated(100 * np.cumprod(1 + returns, 0), pd.bdate_range("2021", periods=len(returns)))
+
+
+@pytest.mark.parametrize("name", ["estimate", "forecast"])
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
+@pytest.mark.parametrize("again", [slice(None), slice(30, 31)])
+def test_repeated_dates_of_prices_are_refused(run, tmp_path, name, suffix, again):
+    prices = prices_of(X / 100)
+    twice = pd.concat([prices, prices[again]])
+    path = tmp_path / f"prices{suffix}"
+    {".csv": twice.to_csv, ".parquet": twice.to_parquet, ".xlsx": twice.to_excel}[suffix](path)
+    result, err = run(path, "--prices", name=name)
+    assert result is None
+    assert f"both have the date {prices[again].index[0].date()}" in err
+
+
+def test_dates_may_repeat_between_items_or_if_they_are_excluded(run, tmp_path):
+    prices = prices_of(X / 100)
+    both = pd.concat([prices.assign(desk="x"), prices.assign(desk="y")])
+    run(both.to_csv(), "--prices", "--items", "desk", "-o", str(tmp_path / "both.npy"))
+    expected = sh.estimate(X[1:] / 100).matrix
+    assert_close(np.load(tmp_path / "both.npy")[1], expected, 1e-9)
+    intraday = prices.set_axis(prices.index[::4].repeat(4))
+    assert_close(run(intraday.to_csv(), "--prices", "--exclude", "Date")[0], expected, 1e-9)
+
+
+@pytest.mark.parametrize("missing", [1, 3])
+@pytest.mark.parametrize("command", [["forecast"], ["estimate", "--missing", "impute"]])
+def test_a_move_across_missing_prices_counts(run, rng, missing, command):
+    prices = prices_of(0.01 * rng.standard_normal((200, 3)))
+    prices.iloc[-2:, 1] *= 0.8
+    prices.iloc[-2 - missing : -2, 1] = np.nan
+    returns = prices.pct_change()[1:]
+    move = prices.b.iloc[-2] / prices.b.iloc[-3 - missing] - 1
+    returns.iloc[-2, 1] = move / np.sqrt(missing + 1)
+    result, err = run(prices.to_csv(), "--prices", *command[1:], name=command[0])
+    with warnings.catch_warnings(action="ignore"):
+        expected = sh.estimate(returns, missing="impute") if command[1:] else sh.forecast(returns)
+    assert_close(result, expected.matrix, 1e-6)
+    assert "counted 1 move(s) across missing prices" in err
+
+
+@pytest.mark.parametrize("command", [["forecast"], ["estimate", "--missing", "impute"]])
+def test_missing_prices_do_not_part_two_share_classes(run, rng, command):
+    returns = 0.01 * rng.standard_normal((600, 3))
+    returns[:, 1] = returns[:, 0] + 0.05 * returns[:, 1]
+    prices = prices_of(returns).mask(rng.random(returns.shape) < 0.04)
+    result = run(prices.to_csv(), "--prices", *command[1:], name=command[0])[0]
+    assert np.sqrt([1, -1, 0] @ result @ [1, -1, 0]) == pytest.approx(5e-4, rel=0.4)
+
+
+def test_a_forecast_says_that_it_is_for_one_row(run):
+    err = run(dated(X).to_csv(), "--horizon", "21", name="forecast")[1]
+    assert "for one row of the next 21, whose sum has 21 times its covariance" in err
