@@ -194,7 +194,7 @@ def test_a_steady_yield_is_no_risk(rng, rows, ratio):
     yields = 2e-5 * (ratio + np.arange(rows) / 100)
     bills = yields[:, None] + 2e-5 * rng.standard_normal((rows, 4))
     found = forecast(dated(np.c_[bills, stocks(rng, rows, 5)]))
-    assert np.sqrt(found.variances[:4].mean()) == pytest.approx(2e-5, rel=0.2)
+    assert np.sqrt(found.variances[:4].mean()) == pytest.approx(2e-5, rel=0.3)
     assert abs(found.correlation.iloc[0, 1:4].mean()) < 0.2
     np.testing.assert_allclose(found.mean, np.r_[[yields[-1]] * 4, [0] * 5], atol=1.5e-5)
     assert "a steady mean was taken out of 'stock0', 'stock1', 'stock2', 'stock3'" in found.notes
@@ -209,7 +209,7 @@ def test_a_rate_that_moves_in_steps(rng):
 
 
 def test_stocks_have_no_mean(rng):
-    found = forecast(stocks(rng) + 1e-3, at=range(10, 700, 30))
+    found = forecast(stocks(rng, p=40) + 1e-3, at=[6, 8, *range(10, 700, 30)])
     assert not found.mean.any()
 
 

@@ -26,7 +26,7 @@ def _lag_weights(series: Array, k: int) -> Array:
     """From 0 to 1: how plainly each series follows itself, or leads or follows the first `k`."""
     earlier = series[:, :-1]
     later = series[:, 1:]
-    own = np.vecdot(earlier, later, axis=1)[:, None]
+    own = np.vecdot(earlier.mT, later.mT)[:, None]
     correlations = np.hstack([own, earlier[..., :k].mT @ later, later[..., :k].mT @ earlier])
     return np.interp(np.abs(correlations).max(1) * np.sqrt(series.shape[1]), EVIDENCE, (0, 1))
 
@@ -81,4 +81,4 @@ def over_horizon(fit: Factors, windows: Array, horizon: int) -> tuple[Factors, A
     excess = fit.values * (np.arange(fit.values.shape[1]) >= k) - floor
     values, mixes = eigenpairs(new @ core @ new.mT + old * excess[:, None] @ old.mT)
     fit = with_spectrum(fit, values + floor, mixes @ basis.mT, fit.floor)
-    return fit.rescaled(spreads[:, 0]), weights.any((1, 2))
+    return fit.rescaled(spreads[:, 0]), np.asarray(weights.any((1, 2)))

@@ -34,7 +34,7 @@ def moving_average(values: Array, gain: float) -> Array:
 def follow_mean(assets: Array, gain: float, least_spread: float, rules: Rules) -> Array:
     """For returns (p, rows): a moving Huber mean, and the mean absolute deviation from it.
 
-    The result is (2, p, rows + 1). Both start from the medians of an asset's first returns, which
+    The result is (2, p, rows + 1). Both start from an asset's first returns, and those values
     stand for the rows before as well. Deviations are clipped at a multiple of their usual size,
     to which `least_spread` times the mean is added.
     """
@@ -49,7 +49,7 @@ def follow_mean(assets: Array, gain: float, least_spread: float, rules: Rules) -
                 if count == rules.fewest:
                     first = returns[:start][np.abs(returns[:start]) > 0]
                     mean = np.median(first)
-                    spread = np.median(np.abs(first - mean))
+                    spread = np.mean(np.abs(first - mean))
                     start = 0
                 elif count > rules.fewest:
                     bound = rules.clip * (spread + least_spread * abs(mean))
