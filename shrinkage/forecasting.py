@@ -18,30 +18,31 @@ from shrinkage._result.warnings import warn_of_suspect_values
 from shrinkage._support.inputs import ItemError, require_finite, whole_number
 from shrinkage._support.limits import memory_limit
 from shrinkage._support.warning import warn
-from shrinkage._tables.arrays import as_rows
+from shrinkage._tables.arrays import read_rows
 from shrinkage._tables.dates import as_dates, oldest_first, rows_before
-from shrinkage._tables.labels import column_labels, row_labels, unlabelled
+from shrinkage._tables.table import Table
 from shrinkage.covariance import Covariance
 
 ONE_SIGNED = 30  # rows; by chance, a column of returns has so many gains in a row once in a billion
 
 
-def _returns_of(table: Any) -> Array:
-    returns = as_rows(unlabelled(table, "X"))
+def _read_returns(X: ArrayLike) -> Table:
+    table = read_rows(oldest_first(X))
+    returns = table.values
     if returns.dtype.kind == "c":
         raise TypeError("X must hold real returns, not complex numbers")
     require_finite(np.where(np.isnan(returns), 0, returns), "X", 2)
-    warn_of_suspect_values(returns, column_labels(table), row_labels(table))
+    warn_of_suspect_values(returns, table.columns, table.index)
     positive = ((returns > 0).sum(-2) >= ONE_SIGNED) & ~(returns < 0).any(-2)
     if positive.size and positive.mean() > 0.5:
         warn(
             "most columns of X are never negative, like prices; forecast takes returns, "
             "such as prices.pct_change()"
         )
-    return returns
+    return table
 
 
-def _positions(at: Any, table: Any, rows: int) -> tuple[Array, Any]:
+def _positions(at: Any, table: Table, rows: int) -> tuple[Array, Any]:
     """How many rows lie before each of `at`, and its dates if they make one axis."""
     given = np.asarray(rows if at is None else at)
     if given.dtype.kind in "iu" or not given.size:
@@ -50,7 +51,7 @@ def _positions(at: Any, table: Any, rows: int) -> tuple[Array, Any]:
         if outside.any():
             raise ValueError(f"at holds the position {given[outside][0]}, but X has {rows} rows")
         given = np.where(given < 0, given + rows, given)
-        index = row_labels(table)
+        index = table.index
         dated = index is not None and index.dtype.kind == "M" and given.ndim == 1
         return given, as_dates(index[given]) if dated and (given < rows).all() else None
     if given.dtype.kind in "bfc":
@@ -68,12 +69,12 @@ def _require_memory(count: int, rows: int, p: int) -> None:
         )
 
 
-def _read_panels(returns: Array, positions: Array, horizon: int, labels: Any) -> list[Panel]:
+def _read_panels(table: Table, positions: Array, horizon: int) -> list[Panel]:
     """Read each item of the batch, up to the last of the `positions`."""
-    batch = returns.shape[:-2]
+    batch = table.values.shape[:-2]
     panels = []
     for item, place in enumerate(np.ndindex(batch)):
-        panel = read_panel(returns[place][: positions.max(initial=0)], horizon)
+        panel = read_panel(table.values[place][: positions.max(initial=0)], horizon)
         empty = ~panel.listed(panel.stops[positions]).any(1)
         if empty.any():
             count = positions[empty].max()
@@ -85,7 +86,7 @@ def _read_panels(returns: Array, positions: Array, horizon: int, labels: Any) ->
                 batch,
             )
         trading = panel.listed(panel.stops[-1]) & ~panel.stopped(panel.stops[-1])
-        warn_if_apart(~(np.isnan(panel.returns[-WINDOW:]) & trading)[None], labels)
+        warn_if_apart(~(np.isnan(panel.returns[-WINDOW:]) & trading)[None], table.columns)
         panels.append(panel)
     return panels
 
@@ -138,18 +139,16 @@ def forecast(
     0.01 0.03
     """
     horizon = whole_number(horizon, "horizon", 1)
-    table = oldest_first(X)
-    returns = _returns_of(table)
-    labels = column_labels(table)
-    *batch, rows, p = returns.shape
+    table = _read_returns(X)
+    *batch, rows, p = table.values.shape
     positions, dates = _positions(at, table, rows)
     shape = (*batch, *positions.shape)
     positions = positions.ravel()
     _require_memory(math.prod(shape), positions.max(initial=0), p)
-    panels = _read_panels(returns, positions, horizon, labels)
+    panels = _read_panels(table, positions, horizon)
     fit = forecast_panels(panels, [panel.stops[positions] for panel in panels], p, workers)
-    fit = reported(fit, panels, positions, labels, row_labels(table))
-    return Covariance(fit.reshaped(shape), OPTIONS, labels, workers, dates)
+    fit = reported(fit, panels, positions, table)
+    return Covariance(fit.reshaped(shape), OPTIONS, table.columns, workers, dates)
 
 
 def least_risk_forecast(
@@ -160,16 +159,14 @@ def least_risk_forecast(
     An asset that has stopped cannot be bought, so here it is treated as one not yet listed.
     """
     horizon = whole_number(horizon, "horizon", 1)
-    table = oldest_first(X)
-    returns = _returns_of(table)
-    labels = column_labels(table)
-    *batch, rows, p = returns.shape
+    table = _read_returns(X)
+    *batch, rows, p = table.values.shape
     end = np.array([rows])
-    panels = _read_panels(returns, end, horizon, labels)
+    panels = _read_panels(table, end, horizon)
     tradable = [panel._replace(tradable_only=True) for panel in panels]
     fit = forecast_panels(tradable, [panel.stops[end] for panel in panels], p, workers)
-    fit = reported(fit, panels, end, labels, row_labels(table))
-    covariance = Covariance(fit.reshaped(tuple(batch)), OPTIONS, labels, workers)
+    fit = reported(fit, panels, end, table)
+    covariance = Covariance(fit.reshaped(tuple(batch)), OPTIONS, table.columns, workers)
     columns = as_signatures(np.ones(p) if mu is None else mu, covariance).columns
     signatures = columns.mT.reshape(len(panels), columns.shape[-1], p)
     weights, variances = least_risk_weights(fit, signatures)

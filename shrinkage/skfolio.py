@@ -13,7 +13,7 @@ from shrinkage._support.inputs import require_finite, whole_number
 from shrinkage._support.weights import checked_weights
 from shrinkage._tables.arrays import as_real
 from shrinkage._tables.dates import date_order
-from shrinkage._tables.labels import column_labels, is_labelled, labelled
+from shrinkage._tables.table import Table
 from shrinkage._tables.targets import as_matrix, is_matrix
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
@@ -23,7 +23,7 @@ with needs("skfolio"):
     import pandas
     from skfolio.moments import BaseCovariance
 
-from shrinkage.sklearn._base import Parameters, by_position, checked
+from shrinkage.sklearn._base import Parameters, by_position, checked_table
 
 # An estimate whose eigenvalues lie within this ratio is spared skfolio's test of definiteness,
 # which takes two decompositions and repairs below 1e-13.
@@ -49,8 +49,10 @@ class _Panel(BaseCovariance):
     def _estimate(self, returns: Any, held: Array, **by_row: Array) -> Covariance:
         """Of the `held` assets."""
 
-    def _history_with(self, X: Any, first: bool, active_mask: Any, by_row: History) -> History:
-        returns = checked(self, X, reset=first)
+    def _history_with(
+        self, table: Table, first: bool, active_mask: Any, by_row: History
+    ) -> History:
+        returns = table.values
         require_finite(np.where(np.isnan(returns), 0, returns), "X", 2)
         active = np.ones(returns.shape, bool)
         if active_mask is not None:
@@ -60,7 +62,7 @@ class _Panel(BaseCovariance):
             if values.shape != shape:
                 raise ValueError(f"{name} must have the shape {shape}, got {values.shape}")
         new = {"returns": returns, "active": active, **by_row}
-        order = date_order(X)
+        order = date_order(table)
         if order is not None:
             new = {name: values[order] for name, values in new.items()}
         if not first:
@@ -92,7 +94,8 @@ class _Panel(BaseCovariance):
     def _fit(self, X: Any, partial: bool, active_mask: Any, **given: Any) -> Self:
         by_row = {k: np.asanyarray(by_position(v)) for k, v in given.items() if v is not None}
         first = not (partial and hasattr(self, "_history"))
-        history = self._history_with(X, first, active_mask, by_row)
+        table = checked_table(self, X, reset=first)
+        history = self._history_with(table, first, active_mask, by_row)
         by_row = {name: history[name] for name in by_row}
         returns = history["returns"]
         p = returns.shape[1]
@@ -100,15 +103,11 @@ class _Panel(BaseCovariance):
         if "weights" in by_row:
             counted = returns[checked_weights(by_row["weights"], returns.shape[:1]) > 0]
         held = self._held(counted, partial)
-        table = returns if held.all() else returns[:, held]
-        labels = column_labels(X)
-        if labels is not None:
-            labels = labels if is_labelled(X) else pandas.Index(list(labels))
-            table = labelled(table, pandas.RangeIndex(len(table)), labels[held])
+        labels = None if table.columns is None else pandas.Index(table.columns[held])
         try:
             if not held.any():
                 raise ValueError("too few rows: no asset is active in the last row and has returns")
-            estimated = self._estimate(table, held, **by_row)
+            estimated = self._estimate(Table(returns[:, held], None, labels), held, **by_row)
         except ValueError as error:
             if not (partial and str(error).startswith("too few rows")):
                 raise

@@ -266,6 +266,41 @@ def test_the_notes_name_what_was_restarted_or_hedged(rng, tmp_path):
     assert load(tmp_path / "risk.npz").notes == found.notes
 
 
+@expects_jumps
+def test_a_crash_is_not_counted_twice(rng):
+    returns = np.array([market(rng) for _ in range(6)])
+    returns[:, -5:] *= 30
+    assert 0.2 < np.sqrt(forecast(returns).variances.mean()) < 0.45
+
+
+@expects_jumps
+def test_a_crash_makes_no_hedge(rng):
+    returns = np.array([market(rng) for _ in range(6)])
+    returns[:, -5:] *= 30
+    assert "hedge" not in repr(forecast(returns))
+
+
+def test_a_new_listing_is_not_understated(rng):
+    # Five returns give a variance whose inverse is 5/3 too large, on average.
+    variances = forecast(market(rng, 5, 2000, 0)).variances
+    assert np.mean(1e-4 / variances) == pytest.approx(1, abs=0.25)
+
+
+def test_a_late_share_class_leaves_the_first_alone(rng):
+    returns = np.array([stocks(rng, 400, 6) for _ in range(6)])
+    late = returns[..., :1] + 1e-3 * rng.standard_normal((6, 400, 1))
+    late[:, :-70] = np.nan
+    found = forecast(np.concatenate([returns, late], 2))
+    assert "a hedge and its tracking error replaced 6 in 6 of 6 items" in found.notes
+
+
+def test_a_few_shared_rows_make_no_hedge(rng):
+    returns = market(rng, 100, 3)
+    returns[:93, 0] = np.nan
+    returns[93:, 0] = returns[93:, 1]
+    assert "hedge" not in repr(forecast(returns))
+
+
 def test_a_halted_stock_does_not_look_safe(rng):
     returns = market(rng)
     returns[400:, 0] = returns[:450, 1] = 0

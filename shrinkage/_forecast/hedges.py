@@ -16,7 +16,8 @@ from shrinkage._linalg.form import Form
 
 # The search looks back over the window, or so many rows an asset, since a fund may hold them all.
 ROWS_PER_ASSET = 3
-HALF_LIFE = 0.4  # as a share of those rows, since a fund's weights drift
+HALF_LIFE = 0.4  # as a share of those rows; it takes a fifth off the error of drifting weights
+WIDEST = 4  # assets for each row; the search costs rows·p², so wider panels go without it
 # In standard deviations. A larger return may be a split, which is no tracking error.
 SPLIT = 10.0  # test_hedges_keep_their_risk
 # Of the asset's volatility. It keeps an exact relation from making the matrix singular.
@@ -40,8 +41,8 @@ class Hedges(NamedTuple):
         return self.weights * np.where(self.drifting[:, None], relative, 1)
 
 
-def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array, Array]:
-    """The hedged assets, their portfolios, whether those drift, and their errors' inflation."""
+def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array]:
+    """The hedged assets, their portfolios, and whether those drift."""
     p = panel.returns.shape[1]
     longest = max(WINDOW, ROWS_PER_ASSET * p)
     rows = slice(max(stop - longest, 0), stop)
@@ -53,8 +54,8 @@ def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array, Array]:
     assets = []
     portfolios = []
     drifting = []
-    inflation = []
-    while (pool := np.flatnonzero(free)).size > 1:
+    while 1 < free.sum() <= WIDEST * len(seen):
+        pool = np.flatnonzero(free)
         fixed = find_relations(returns[:, pool], seen[:, pool], fading)
         if not fixed.scores.any():
             break
@@ -62,7 +63,8 @@ def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array, Array]:
         moving = find_relations(price_changes, seen[:, pool], fading)
         by_shares = (fixed.scores < 0) & (moving.scores < fixed.scores - np.log(SHARES_GAIN))
         scores = np.where(by_shares, moving.scores, fixed.scores)
-        # Each relation is found from all its members. The closest, or the shortest, is replaced.
+        # Each relation is found from all its members. The closest is replaced, or the one with the
+        # shortest history; test_a_late_share_class_leaves_the_first_alone
         merits = scores + np.log(seen[:, pool].sum(0)) + 1e-6 * panel.ranks[pool]
         for j in sorted(np.flatnonzero(scores), key=merits.take):
             relations = moving if by_shares[j] else fixed
@@ -73,20 +75,19 @@ def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array, Array]:
                 assets.append(pool[j])
                 portfolios.append(portfolio)
                 drifting.append(by_shares[j])
-                inflation.append(relations.inflation[j])
     weights = np.reshape(portfolios, (-1, p))
-    return np.array(assets, int), weights, np.array(drifting, bool), np.array(inflation)
+    return np.array(assets, int), weights, np.array(drifting, bool)
 
 
 def find_hedges(panel: Panel, stop: int) -> Hedges:
     """Search the rows before `stop`, and follow the tracking errors through all the rows."""
-    assets, portfolios, drifting, inflation = _search(panel, stop)
+    assets, portfolios, drifting = _search(panel, stop)
     members = np.flatnonzero(portfolios.any(0))
     held = portfolios[:, members].T
     legs = np.nan_to_num(panel.returns[:, members])
     growth = panel.growth(stop, slice(-1), members)
     of_shares = (legs * growth) @ held / growth[:, members.searchsorted(assets)]
-    errors = np.where(drifting, of_shares, legs @ held) * np.sqrt(inflation)
+    errors = np.where(drifting, of_shares, legs @ held)
     # Rounding alone would leave zeros, which have no volatility to follow.
     for place, asset in enumerate(assets):
         noise = np.random.default_rng(panel.ranks[asset]).standard_normal(len(errors))

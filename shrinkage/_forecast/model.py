@@ -44,7 +44,7 @@ def _follow_components(
     now, usual = ((w @ squares + TINY) / (w @ shares + TINY) for w in (recent, weights))
     values = fit.values.copy()
     values[:, :MOVING] *= 1 + lasting * (now / usual - 1)
-    values[:, :MOVING] = np.maximum(values[:, :MOVING], fit.floor[:, None])
+    # They stay in descending order.
     values[:, MOVING::-1] = np.maximum.accumulate(values[:, MOVING::-1], 1)
     return values
 

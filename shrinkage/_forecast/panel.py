@@ -83,8 +83,8 @@ def read_panel(returns: Array, horizon: int) -> Panel:
     idle = _rows_since(moves[trading])
     recent = idle[stops[1:]] < STALE
     begun = np.maximum.accumulate(moves)
-    # Zeros before the first move stand for the time before a listing, unless they are few.
-    zeros = (returns == 0) & recent & (begun | moves[trading][:STALE].any(0))
+    zeros = (returns == 0) & recent
+    # A few zeros before the first move count as a shut market, which needs no imputation.
     shut = (_shut_markets(~moves & begun & recent) | zeros & ~begun)[trading]
 
     given = returns[trading].astype(float)

@@ -10,6 +10,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors
 from shrinkage._support.warning import warn
 from shrinkage._tables.labels import listed
+from shrinkage._tables.table import Table
 
 # In standard deviations. A larger return is named while, at its weight, it still counts as this.
 SUSPECT = 10.0  # test_ordinary_heavy_tails_get_no_warning
@@ -78,13 +79,11 @@ def _warn_of_suspects(panels: list[Panel], positions: Array, names: Array, index
         )
 
 
-def reported(
-    fit: Factors, panels: list[Panel], positions: Array, labels: Any, index: Any
-) -> Factors:
+def reported(fit: Factors, panels: list[Panel], positions: Array, table: Table) -> Factors:
     """Warn of the assets that the flat batch `fit` cannot vouch for; name others in its notes."""
     if not fit.n.size:
         return fit
-    columns = range(fit.scales.shape[1]) if labels is None else labels
+    columns = range(fit.scales.shape[1]) if table.columns is None else table.columns
     names = np.array([listed([label]) for label in columns])
     by_panel = [_marks(panel, panel.stops[positions]) for panel in panels]
     marks = {kind: np.vstack([each[kind] for each in by_panel]) for kind in by_panel[0]}
@@ -93,7 +92,7 @@ def reported(
             named = listed([columns[j] for j in np.flatnonzero(marks[kind].any(0))], 20)
             count = marks[kind].any(1).sum()
             warn(f"the columns {named} {message.format(f'{count} of the forecasts')}")
-    _warn_of_suspects(panels, positions, names, index)
+    _warn_of_suspects(panels, positions, names, table.index)
 
     findings = {**fit.findings, "horizon": np.full(fit.n.shape, panels[0].horizon)}
     marks["hedged"] = findings.pop("hedged")

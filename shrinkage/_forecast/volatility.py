@@ -30,7 +30,8 @@ RULES = Rules(
     break_evidence=(55.0, 55.0, 110.0),  # test_a_run_of_calm_is_believed
     most_evidence=22.0,  # from one return
 )
-# An outlier is so many standard deviations, and so many times the moves of its peers in that row.
+# In standard deviations, in a calm row. The bound rises with the peers' own surprise, to hundreds
+# when they all jump, since that is a crash; test_a_crash_of_all_assets_is_no_outlier
 OUTLIER = 7.0  # test_bad_prices_leave_the_other_assets_alone
 PEER_GAIN = gain(4)
 # Less than all of the peers' recent surprise counts, since the fast average holds part of it.
@@ -98,7 +99,8 @@ def follow_volatility(returns: Array, lasting: float, peers: Array | None = None
     # An outlier, such as a wrong price or a split, raises its asset's forecast and no other. So
     # the shocks that the others see are measured by a variance that leaves it out.
     with_outliers = _peer_sums(shocks) if peers is None else peers
-    bounds = OUTLIER * np.sqrt(1 + with_outliers[0].clip(0) / (with_outliers[1] + TINY))
+    turmoil = with_outliers[0].clip(0) / (with_outliers[1] + TINY) / RULES.clip**2
+    bounds = OUTLIER / (1 - turmoil) ** 2
     usual = _variances(np.where(np.abs(shocks) > bounds, np.nan, returns))[0]
     shocks = returns / np.sqrt(usual[:-1])
     outliers = np.abs(shocks) > bounds
@@ -111,12 +113,13 @@ def follow_volatility(returns: Array, lasting: float, peers: Array | None = None
     news, weight = (moving_average(x, PEER_GAIN) for x in peers)
     following = np.interp(cross / square, SLOPES, (0, 1))
     level = 1 + following * news / (weight + ANY_PEER**2)
-    # Averages that began since that news came hold it already.
+    # Averages that began since that news came hold it already; test_a_crash_is_not_counted_twice
     level **= PEER_POWER * (1 - (1 - PEER_GAIN) ** (ages - RULES.fewest))
     # An asset's first returns are measured by the variance that they give.
     first = np.take_along_axis(variances, np.isnan(ages).argmin(0)[None], 0)
     standard = returns / np.sqrt(np.where(np.isnan(ages), first, usual * level)[:-1])
-    # A new asset's variance may be far too low: take Student's t for its next return.
+    # A new asset's variance may be far too low, so its next return is taken to follow Student's t;
+    # test_a_new_listing_is_not_understated
     dof = np.fmax.accumulate(ages)
     ahead = (slow + lasting * (variances - slow)) * level**lasting * dof / (dof - 2)
     return Volatility(standard, outliers, np.sqrt(ahead), ages, peers)

@@ -7,7 +7,8 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.dates import DateError, date_order, is_dated
-from shrinkage._tables.labels import labelled, listed
+from shrinkage._tables.labels import listed
+from shrinkage._tables.table import Table as Labelled
 from shrinkage.cli.table import Table
 
 # In standard deviations. A smaller move across a missing price is left for an estimate to impute,
@@ -29,16 +30,15 @@ def _are_excluded(dates: Any, arguments: Namespace) -> bool:
 
 def _in_time_order(table: Table, arguments: Namespace, notes: list[str]) -> Table:
     """Oldest first, by the library's own reading of the dates."""
-    rows = order = None
-    if table.dates is not None:
-        rows = labelled(np.where(np.isnan(table.values).all(1), np.nan, 0), table.dates)
+    rows = Labelled(table.values, table.dates)
+    order = None
     try:
         order = date_order(rows, arguments.timed)
     except DateError as error:
         if not _are_excluded(table.dates, arguments):
             where = "" if error.row is None else f"row {table.rows[error.row]}: "
             raise ValueError(f"{where}{error}, or --exclude them if the oldest is first") from None
-        rows = None
+        rows = Labelled(table.values)
     if order is None and arguments.timed and not is_dated(rows):
         notes.append("found no dates, so the first row is taken to be the oldest")
         return table._replace(dates=None)
@@ -72,14 +72,15 @@ def _closes_with_total(values: Array) -> bool:
     return bool(is_sum.all() and (abs(last) > abs(above).max(0)).any())
 
 
-def _refuse_repeated_dates(table: Table) -> None:
+def _refuse_repeated_dates(table: Table, arguments: Namespace) -> None:
     """Two prices of one date would pass for a day without a move."""
-    repeats = np.flatnonzero(table.dates.duplicated())
-    if repeats.size:
-        second = repeats[0]
+    readings = Labelled(table.values, table.dates).dates
+    repeats = np.flatnonzero(np.diff(readings[0].instants) == 0) if readings else ()
+    if len(repeats) and not _are_excluded(table.dates, arguments):
+        first = repeats[0]
         raise ValueError(
-            f"rows {table.rows[second - 1]} and {table.rows[second]} both have the date "
-            f"{table.dates[second]}; keep one row of prices for each date, or --exclude the dates "
+            f"rows {table.rows[first]} and {table.rows[first + 1]} both have the date "
+            f"{table.dates[first]}; keep one row of prices for each date, or --exclude the dates "
             "if the rows are successive prices, oldest first"
         )
 
@@ -87,8 +88,7 @@ def _refuse_repeated_dates(table: Table) -> None:
 def _as_returns(table: Table, arguments: Namespace, notes: list[str]) -> Table:
     """Each price's return over the last one that is known, scaled to the size of one row's."""
     _refuse(table, table.values <= 0, "a price must be positive; see --exclude and --na")
-    if table.dates is not None and not _are_excluded(table.dates, arguments):
-        _refuse_repeated_dates(table)
+    _refuse_repeated_dates(table, arguments)
     notes.append("took the simple return of each row over the one before")
     prices = table.values
     rows = np.arange(prices.shape[-2])[:, None]
@@ -99,7 +99,8 @@ def _as_returns(table: Table, arguments: Namespace, notes: list[str]) -> Table:
     if arguments.command != "forecast":
         usual = np.ma.masked_invalid(returns).std(-2, keepdims=True).filled(0)
         returns[(spans > 1) & (np.abs(returns) < LARGE_MOVE * usual)] = np.nan
-    if count := np.count_nonzero((spans > 1) & ~np.isnan(returns)):
+    count = np.count_nonzero((spans > 1) & ~np.isnan(returns))
+    if count:
         notes.append(f"counted {count} move(s) across missing prices, each scaled to one row")
     return table.take(slice(1, None))._replace(values=returns)
 
