@@ -10,7 +10,9 @@ import shrinkage
 from benchmarks import peers
 from benchmarks.common import load, print_header, print_row
 
-WINDOW, STOCKS, SPLIT = 250, 100, 0.35
+WINDOW = 250
+STOCKS = 100
+SPLIT = 0.35
 
 
 def ours(windows: np.ndarray, **options: object) -> np.ndarray:

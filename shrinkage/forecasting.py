@@ -11,9 +11,9 @@ from shrinkage._forecast.panel import WINDOW, Panel, read_panel
 from shrinkage._forecast.reporting import reported
 from shrinkage._forecast.true_risk import least_risk_weights, understatement
 from shrinkage._forecast.volatility import RULES
+from shrinkage._gaps.checks import warn_if_apart
 from shrinkage._held_out.filters import as_signatures
 from shrinkage._kernels.jit import Array
-from shrinkage._methods.imputation import warn_if_apart
 from shrinkage._result.warnings import warn_of_suspect_values
 from shrinkage._support.inputs import ItemError, require_finite, whole_number
 from shrinkage._support.limits import memory_limit

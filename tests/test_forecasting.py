@@ -13,7 +13,8 @@ expects_jumps = pytest.mark.filterwarnings("ignore:extreme returns")
 
 def market(rng, rows=600, p=12, correlation=0.4):
     """Returns with a volatility of 1%, and one correlation, which may change by row."""
-    common, own = rng.standard_normal((rows, 1)), rng.standard_normal((rows, p))
+    common = rng.standard_normal((rows, 1))
+    own = rng.standard_normal((rows, p))
     return 0.01 * (np.sqrt(correlation) * common + np.sqrt(1 - correlation) * own)
 
 
@@ -58,7 +59,8 @@ def ragged(rng):
 @pytest.mark.filterwarnings("ignore:the columns")
 @pytest.mark.parametrize("make", [market, ragged])
 def test_later_rows_change_no_earlier_forecast(rng, make):
-    returns, days = make(rng), np.array([8, 9, 30, 202, 206, 520, 521, 558, 600])
+    returns = make(rng)
+    days = np.array([8, 9, 30, 202, 206, 520, 521, 558, 600])
     whole = forecast(returns, at=days).matrix
     for count, day in enumerate(days, 1):
         changed = returns.copy()
@@ -83,7 +85,8 @@ def test_steady_returns_give_their_covariance(rng):
 
 @pytest.mark.filterwarnings("ignore:the columns")
 def test_units_do_not_matter(rng):
-    returns, units = ragged(rng), np.geomspace(1e-6, 1e6, 12)
+    returns = ragged(rng)
+    units = np.geomspace(1e-6, 1e6, 12)
     assert_same(forecast(returns * units).matrix / np.outer(units, units), forecast(returns).matrix)
 
 
@@ -374,7 +377,8 @@ def test_dates_and_positions_agree_in_any_order(rng):
 )
 def test_dates_in_every_form(rng, index):
     returns = dated(market(rng, 60))
-    expected, frame = forecast(returns[:40]).matrix, returns.set_axis(index(returns.index))
+    expected = forecast(returns[:40]).matrix
+    frame = returns.set_axis(index(returns.index))
     day = returns.index[40]
     for at in (frame.index[40], frame.index[40:41], str(day.date()), day.date(), day.to_numpy()):
         assert_same(forecast(frame[::-1], at=at).matrix, expected)
@@ -402,7 +406,8 @@ def test_it_beats_a_half_life_on_real_stocks():
     datasets = pytest.importorskip("skfolio.datasets")
     returns = datasets.load_sp500_dataset().pct_change()["2005":"2010"].to_numpy()
     days = np.arange(500, len(returns), 5)
-    windows, realised = np.array([returns[day - 500 : day] for day in days]), returns[days, None]
+    windows = np.array([returns[day - 500 : day] for day in days])
+    realised = returns[days, None]
     rolling = estimate(windows, half_life=60, outliers="keep")
     gain = forecast(returns, at=days).log_likelihood(realised) - rolling.log_likelihood(realised)
     assert gain.mean() / 20 > 0.02
@@ -450,14 +455,16 @@ def test_bad_input_is_named(rng, change, options, error, message):
 
 def test_the_items_of_a_backtest_keep_their_labels(rng):
     frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
-    batch, b = forecast(frame, at=[150, 180]), pd.Series([1.0, 2, 3], list("cab"))
+    batch = forecast(frame, at=[150, 180])
+    b = pd.Series([1.0, 2, 3], list("cab"))
     assert batch.matrix.shape == (2, 3, 3) and batch.variances.shape == (2, 3)
     np.testing.assert_allclose(batch.solve(b)[1], batch[1].solve(b)[list("abc")])
 
 
 def test_a_dated_batch_is_picked_from_by_date(rng):
     returns = dated(market(rng, 60))
-    day, expected = str(returns.index[50].date()), forecast(returns[:50]).matrix
+    day = str(returns.index[50].date())
+    expected = forecast(returns[:50]).matrix
     for at in (returns.index[40:], range(40, 60)):
         assert_same(forecast(returns, at=at).at(day).matrix, expected)
 
@@ -490,7 +497,8 @@ def test_the_averages_are_those_of_pandas(rng):
 )
 @expects_jumps
 def test_hedges_keep_their_risk(rng, p, held, error, flaw):
-    returns, weights = stocks(rng, p=p), (np.arange(p) < held) / held
+    returns = stocks(rng, p=p)
+    weights = (np.arange(p) < held) / held
     book = np.c_[returns, returns @ weights + error * rng.standard_normal(700)]
     if flaw == "split":
         book[-60, 0] = -0.7
@@ -502,9 +510,11 @@ def test_hedges_keep_their_risk(rng, p, held, error, flaw):
 
 @pytest.mark.parametrize("p", [5, 30])
 def test_a_fund_that_holds_its_shares_keeps_its_tracking_error(rng, p):
-    returns, days = stocks(rng, 900, p), np.arange(800, 900, 8)
+    returns = stocks(rng, 900, p)
+    days = np.arange(800, 900, 8)
     values = np.cumprod(np.r_[np.ones((1, p)), 1 + returns], 0)
-    by_value, equal = values / values.sum(1, keepdims=True), np.full(values.shape, 1 / p)
+    by_value = values / values.sum(1, keepdims=True)
+    equal = np.full(values.shape, 1 / p)
     funds = np.transpose([np.vecdot(returns, weights[:-1]) for weights in (by_value, equal)])
     book = np.c_[returns, funds + 1e-4 * rng.standard_normal(funds.shape)]
     backtest = forecast(book, at=days)
@@ -564,7 +574,8 @@ def test_a_run_of_calm_is_believed(rng, days, calm):
 @pytest.mark.parametrize("correlation", [0, 0.7])
 @expects_jumps
 def test_a_crash_in_one_class_leaves_another_alone(rng, correlation):
-    wild, bonds = stocks(rng), 0.2 * market(rng, 700, 20, correlation)
+    wild = stocks(rng)
+    bonds = 0.2 * market(rng, 700, 20, correlation)
     wild[-15:] *= 5
     found = forecast(np.c_[wild, bonds]).variances.reshape(2, 20).mean(1)
     alone = [forecast(part).variances.mean() for part in (wild, bonds)]
@@ -575,7 +586,8 @@ def test_a_crash_in_one_class_leaves_another_alone(rng, correlation):
     ("p", "weekly", "mark"), [(1, True, 0.0), (20, True, np.nan), (20, False, 0.0)]
 )
 def test_the_zeros_of_a_shut_market_are_no_calm(rng, p, weekly, mark):
-    returns, book = market(rng, p=p), np.full((840, p + 1), mark)
+    returns = market(rng, p=p)
+    book = np.full((840, p + 1), mark)
     trading = np.arange(840) % 7 < 5
     book[trading if weekly else rng.permutation(trading), :p] = returns
     book[:, p] = 0.04 * rng.standard_normal(840)
@@ -594,7 +606,8 @@ def test_cash_has_no_risk(rng, rate):
 
 @pytest.mark.filterwarnings("ignore:the columns")
 def test_the_order_of_the_columns_does_not_matter(rng):
-    returns, order = ragged(rng), rng.permutation(12)
+    returns = ragged(rng)
+    order = rng.permutation(12)
     returns[:, 3] = returns[:, 4] + 1e-3 * rng.standard_normal(600)
     assert_same(forecast(returns[:, order]).matrix, forecast(returns).matrix[np.ix_(order, order)])
 
@@ -619,7 +632,8 @@ def test_the_least_risk_variance_is_what_new_rows_show(rng):
 
 
 def test_the_least_risk_weights_pass_over_what_cannot_be_bought(rng):
-    returns, mu = ragged(rng), np.array([np.ones(12), np.arange(12.0)])
+    returns = ragged(rng)
+    mu = np.array([np.ones(12), np.arange(12.0)])
     returns[:, 2] /= 10
     with pytest.warns(ShrinkageWarning, match="columns 2 have not moved"):
         _, weights, variance = least_risk_forecast(returns, mu, 5, None)

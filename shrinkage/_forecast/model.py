@@ -8,12 +8,12 @@ from shrinkage._forecast.hedges import Hedges, find_hedges, unhedged
 from shrinkage._forecast.horizon import over_horizon
 from shrinkage._forecast.panel import HALF_LIFE, WINDOW, Panel
 from shrinkage._forecast.volatility import RULES
+from shrinkage._gaps.imputation import fit_once
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.batching import chunk_size
 from shrinkage._linalg.factors import Factors, Gatherer
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.refactoring import without_links
-from shrinkage._methods.imputation import fit_once
 from shrinkage._methods.pipeline import fit_rows
 from shrinkage._methods.table import DEFAULT
 from shrinkage._support.options import Options
@@ -76,6 +76,11 @@ def _forecast(panel: Panel, stops: Array, listed: Array, hedges: Hedges, held: A
     standard = hedged(own.standard[span], errors.standard[span]).clip(-RULES.clip, RULES.clip)
     silent = panel.shut[span, listed] | hedged(own.outliers[span], errors.outliers[span])
     windows = np.where(silent, 0, standard)[rows - span.start]
+    # The jumps that began a break are the usual size now; test_a_crash_is_not_counted_twice
+    item, row, asset = np.nonzero(np.abs(windows) == RULES.clip)
+    column = np.flatnonzero(listed)[asset]
+    broke = own.ages[stops[item], column] < own.ages[rows[item, row], column]
+    windows[item, row, asset] /= np.where(broke, RULES.clip, 1)
     trading = (1.0 - silent)[rows - span.start]
     gaps = np.isnan(windows).sum((1, 2))
     if gaps.any():

@@ -56,7 +56,8 @@ def test_an_asset_that_left_the_universe_is_not_held(returns, kind, direct):
 
 @both
 def test_chunks_windows_and_backward_dates(returns, kind, direct):
-    stream, expected = kind(window_size=100), direct(returns[-100:]).matrix
+    stream = kind(window_size=100)
+    expected = direct(returns[-100:]).matrix
     for chunk in (returns[:30], returns[30:-1], returns[-1:]):
         stream.partial_fit(chunk)
     assert_close(stream.covariance_, expected)
@@ -116,7 +117,8 @@ def test_a_target_is_matched_by_name_and_cut_to_the_assets_held(returns):
 @pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
 def test_a_stream_may_start_with_one_row(returns, kind, direct, least):
     returns = returns.iloc[:24, :4].copy()
-    returns.iloc[0], returns.iloc[1:4, 2] = np.nan, 0.0  # as from prices, one of them stale
+    returns.iloc[0] = np.nan
+    returns.iloc[1:4, 2] = 0.0
     stream = kind(min_observations=least).partial_fit(returns[:1])
     assert np.isnan(stream.covariance_).all()
     for row in range(1, 24):
