@@ -91,7 +91,7 @@ def long_panel(panel: pd.DataFrame) -> None:
         "Volatility",
         "Turnover",
         *CRISES,
-        "Mean distance from 1",
+        "Distance from 1",
     ]
     print_header("skfolio's 20 stocks, 2007 to 2022", "Method", *columns)
     for name, method in METHODS.items():
