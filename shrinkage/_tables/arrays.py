@@ -12,14 +12,9 @@ from shrinkage._support.inputs import (
     resolution,
     working_dtype,
 )
-from shrinkage._tables import reading
 from shrinkage._tables.labels import positions
 from shrinkage._tables.reading import is_nested, read_table
 from shrinkage._tables.table import Table, stacked
-
-
-def unmasked(values: Any, name: str) -> Any:
-    return reading.unmasked(values)
 
 
 def as_numbers(values: Any, name: str) -> Array:

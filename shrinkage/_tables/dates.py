@@ -38,7 +38,7 @@ def _row_dates(table: Table) -> list[Any]:
 
 
 def is_dated(table: Any) -> bool:
-    return table is not None and bool(read_table(table).dates)
+    return bool(read_table(table).dates)
 
 
 def _agreed(answers: list[Array]) -> Array:
@@ -64,7 +64,7 @@ def date_order(table: Any, needed: bool = True) -> Array | None:
     Raises `DateError` if the labels look like dates but cannot be ordered. If the order is not
     `needed`, such rows stay as they are, and so do the several series of a panel.
     """
-    table = read_table(0 if table is None else table)
+    table = read_table(table)
     is_sorted = hasattr(table.index, "tz") and table.index.is_monotonic_increasing  # a shortcut
     if is_sorted or not table.dates:
         return None

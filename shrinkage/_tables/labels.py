@@ -62,27 +62,3 @@ def labelled(values: Array, index: Any, columns: Any = None) -> Any:
     if values.ndim == 1:
         return pandas.Series(values, index)
     return pandas.DataFrame(values, index, columns)
-
-
-def _looked_at(values: Any) -> Any:
-    """For callers that do not yet hold a `Table`."""
-    from shrinkage._tables.reading import is_nested, is_table, read_table
-
-    has_labels = is_table(values) or is_labelled(values) or is_nested(values)
-    return read_table(values if has_labels else 0)
-
-
-def column_labels(values: Any) -> Any:
-    return _looked_at(values).columns
-
-
-def row_labels(values: Any) -> Any:
-    return _looked_at(values).index
-
-
-def axes_of(values: Any) -> Any:
-    return _looked_at(values).axes
-
-
-def unlabelled(values: Any, name: str) -> Any:
-    return values

@@ -71,13 +71,9 @@ def checked_table(estimator: BaseEstimator, X: Any, reset: bool = True) -> Table
     return Table(data, table.index, table.columns)
 
 
-def checked(estimator: BaseEstimator, X: Any, reset: bool = True) -> Array:
-    return checked_table(estimator, X, reset).values
-
-
 def new_rows(estimator: BaseEstimator, X: Any, gaps: bool = False) -> Array:
     check_is_fitted(estimator)
-    rows = checked(estimator, X, reset=False)
+    rows = checked_table(estimator, X, reset=False).values
     require_finite(np.where(np.isnan(rows), 0, rows) if gaps else rows, "X", 2)
     return rows
 

@@ -137,6 +137,9 @@ def test_reordered_pyarrow_tables_keep_their_dates(X):
         lambda read: sh.dask.estimate(read()),
         lambda read: sh.estimate(read()).mahalanobis(read()),
         lambda read: sh.estimate(read()).whiten(read()),
+        lambda read: sh.fit_lda(read(), np.arange(40) % 2).predict_proba(read()),
+        lambda read: sh.fit_detector(read(), np.ones(4)).statistic(read()),
+        lambda read: sh.denoise(read()).data,
         lambda read: sh.sklearn.ShrinkageCovariance().fit(read()).covariance_,
     ],
 )
