@@ -1,12 +1,10 @@
-"""Do the detector's error rates hold, and how do its power and LDA's error compare?"""
+"""Do the detector's error rates hold, and how does its power compare?"""
 
 import warnings
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.stats import norm
-from sklearn.covariance import LedoitWolf, ledoit_wolf
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.covariance import ledoit_wolf
 from threadpoolctl import threadpool_limits
 
 import shrinkage
@@ -27,7 +25,9 @@ def variances(p: int) -> np.ndarray:
 
 def theorem(noise: str, gamma: float, p: int, draws: int) -> np.ndarray:
     """The mean errors of the paper's two rates at a threshold of 1, and ν over the best ν."""
-    rng, truth, results = np.random.default_rng(p), variances(p), []
+    rng = np.random.default_rng(p)
+    truth = variances(p)
+    results = []
     for _ in range(draws):
         X, Y = (NOISES[noise](rng, (rows, p)) * truth**0.5 for rows in (round(p / gamma), 10000))
         mu = rng.standard_normal(p)
@@ -36,7 +36,8 @@ def theorem(noise: str, gamma: float, p: int, draws: int) -> np.ndarray:
             X, mu, method="semicircle", assume_centered=True, calibrate=False
         )
         vectors = np.linalg.eigh(X.T @ X)[1]
-        oracle, null = truth @ vectors**2, p - len(X)
+        oracle = truth @ vectors**2
+        null = p - len(X)
         if null > 0:
             oracle[:null] = oracle[:null].mean()
         best = vectors @ (vectors.T @ mu / oracle)
@@ -52,10 +53,12 @@ def theorem(noise: str, gamma: float, p: int, draws: int) -> np.ndarray:
 
 def gaussian_rates(gamma: float, draws: int, p: int = 100) -> np.ndarray:
     """The default's true false-alarm rate at a nominal 1%, and the error of its miss rate."""
-    rng, truth = np.random.default_rng(1), 0.6 ** np.abs(np.arange(p) - np.arange(p)[:, None])
+    rng = np.random.default_rng(1)
+    truth = 0.6 ** np.abs(np.arange(p) - np.arange(p)[:, None])
     X = rng.standard_normal((draws, round(p / gamma), p)) @ np.linalg.cholesky(truth).T
     detector = shrinkage.fit_detector(X, 0.22 * rng.standard_normal((draws, p)))
-    t, spread = detector.threshold(RATE), detector.xi(truth) ** 0.5
+    t = detector.threshold(RATE)
+    spread = detector.xi(truth) ** 0.5
     centre = detector.statistic(np.zeros(p))
     error = detector.miss(t) - norm.cdf(t, centre + detector.deflection, spread)
     return np.array([norm.sf(t, centre, spread).mean(), error.mean(), np.abs(error).mean()])
@@ -63,7 +66,8 @@ def gaussian_rates(gamma: float, draws: int, p: int = 100) -> np.ndarray:
 
 def signatures(train: np.ndarray, name: str) -> np.ndarray:
     """All ones, and a pattern from the data set itself."""
-    data, p = load(name), train.shape[1]
+    data = load(name)
+    p = train.shape[1]
     if name == "pines":
         own = data["X"][data["y"] == 14].mean(0)[::2]
     elif name == "p300":
@@ -95,31 +99,6 @@ def power(name: str, gamma: float, draws: int = 40) -> np.ndarray:
     return np.mean(rates, axis=0)
 
 
-def lda_errors(name: str, per_class: int, draws: int = 30) -> Iterator[float]:
-    """The error rate, averaged over the classes, of ours and of scikit-learn's two rules."""
-    rng, X, y = np.random.default_rng(0), load(name)["X"].astype(float), load(name)["y"]
-    classes = np.unique(y)
-    picks = [
-        np.concatenate(
-            [rng.choice(np.flatnonzero(y == c), per_class, replace=False) for c in classes]
-        )
-        for _ in range(draws)
-    ]
-    for fit in (
-        shrinkage.fit_lda,
-        LinearDiscriminantAnalysis("lsqr", covariance_estimator=LedoitWolf()).fit,
-        LinearDiscriminantAnalysis("lsqr", shrinkage="auto").fit,
-    ):
-        errors = []
-        for pick in picks:
-            wrong, truth = (
-                np.delete(fit(X[pick], y[pick]).predict(X) != y, pick),
-                np.delete(y, pick),
-            )
-            errors += [wrong[truth == c].mean() for c in classes]
-        yield float(np.mean(errors))
-
-
 def percent(values: object) -> list[str]:
     return [f"{100 * value:.1f}%" for value in values]
 
@@ -144,10 +123,6 @@ def main() -> None:
     print_header("Detection at a true 1%", "Set", *(f"γ = {g}: ours / LW" for g in GAMMAS))
     for name in SETS:
         print_row(name, *(" / ".join(percent(power(name, gamma))) for gamma in GAMMAS))
-    print_header("LDA error", "Set", "Rows a class", "Ours", "Ledoit–Wolf", "LW, standardised")
-    for name in ("pines", "p300"):
-        for per_class in (5, 15, 50):
-            print_row(name, per_class, *percent(lda_errors(name, per_class)))
 
 
 if __name__ == "__main__":

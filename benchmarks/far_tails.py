@@ -50,9 +50,11 @@ def simulated() -> None:
     print_header("True over nominal rate", "Noise", "n", *names)
     for name, shape in CLUTTER.items():
         for n in (64, 256):
-            rng, found = np.random.default_rng(n), []
+            rng = np.random.default_rng(n)
+            found = []
             for _ in range(10):
-                X, Y = clutter(rng, shape, 30, n), clutter(rng, shape, 20_000)
+                X = clutter(rng, shape, 30, n)
+                Y = clutter(rng, shape, 20_000)
                 fits = {kind: fit(kind, X, steering(0.15), phase="unknown") for kind in columns}
                 found.append(
                     [x for k, rates in columns.items() for x in ratios(fits[k], Y, *rates)]
@@ -62,7 +64,8 @@ def simulated() -> None:
 
 def real() -> None:
     """Each cell is for the linear detector, ACE and the anomaly detector, over two signatures."""
-    rates, found = (1e-2, 1e-3), {}
+    rates = (1e-2, 1e-3)
+    found = {}
     for name, shuffled, gamma in product(SETS, (True, False), GAMMAS):
         X, Y = map(np.array, zip(*splits(name, gamma, shuffled, 100, held_out=300), strict=True))
         mu = np.array([signatures(train, name) for train in X])
@@ -80,7 +83,8 @@ def anomalies() -> None:
     print_header("Anomalies found at a nominal 1e-3, p = 10", *names)
     for n, count, times in [(500, 0, 1), (500, 3, 5), (500, 10, 5), (500, 10, 30), (100, 2, 5)]:
         rng = np.random.default_rng(0)
-        X, strange = rng.standard_normal((100, n, 10)), 3 * rng.standard_normal((1000, 10))
+        X = rng.standard_normal((100, n, 10))
+        strange = 3 * rng.standard_normal((1000, 10))
         X[:, rng.choice(n, count, replace=False)] *= times
         fits = (shrinkage.fit_detector(X, outliers=mode) for mode in ("keep", "auto", "drop"))
         among = f"{count}, of {times} times the spread" if count else "none"
@@ -155,8 +159,10 @@ def power() -> None:
     print_header("Detection at a true 1e-3, 10 dB after whitening", "Noise", "n", *names)
     for name, shape in CLUTTER.items():
         for n in (32, 64, 256):
-            rng, mu = np.random.default_rng(n), steering(0.15)
-            X, Y = clutter(rng, shape, 20, n), clutter(rng, shape, 20_000)
+            rng = np.random.default_rng(n)
+            mu = steering(0.15)
+            X = clutter(rng, shape, 20, n)
+            Y = clutter(rng, shape, 20_000)
             size = np.sqrt(10 / np.vdot(mu, np.linalg.solve(Y.T @ Y.conj() / len(Y), mu)).real)
             targets = Y[:4000] + size * mu * np.exp(2j * np.pi * rng.random((4000, 1)))
 
@@ -180,21 +186,24 @@ def risk() -> None:
     returns[np.abs(returns) > 0.35] = 0  # the splits
     for stocks in (100, 452):
         for days in (60, 250):
-            rng, found = np.random.default_rng(0), []
+            rng = np.random.default_rng(0)
+            found = []
             for shuffled in (True, False) * 40:
                 X = returns[:, rng.choice(452, stocks, replace=False)]
                 X = (rng.permutation(X) if shuffled else X)[rng.integers(len(X) - days - 250) :]
                 best = shrinkage.minimum_variance(X[:days])
                 claimed = [best.variance, best.weights @ best.covariance.dot(best.weights)]
                 found.append(np.sqrt((X[days : days + 250] @ best.weights).var() / claimed))
-            mixed, ordered = np.mean(found[::2], axis=0), np.mean(found[1::2], axis=0)
+            mixed = np.mean(found[::2], axis=0)
+            ordered = np.mean(found[1::2], axis=0)
             print_row(stocks, days, *(f"{x:.2f}" for x in (mixed[0], ordered[0], mixed[1])))
 
 
 def cost() -> None:
     print_header("Time in estimates, the fit included", "Shape", *KINDS, "minimum_variance")
     for shape in [(1500, 90, 7), (200, 64, 16), (200, 256, 32), (60, 20), (600, 200)]:
-        X, mu = np.random.default_rng(0).standard_normal(shape), np.ones(shape[-1])
+        X = np.random.default_rng(0).standard_normal(shape)
+        mu = np.ones(shape[-1])
         calls = [partial(fit, kind, X, mu) for kind in KINDS]
         one, *times = best_times(
             partial(shrinkage.estimate, X), *calls, partial(shrinkage.minimum_variance, X)

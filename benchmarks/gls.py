@@ -11,7 +11,10 @@ import shrinkage
 from benchmarks.accuracy import SETS
 from benchmarks.common import print_header, print_row, series
 
-P, PARAMETERS, NEW_ROWS, LEVEL = 60, 3, 400, 0.05
+P = 60
+PARAMETERS = 3
+NEW_ROWS = 400
+LEVEL = 0.05
 DESIGN = np.vander(np.linspace(-1, 1, P), PARAMETERS)
 ROOT = np.linalg.cholesky(0.8 ** np.abs(np.arange(P) - np.arange(P)[:, None]))
 SIMULATED = {"Gaussian": None, "Student t, 5 dof": 5}
@@ -20,7 +23,8 @@ SIMULATED = {"Gaussian": None, "Student t, 5 dof": 5}
 def draw(name: str, rows: int, rng: np.random.Generator) -> np.ndarray:
     """Rows of noise. Real ones are shuffled, and stocks have their splits set to zero."""
     if name in SIMULATED:
-        X, dof = rng.standard_normal((rows, P)) @ ROOT.T, SIMULATED[name]
+        X = rng.standard_normal((rows, P)) @ ROOT.T
+        dof = SIMULATED[name]
         return X if dof is None else X / np.sqrt(rng.chisquare(dof, (rows, 1)) / dof)
     X = series(name, rng)
     X = X[:, np.sort(rng.choice(X.shape[1], P, replace=False))]
@@ -46,7 +50,8 @@ def scores(name: str, n: int, draws: int) -> list[str]:
     rng = np.random.default_rng(n)
     X, Y = np.split(np.array([draw(name, n + NEW_ROWS, rng) for _ in range(draws)]), [n], axis=1)
     fit = shrinkage.fit_gls(X, DESIGN)
-    ratio, rate = scatter_ratio(fit.weights, fit.parameter_covariance, Y), fit.p_value(Y) < LEVEL
+    ratio = scatter_ratio(fit.weights, fit.parameter_covariance, Y)
+    rate = fit.p_value(Y) < LEVEL
     cells = [f"{ratio:.2f} / {rate.mean():.1%}", textbook(fit.covariance.precision, Y)]
     if n <= P + 2:
         return [*cells, "singular", ""]

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import beta, chi2, norm
@@ -11,10 +12,14 @@ from tests.test_stored import pickled_again
 
 def test_uncalibrated_detector_is_the_paper_s(rng):
     root = factor_root(rng, 30)
-    X, Y, mu, truth = draw(rng, root, 20), draw(rng, root, 6), rng.normal(size=30), root @ root.T
+    X = draw(rng, root, 20)
+    Y = draw(rng, root, 6)
+    mu = rng.normal(size=30)
+    truth = root @ root.T
     detector = sh.fit_detector(X, mu, method="semicircle", calibrate=False)
     solved = np.linalg.solve(sh.estimate(X, method="semicircle").matrix, mu)
-    size, variance = mu @ solved, solved @ truth @ solved
+    size = mu @ solved
+    variance = solved @ truth @ solved
     assert_allclose(detector.statistic(Y), (Y - X.mean(0)) @ solved / size**0.5)
     assert_allclose(detector.false_alarm([1, 3]), norm.sf([1, 3]))
     assert_allclose(detector.miss(2), norm.cdf(2 - size**0.5))
@@ -38,10 +43,8 @@ def test_theorem_1_1(gamma, rng):
         detector = sh.fit_detector(
             X, mu, method="semicircle", assume_centered=True, calibrate=False
         )
-        alarms, misses = (
-            (detector.statistic(Y) > 1).mean(1),
-            (detector.statistic(Y + mu) < 1).mean(1),
-        )
+        alarms = (detector.statistic(Y) > 1).mean(1)
+        misses = (detector.statistic(Y + mu) < 1).mean(1)
         return np.abs([alarms - detector.false_alarm(1), misses - detector.miss(1)]).mean(1)
 
     assert (errors(300, 3) < np.minimum(errors(20, 20), 0.015)).all()
@@ -50,12 +53,12 @@ def test_theorem_1_1(gamma, rng):
 @pytest.mark.parametrize("complex_rows", [False, True])
 def test_uncalibrated_ace_and_anomaly_are_the_textbook_s(complex_rows, rng):
     X, Y = np.split(draw(rng, factor_root(rng, 8), 50, complex_rows=complex_rows), [40])
-    mu, half = rng.normal(size=8), 1 if complex_rows else 0.5
-    ace, anomaly = (
-        sh.fit_detector(X, mu, kind="ace", calibrate=False),
-        sh.fit_detector(X, calibrate=False),
-    )
-    precision, y = np.linalg.inv(ace.covariance.matrix), Y - X.mean(0)
+    mu = rng.normal(size=8)
+    half = 1 if complex_rows else 0.5
+    ace = sh.fit_detector(X, mu, kind="ace", calibrate=False)
+    anomaly = sh.fit_detector(X, calibrate=False)
+    precision = np.linalg.inv(ace.covariance.matrix)
+    y = Y - X.mean(0)
     d = np.vecdot(y, y @ precision.T).real
     a = np.abs(y @ precision.T @ mu) ** 2 / (mu @ precision @ mu).real / d
     assert_allclose([ace.statistic(Y), anomaly.statistic(Y)], [a, d])
@@ -67,7 +70,8 @@ def test_uncalibrated_ace_and_anomaly_are_the_textbook_s(complex_rows, rng):
 @pytest.mark.parametrize(("complex_rows", "lag_one"), [(False, 0), (True, 0), (False, 0.8)])
 def test_thresholds_invert_the_rates(kind, complex_rows, lag_one, rng):
     X = draw(rng, factor_root(rng, 6), 3, 70, complex_rows=complex_rows, lag_one=lag_one)
-    mu, phase = None if kind == "anomaly" else np.ones(6), "unknown" if complex_rows else "known"
+    mu = None if kind == "anomaly" else np.ones(6)
+    phase = "unknown" if complex_rows else "known"
     detector = pickled_again(sh.fit_detector(X, mu, kind=kind, phase=phase))
     rates = np.array([1e-8, 1e-4, 0.03, 0.5, 0.9])[:, None]
     assert_allclose(detector.false_alarm(detector.threshold(rates)), rates + np.zeros(3), 1e-6)
@@ -81,7 +85,8 @@ def test_thresholds_invert_the_rates(kind, complex_rows, lag_one, rng):
 @pytest.mark.parametrize("p", [6, 45])
 def test_held_out_scores_are_those_of_refits(kind, p, rng):
     X = pd.DataFrame(draw(rng, factor_root(rng, p), 60), index=np.arange(60) + 100)
-    mu, folds = None if kind == "anomaly" else np.ones(p), 10 if (kind, p) == ("ace", 45) else 4
+    mu = None if kind == "anomaly" else np.ones(p)
+    folds = 10 if (kind, p) == ("ace", 45) else 4
     expected = pd.concat(
         sh.fit_detector(X.drop(fold), mu, kind=kind, calibrate=False).statistic(X.loc[fold])
         for fold in np.split(X.index.to_numpy(), folds)
@@ -108,9 +113,11 @@ def test_an_outlier_is_reported_once_by_its_label(rng):
 
 @pytest.mark.parametrize("phase", ["known", "unknown"])
 def test_complex_data(phase, rng):
-    root, mu = factor_root(rng, 20), 0.5 * np.exp(0.7j * np.arange(20))
+    root = factor_root(rng, 20)
+    mu = 0.5 * np.exp(0.7j * np.arange(20))
     detector = sh.fit_detector(draw(rng, root, 60, 80, complex_rows=True), mu, phase=phase)
-    Y, t = draw(rng, root, 5000, complex_rows=True), detector.threshold(0.01)
+    Y = draw(rng, root, 5000, complex_rows=True)
+    t = detector.threshold(0.01)
     turn = np.exp(2j * np.pi * rng.random((5000, 1))) if phase == "unknown" else 1
     assert_allclose(detector.false_alarm(t), 0.01)
     assert 0.006 < detector.detect(Y, 0.01).mean() < 0.016
@@ -119,7 +126,9 @@ def test_complex_data(phase, rng):
 
 @pytest.mark.parametrize("kind", ["linear", "ace"])
 def test_batches_and_several_signatures_match_a_loop(kind, rng):
-    X, Y, mu = rng.normal(size=(3, 40, 50)), rng.normal(size=(7, 50)), rng.normal(size=(3, 2, 50))
+    X = rng.normal(size=(3, 40, 50))
+    Y = rng.normal(size=(7, 50))
+    mu = rng.normal(size=(3, 2, 50))
     X[1] = X[1].cumsum(0)
     detector = sh.fit_detector(X, mu, kind=kind)
     for item, k in np.ndindex(3, 2):
@@ -144,6 +153,21 @@ def test_a_batch_of_many_chunks_matches_its_items(options, rng):
     assert sh.fit_detector(X[:0], np.ones(7)).threshold(0.1).shape == (0, 150)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, Y: sh.fit_detector(X).detect(Y, 0.5),
+        lambda X, Y: sh.fit_gls(X, np.ones((4, 1))).p_value(Y),
+        lambda X, Y: sh.fit_lda(X, np.arange(40) % 2).predict_proba(Y),
+        lambda X, _: sh.compare(X, methods="loo")["loo"].log_likelihood,
+    ],
+)
+def test_a_stream_of_record_batches_is_read_once(call, rng):
+    X = rng.normal(size=(40, 4))
+    table = pa.table(dict(zip("abcd", X.T, strict=True)))
+    assert_allclose(call(table.to_reader(), table.to_reader()), call(X, X))
+
+
 def test_wide_data_never_build_the_matrix(rng):
     mu = np.full(300_000, 0.02)
     detector = sh.fit_detector(rng.normal(size=(12, 300_000)), mu)
@@ -151,7 +175,8 @@ def test_wide_data_never_build_the_matrix(rng):
 
 
 def test_bad_input(rng):
-    X, mu = rng.normal(size=(30, 5)), np.ones(5)
+    X = rng.normal(size=(30, 5))
+    mu = np.ones(5)
     detector = sh.fit_detector(X, mu)
     for call, message in [
         (lambda: sh.fit_detector(X, 0 * mu), "mu is zero"),

@@ -12,7 +12,8 @@ from tests.test_stored import pickled_again
 
 @pytest.mark.parametrize("complex_rows", [False, True])
 def test_probabilities_are_bayes_rule_on_the_pooled_covariance(complex_rows, rng):
-    y, priors = rng.integers(3, size=90), [0.2, 0.5, 0.3]
+    y = rng.integers(3, size=90)
+    priors = [0.2, 0.5, 0.3]
     X = draw(rng, factor_root(rng, 6), 90, complex_rows=complex_rows) + 0.5 * y[:, None] + 100
     means = np.array([X[y == c].mean(0) for c in range(3)])
     pooled = (X - means[y]).T @ (X - means[y]).conj() / 87
@@ -31,7 +32,8 @@ def test_probabilities_are_bayes_rule_on_the_pooled_covariance(complex_rows, rng
 
 
 def test_many_small_classes_do_not_leak_through_their_means(rng):
-    root, y = factor_root(rng, 80), np.arange(60) % 20
+    root = factor_root(rng, 80)
+    y = np.arange(60) % 20
     fit = sh.fit_lda(draw(rng, root, 60) + 9 * rng.normal(size=(20, 80))[y], y)
     assert fit.covariance.n == 40
     assert kl_loss(fit.covariance, root @ root.T) < 0.08
@@ -69,11 +71,13 @@ def test_an_outlier_is_named_once_and_can_be_dropped(row, rng):
 
 @pytest.mark.parametrize("across_classes", [False, True])
 def test_groups_keep_the_scatter_and_stop_replicates_from_leaking(across_classes, rng):
-    root, groups = factor_root(rng, 60), np.arange(120) % 30
+    root = factor_root(rng, 60)
+    groups = np.arange(120) % 30
     y = (np.arange(120) // 30 if across_classes else groups) % 3
     X = 0.9 * draw(rng, root, 30)[groups] + 0.436 * draw(rng, root, 120) + 5 * y[:, None]
     pooled = about_class_means(X, y, groups, np.ones(120))
-    rows, plain = pooled.residuals[pooled.independent], X - pooled.means[y]
+    rows = pooled.residuals[pooled.independent]
+    plain = X - pooled.means[y]
     assert len(rows) == 117
     assert_close(rows.T @ rows, plain.T @ plain)
     fit = sh.fit_lda(pd.DataFrame(X), y, groups=pd.Series(groups)[::-1])
@@ -85,7 +89,8 @@ def test_groups_keep_the_scatter_and_stop_replicates_from_leaking(across_classes
 @pytest.mark.parametrize("grouped", [False, True])
 def test_a_class_of_one_row_adds_a_mean_and_no_residual(place, grouped, rng):
     y = np.arange(40) % 2
-    X, lone = rng.normal(size=(40, 6)) + y[:, None], np.full(6, -5.0)
+    X = rng.normal(size=(40, 6)) + y[:, None]
+    lone = np.full(6, -5.0)
     groups = np.arange(40) // 4 if grouped else None
     with pytest.warns(sh.ShrinkageWarning, match="class 2 has only one row") as caught:
         fit = sh.fit_lda(
@@ -100,8 +105,10 @@ def test_a_class_of_one_row_adds_a_mean_and_no_residual(place, grouped, rng):
 
 
 def test_beats_ledoit_wolf_on_spectra(pines):
-    X, y = pines, np.arange(4).repeat(300)
-    peer, errors = LinearDiscriminantAnalysis("lsqr", shrinkage="auto"), []
+    X = pines
+    y = np.arange(4).repeat(300)
+    peer = LinearDiscriminantAnalysis("lsqr", shrinkage="auto")
+    errors = []
     for start in range(4):
         few = slice(start, None, 20)
         fits = sh.fit_lda(X[few], y[few]), peer.fit(X[few], y[few])
@@ -114,8 +121,10 @@ def test_beats_ledoit_wolf_on_spectra(pines):
 def test_transform_is_scikit_learn_s(p, rng):
     y = rng.integers(4, size=90)
     X = draw(rng, factor_root(rng, 6), 90)[:, :p] + rng.normal(size=(4, p))[y] + 50
-    fit, peer = sh.fit_lda(X, y, method="sample"), LinearDiscriminantAnalysis().fit(X, y)
-    ours, theirs = fit.transform(X), peer.transform(X)
+    fit = sh.fit_lda(X, y, method="sample")
+    peer = LinearDiscriminantAnalysis().fit(X, y)
+    ours = fit.transform(X)
+    theirs = peer.transform(X)
     # Its versions differ on whether the pooled scatter is divided by n or by n − classes.
     factors = np.vecdot(ours.T, theirs.T) / np.vecdot(theirs.T, theirs.T)
     assert_close(ours, theirs * factors)

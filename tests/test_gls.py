@@ -31,7 +31,8 @@ def test_the_results_match_the_formulas_on_plain_refits(complex_rows, rng):
     for fold in np.split(np.arange(50), 5):
         rest = np.delete(X, fold, 0)
         errors.extend((X[fold] - rest.mean(0)) @ weights(rest).T)
-    fit, student = sh.fit_gls(X, A), 1 + (1 if complex_rows else 2) / 50
+    fit = sh.fit_gls(X, A)
+    student = 1 + (1 if complex_rows else 2) / 50
     assert_close(fit.weights, weights(X), 1e-8)
     assert_close(
         fit.parameter_covariance, student * np.transpose(errors) @ np.conj(errors) / 50, 1e-7
@@ -61,7 +62,8 @@ def test_the_test_holds_its_level(noise, rows, pines, rng):
     ids=str,
 )
 def test_errors_hold_with_the_options_of_estimate(options, rng):
-    X, Y = draw(rng, ROOT, 24, 70), draw(rng, ROOT, 1000)
+    X = draw(rng, ROOT, 24, 70)
+    Y = draw(rng, ROOT, 1000)
     if "missing" in options:
         X[rng.random(X.shape) < 0.05] = np.nan
     fit = sh.fit_gls(X, DESIGN, **options)
@@ -71,8 +73,10 @@ def test_errors_hold_with_the_options_of_estimate(options, rng):
 
 @pytest.mark.parametrize("rows", [30, 60])
 def test_minimum_variance_is_the_case_of_one_parameter(rows, rng):
-    X, mu = draw(rng, ROOT, rows, complex_rows=True), np.exp(0.3j * np.arange(P))
-    fit, best = sh.fit_gls(X, mu[:, None]), sh.minimum_variance(X, mu)
+    X = draw(rng, ROOT, rows, complex_rows=True)
+    mu = np.exp(0.3j * np.arange(P))
+    fit = sh.fit_gls(X, mu[:, None])
+    best = sh.minimum_variance(X, mu)
     assert_close(fit.weights[0], best.weights.conj())
     assert fit.parameter_covariance[0, 0] == pytest.approx(best.variance)
 
@@ -86,13 +90,14 @@ def test_an_ill_conditioned_design_in_any_units_keeps_its_digits(rng):
 
 
 def test_batches_labels_and_pickles(rng):
-    X, A, Y = rng.normal(size=(2, 30, 5)), rng.normal(size=(2, 5, 2)), rng.normal(size=(4, 5))
-    batch, frame = pickled_again(sh.fit_gls(X, A)), pd.DataFrame(X[1], columns=list("abcde"))
+    X = rng.normal(size=(2, 30, 5))
+    A = rng.normal(size=(2, 5, 2))
+    Y = rng.normal(size=(4, 5))
+    batch = pickled_again(sh.fit_gls(X, A))
+    frame = pd.DataFrame(X[1], columns=list("abcde"))
     design = pd.DataFrame(A[1], frame.columns, ["slope", "offset"])
-    named, new = (
-        pickled_again(sh.fit_gls(frame, design[::-1])),
-        pd.DataFrame(Y, list("wxyz"), frame.columns),
-    )
+    named = pickled_again(sh.fit_gls(frame, design[::-1]))
+    new = pd.DataFrame(Y, list("wxyz"), frame.columns)
     for found, values, *axes in [
         (named.weights, batch.weights, design.columns, frame.columns),
         (named.parameter_covariance, batch.parameter_covariance, design.columns, design.columns),
@@ -108,7 +113,8 @@ def test_batches_labels_and_pickles(rng):
 
 
 def test_bad_input(rng):
-    X, A = rng.normal(size=(30, 15)), rng.normal(size=(15, 2))
+    X = rng.normal(size=(30, 15))
+    A = rng.normal(size=(15, 2))
     for call, message in [
         (lambda: sh.fit_gls(X, A.T), r"design must have the shape \(15, k\)"),
         (lambda: sh.fit_gls(X, A[:, 0]), "design must have the shape"),

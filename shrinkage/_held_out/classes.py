@@ -65,8 +65,7 @@ def _best_scale(
     best = np.zeros((*scores.shape[:-2], 1))
     steps = np.array([-2, -1, 0, 1, 2])
     for width in WIDTHS:
-        found = [posterior(best + width * step) for step in steps]
-        best += width * steps[np.argmax(found, 0)]
+        best += width * steps[posterior(np.add.outer(width * steps, best)).argmax(0)]
     return np.exp(best)
 
 

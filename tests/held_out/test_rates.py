@@ -31,7 +31,8 @@ def ratio(detector, Y, rate):
 
 @pytest.mark.parametrize("shape", [None, 2, 0.5])
 def test_rates_hold_in_clutter(shape, rng):
-    X, Y = clutter(rng, shape, 200, 64), clutter(rng, shape, 200, 1000)
+    X = clutter(rng, shape, 200, 64)
+    Y = clutter(rng, shape, 200, 1000)
     linear, ace, anomaly = (fit(kind, X, STEERING, phase="unknown") for kind in KINDS)
     assert 0.6 < ratio(linear, Y, 1e-3) < 1.6
     assert 0.72 < ratio(ace, Y, 1e-3) < 1.5
@@ -42,11 +43,9 @@ def test_rates_hold_in_clutter(shape, rng):
 @pytest.mark.parametrize("kind", ["linear", "ace"])
 @pytest.mark.parametrize("complex_rows", [False, True])
 def test_the_miss_rate_holds_in_clutter(kind, complex_rows, rng):
-    X, Y, mu = (
-        clutter(rng, 0.5, 30, 200),
-        clutter(rng, 0.5, 3000),
-        (0.6 + 0.25 * complex_rows) * STEERING,
-    )
+    X = clutter(rng, 0.5, 30, 200)
+    Y = clutter(rng, 0.5, 3000)
+    mu = (0.6 + 0.25 * complex_rows) * STEERING
     X, Y, mu = (X, Y, mu) if complex_rows else (X.real, Y.real, mu.real)
     detector = fit(kind, X, mu, phase="unknown" if complex_rows else "known")
     found = detector.detect(Y + mu, 1e-2).mean()
@@ -83,7 +82,8 @@ def test_far_rates_hold_with_few_rows(rng):
 
 @pytest.mark.parametrize("p", [1, 2, 3])
 def test_rates_hold_with_very_few_features(p, rng):
-    X, Y = rng.normal(size=(200, 50, p)), rng.normal(size=(200, 500, p))
+    X = rng.normal(size=(200, 50, p))
+    Y = rng.normal(size=(200, 500, p))
     for kind in KINDS if p > 1 else KINDS[::2]:
         assert 0.5 < ratio(fit(kind, X, np.ones(p)), Y, 0.005) < 1.8
 
@@ -160,11 +160,13 @@ def test_replicate_scans_are_held_out_together(method, rng):
 
 def test_groups_and_dates_go_by_label(rng):
     X = pd.DataFrame(rng.normal(size=(60, 5)), index=pd.date_range("2020", periods=60))
-    groups, mixed = pd.Series(np.arange(60) % 20, X.index), rng.permutation(60)
+    groups = pd.Series(np.arange(60) % 20, X.index)
+    mixed = rng.permutation(60)
     for options in [{"groups": groups}, {"half_life": 30}, {"groups": groups, "half_life": 30}]:
         rows = X.iloc[mixed] if "half_life" in options else X
         turned = {**options, "groups": groups[::-1]} if "groups" in options else options
-        found, expected = sh.fit_detector(rows, **turned), sh.fit_detector(X, **options)
+        found = sh.fit_detector(rows, **turned)
+        expected = sh.fit_detector(X, **options)
         np.testing.assert_allclose(found.held_out[X.index], expected.held_out, 1e-7)
         assert found.threshold(0.05) == pytest.approx(expected.threshold(0.05))
 
@@ -336,5 +338,6 @@ def test_rows_of_zeros_leave_the_thresholds_finite(centred, rng):
 def test_rates_hold_for_a_signature_that_the_noise_hardly_reaches(flaw, p, rng):
     X = rng.normal(size=(10, 2300, p))
     X = X * (np.arange(p) > 0) if flaw == "dead" else X - X.mean(-1, keepdims=True)
-    detector, new = sh.fit_detector(X[:, :300], np.ones(p)), X[:, 300:]
+    detector = sh.fit_detector(X[:, :300], np.ones(p))
+    new = X[:, 300:]
     assert detector.detect(new, 0.02).mean() < 0.035 and detector.detect(new + 1, 0.02).all()

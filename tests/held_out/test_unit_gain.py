@@ -70,7 +70,8 @@ def test_a_column_that_begins_late_is_in_every_fold(rng):
 
 
 def test_labels_batches_and_several_steering_vectors(rng):
-    X, mu = rng.normal(size=(2, 40, 4)), rng.normal(size=(2, 3, 4))
+    X = rng.normal(size=(2, 40, 4))
+    mu = rng.normal(size=(2, 3, 4))
     best = sh.minimum_variance(X, mu)
     assert_allclose(np.vecdot(mu, best.weights), 1)
     frame = pd.DataFrame(X[1], columns=list("abcd"))
@@ -87,7 +88,8 @@ def test_a_horizon_takes_the_weights_and_the_volatility_from_the_forecast(rng):
     root = 0.01 * factor_root(rng, 6)
     X = draw(rng, root, 400) * np.where(np.arange(400) < 340, 1, 3)[:, None]
     frame = pd.DataFrame(X, pd.bdate_range("2020", periods=400), list("abcdef"))
-    best, solved = sh.minimum_variance(frame[::-1], horizon=1), sh.forecast(frame).solve(np.ones(6))
+    best = sh.minimum_variance(frame[::-1], horizon=1)
+    solved = sh.forecast(frame).solve(np.ones(6))
     pd.testing.assert_series_equal(best.weights, solved / solved.sum())
     assert realised_over_predicted(best, 3 * root) == pytest.approx(1, abs=0.25)
     mu = pd.DataFrame(np.tri(2, 6, 4), list("xy"), frame.columns)
