@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shrinkage._gaps.checks import named
 from shrinkage._held_out.filters import as_signatures, unit_gain
 from shrinkage._held_out.measurement import measure
 from shrinkage._held_out.refits import Training
 from shrinkage._kernels.jit import Array
 from shrinkage._result.pickling import Picklable
+from shrinkage._support.warning import warn
 from shrinkage._tables.labels import labelled, listed
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 from shrinkage.forecasting import least_risk_forecast
 from shrinkage.gls import LEAST_SQUARES, held_out_errors, labelled_weights
+
+# Even with a third of the cells missing at random, one column in 60,000 ends in so many gaps.
+STOPPED = 10  # test_a_column_that_has_stopped_is_named
 
 # Each steering vector is a design of its own.
 SCORING = LEAST_SQUARES._replace(filters=lambda *fit: unit_gain(*fit)[0], of_residuals=False)
@@ -40,6 +45,25 @@ class MinimumVariance(Picklable):
     covariance: Covariance
 
 
+def _warn_if_stopped(training: Training) -> None:
+    """Name the columns with no value in an item's latest rows, such as a delisted stock's."""
+    data = training.given.data
+    seen = ~np.isnan(data[..., training.order, :])
+    # A row with no values, or with no weight, says nothing about which columns go on.
+    counts = seen.any(-1)
+    if training.given.weights is not None:
+        counts &= training.given.weights[..., training.order] > 0
+    ages = counts[..., ::-1].cumsum(-1)[..., ::-1]
+    recent = seen & (counts & (ages <= STOPPED))[..., None]
+    stopped = ~recent.any(-2).reshape(-1, data.shape[-1]).all(0)
+    if stopped.any():
+        warn(
+            f"the columns {named(np.flatnonzero(stopped), training.given.labels)} have no value in "
+            f"the last {STOPPED} rows, yet they get weights; leave them out if they have stopped, "
+            "as a delisted stock has"
+        )
+
+
 def _of_estimate(X: ArrayLike, mu: Any, options: dict[str, Any]) -> tuple[Covariance, Array, Array]:
     """The estimate, its weights (..., k, p), and their variance (..., k) on held-out rows."""
     covariance = estimate(X, **options)
@@ -47,7 +71,10 @@ def _of_estimate(X: ArrayLike, mu: Any, options: dict[str, Any]) -> tuple[Covari
     weights = unit_gain(covariance, columns)[0].mT
     if not weights.size:
         return covariance, weights, np.zeros(weights.shape[:-1])
-    errors = held_out_errors(measure(Training.of(covariance, X, options), columns, SCORING))
+    training = Training.of(covariance, X, options)
+    if np.any(covariance.imputed):
+        _warn_if_stopped(training)
+    errors = held_out_errors(measure(training, columns, SCORING))
     return covariance, weights, np.vecdot(errors, errors).real
 
 
@@ -98,7 +125,8 @@ def minimum_variance(
         covariance, weights, variance = least_risk_forecast(X, mu, horizon, options.get("workers"))
     _, several, names = (None, False, None) if mu is None else as_signatures(mu, covariance)
     if not several:
-        weights, variance = weights[..., 0, :], variance[..., 0]
+        weights = weights[..., 0, :]
+        variance = variance[..., 0]
     if len(covariance.shape) > 2:
         return MinimumVariance(weights, variance, covariance)
     if not several:

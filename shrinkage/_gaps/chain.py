@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage._gaps.predictors import closest, structure
-from shrinkage._gaps.regression import Regression, regression
+from shrinkage._gaps.regression import Regression, effective_rows, regression
 from shrinkage._gaps.table import Table
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.sweep import sweep
@@ -18,22 +18,19 @@ from shrinkage._linalg.scatter import STRIP_VALUES
 
 Noise = Callable[[int], Array]  # from a seed to standard noise, (items, p, rows)
 
-FEWEST_PARTNERS = 8
-MOST_PARTNERS = 40
-ROWS_A_PARTNER = 5
-DISCOUNT = 2
-FEWEST_ROUNDS = 3
-MOST_ROUNDS = 24
-KEPT_ROUNDS = 4
-FALL = 0.1
+# With fewer than this many rows for each column, partial correlations are too rough to weigh rows.
+ROWS_TO_DISCOUNT = 8
+# The rounds go on while some column's noise falls by the factor 1 + FALL + CHANCE/√n.
+FALL = 0.1  # test_close_relations_beyond_a_few_factors_are_found
 CHANCE = 3
-EXACT = 1e-6
-PRIOR = 1
-DK = 8
-T = 2
-TP = 2
-SS = 2
-S = 0
+EXACT = 1e-6  # A noise variance under this need fall no further.
+KEPT_ROUNDS = 4  # Twice as many gain 0.002 nats.
+
+
+class Effort(NamedTuple):
+    partners: int
+    fewest_rounds: int
+    most_rounds: int
 
 
 class Equations(NamedTuple):
@@ -43,80 +40,84 @@ class Equations(NamedTuple):
     fitted: Regression
 
 
-def _equations(columns: Array, table: Table, most: int, only_fuller: bool = False) -> Equations:
+def _equations(columns: Array, table: Table, count: int, only_fuller: bool = False) -> Equations:
+    """Regress each column with gaps on the components and on `count` partners."""
     items, p, rows = columns.shape
     item = np.arange(items)[:, None, None]
     loadings, roots = structure(columns, table)
     loadings *= not only_fuller
     scores = (loadings @ columns)[:, None]
+    # Until it shows otherwise, a column follows the first component as the others do on average.
     first = loadings[:, None, :1]
-    usual = PRIOR * (first.mean(3).conj() / (np.vecdot(first, first) + TINY))[..., None]
-    most = min(most, p, max(rows // ROWS_A_PARTNER, FEWEST_PARTNERS))
+    prior = first.conj().mean(3, keepdims=True) / (first @ first.conj().mT + TINY)
+    count = min(count, p)
     gappy = np.flatnonzero(table.gaps.any((0, 2)))
-    strips = 1 + gappy.size * items * max(2 * most * rows, p) // STRIP_VALUES
+    step = max(STRIP_VALUES // (items * max(2 * count * rows, p)), 1)
     parts = []
-    for targets in np.array_split(gappy, min(strips, gappy.size)):
+    for start in range(0, gappy.size, step):
+        targets = gappy[start : start + step]
         place = np.s_[:, targets, None]
         own = columns[place]
         weights = table.evidence[place]
-        partners, sizes = closest(roots, targets, most, only_fuller)
-        n = weights.sum(3) ** 2 / (np.vecdot(weights, weights) + TINY)
-        sizes *= np.arange(most) < np.maximum(n // ROWS_A_PARTNER, FEWEST_PARTNERS)
-        # A draw of a close partner only echoes the last round's error, so its row counts less.
-        discounts = DISCOUNT * np.log1p(-(sizes**2) * n / (n + DK * p))
-        weights = weights * np.exp(discounts[:, :, None] @ table.gaps[item, partners])
-        # The ridge shrinks a small predictor most, so the closer partners are made larger.
-        scales = (SS * sizes**S * (n * sizes**2 / (n * sizes**2 + T * np.log(p + 1))) ** TP)[
-            ..., None
-        ]
+        partners, squares = closest(roots, targets, count, only_fuller)
+        squares = squares[:, :, None]
+        n = effective_rows(weights)
+        # A partner's draw only echoes the last round's error. A row that lacks a partner of partial
+        # correlation ρ has (1 − ρ²)² of the information on that error, and is weighted so.
+        discounts = 2 * np.log1p(-squares * n / (n + ROWS_TO_DISCOUNT * p))
+        weights = weights * np.exp(discounts @ table.gaps[item, partners])
+        # The best of p unrelated columns has nρ² near 2 log p. Partners that are no closer are
+        # made small, or the ridge that they need would also shrink the true ones.
+        scales = 2 * (squares / (squares + 2 * np.log1p(p) / n)) ** 2
         components = scores - loadings.mT[:, targets, :, None] * own
-        design = np.concatenate([components, scales * columns[item, partners]], 2)
-        fitted = regression(design, own, weights, table.gaps[place], table, usual)
-        fitted.slopes[..., -most:] *= scales.mT
+        design = np.concatenate([components, scales.mT * columns[item, partners]], 2)
+        fitted = regression(design, own, weights, table.gaps[place], prior, table)
+        fitted.slopes[..., -count:] *= scales
         parts.append((partners, *fitted))
     partners, *fields = map(np.hstack, zip(*parts, strict=True))
     return Equations(gappy, loadings, partners, Regression(*fields))
 
 
 def _drawn(columns: Array, table: Table, equations: Equations, noise: Array) -> Array:
-    targets, loadings, partners, (slopes, gains, offsets, error) = equations
+    targets, loadings, partners, (slopes, gains, offsets, variance) = equations
     # The mean of an epoch is uncertain too, and its error is shared by that epoch's gaps.
     noise = table.centred(noise, table.shares(table.evidence))[:, targets, None]
-    offsets = offsets + np.sqrt(error) * noise
+    offsets = offsets + np.sqrt(variance) * noise
     cells = np.argwhere(table.gaps[:, targets])
     columns = columns.copy()
     sweep(columns, loadings @ columns, loadings, cells, targets, partners, slopes, gains, offsets)
     return columns
 
 
-def settle(columns: Array, table: Table, noise: Noise, most: int, fewest: int) -> None:
-    """Draw the gaps in place, for each item until no column's error is still falling.
+def settle(columns: Array, table: Table, noise: Noise, effort: Effort) -> None:
+    """Draw the gaps in place, for each item until no column's noise is still falling.
 
     At first only fuller columns predict, which is exact for late starts (Stambaugh, 1997).
     """
     going = np.flatnonzero(table.gaps.any((1, 2)))
-    least = np.full(columns.shape[:2], np.inf)
-    margins = 1 + FALL + CHANCE / np.sqrt(np.count_nonzero(table.evidence, 2) + 1)
-    for turn in range(MOST_ROUNDS):
+    margins = 1 + FALL + CHANCE / np.sqrt(effective_rows(table.evidence))
+    goals = np.full_like(margins, np.inf)
+    for turn in range(effort.most_rounds):
         if not going.size:
             break
         some = table.take(going)
-        equations = _equations(columns[going], some, most, only_fuller=not turn)
-        columns[going] = _drawn(columns[going], some, equations, noise(turn)[going])
-        # A column with no gaps in this item has no error.
-        errors = equations.fitted.error[..., 0, 0].clip(EXACT)
+        current = columns[going]
+        equations = _equations(current, some, effort.partners, only_fuller=not turn)
+        columns[going] = _drawn(current, some, equations, noise(turn)[going])
+        variances = equations.fitted.variance[..., 0].clip(EXACT)
         place = np.ix_(going, equations.targets)
-        falling = (errors * margins[place] < least[place]) & (errors > EXACT)
-        least[place] = np.minimum(least[place], errors)
-        going = going[falling.any(1) | (turn + 1 < fewest)]
+        falling = variances < goals[place]
+        np.minimum.at(goals, place, variances / margins[place])
+        if turn + 1 >= effort.fewest_rounds:
+            going = going[falling.any((1, 2))]
 
 
-def completions(columns: Array, table: Table, noise: Noise) -> Iterator[Array]:
+def completions(columns: Array, table: Table, noise: Noise, effort: Effort) -> Iterator[Array]:
     """Yield the columns with new draws, in pairs whose opposite noise cancels in their mean."""
-    settle(columns, table, noise, MOST_PARTNERS, FEWEST_ROUNDS)
+    settle(columns, table, noise, effort)
     for turn in range(KEPT_ROUNDS):
-        equations = _equations(columns, table, MOST_PARTNERS)
-        shocks = noise(MOST_ROUNDS + turn)
+        equations = _equations(columns, table, effort.partners)
+        shocks = noise(effort.most_rounds + turn)
         yield _drawn(columns, table, equations, -shocks)
         columns = _drawn(columns, table, equations, shocks)
         yield columns

@@ -17,21 +17,24 @@ def named(columns: Any, labels: Any) -> str:
     return listed(columns if labels is None else [labels[j] for j in columns])
 
 
-def require_values(rows: Array, seen: Array, used: Array, epochs: Array, labels: Any) -> None:
+def require_values(
+    rows: Array, seen: Array, used: Array, epochs: Any, fits_mean: bool, labels: Any
+) -> None:
     """Refuse infinite values, and columns with too few that are `seen` in the `used` rows.
 
-    Each of the `epochs`, given by its first row, has a mean of its own.
+    Each of the `epochs`, given by its first row, has a mean of its own if it `fits_mean`.
     """
-    for item in np.flatnonzero((np.isinf(rows) & seen).any((1, 2))):
-        raise ItemError(str(describe_nonfinite(np.where(seen[item], rows[item], 0), "X")), item)
-    needed = FEWEST_FREE + np.logical_or.reduceat(seen, epochs, 1).sum(1)
-    short = seen.sum(1) < np.minimum(needed, used.sum(1, keepdims=True).clip(1))
+    values = np.where(seen, rows, 0)
+    for item in np.flatnonzero(np.isinf(values).any((1, 2))):
+        raise ItemError(str(describe_nonfinite(values[item], "X")), item)
+    needed = FEWEST_FREE + fits_mean * np.logical_or.reduceat(seen, epochs, 1).sum(1)
+    short = seen.sum(1) < np.minimum(needed, used.sum(1).clip(1))
     for item in np.flatnonzero(short.any(1)):
         columns = np.flatnonzero(short[item])
-        further = ", and one more for each further epoch" * (len(epochs) > 1)
+        further = ", and one more for each further epoch" * (fits_mean and len(epochs) > 1)
         raise ItemError(
             f"too few values in column{'s' * (len(columns) > 1)} {named(columns, labels)}: to "
-            f"impute its gaps, a column needs {FEWEST_FREE + bool(epochs.size)}{further}",
+            f"impute its gaps, a column needs {FEWEST_FREE + fits_mean}{further}",
             item,
         )
 

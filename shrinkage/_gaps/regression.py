@@ -1,4 +1,7 @@
-"""Regress columns on their predictors, over the rows in which they were observed."""
+"""Regress columns on their predictors, over the rows in which they were observed.
+
+Arrays are (items, targets, predictors, rows), with a length of 1 along any axis that they lack.
+"""
 
 from typing import NamedTuple
 
@@ -9,83 +12,85 @@ from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.refactoring import eigenpairs
 from shrinkage._linalg.scatter import power
 
-RIDGES = np.geomspace(1e-9, 100, 23)[:, None]  # beside the predictors' largest eigenvalue
-# The partners were chosen on the same rows, so the errors are raised by the factor 1 + SELECTION/n.
-SELECTION = 12  # test_short_columns_do_not_look_predictable
-UP = 0.5
-CAP = 1.2
+RIDGES = np.geomspace([1e-9], [100], 23)  # beside the predictors' largest eigenvalue
+# The partners were chosen on the same n rows, so the noise is raised by the factor 1 + SELECTION/n,
+SELECTION = 16  # test_short_columns_do_not_look_predictable
+# but to little more than the column's own variance.
+MOST_NOISE = 1.2  # test_the_smallest_shapes
 ROUNDING = 1e-12
 
 
 class Regression(NamedTuple):
-    """A gap is drawn as offset + gain·slopes·predictors, plus noise of the variance `error`."""
+    """A gap is drawn as offset + gain·slopes·predictors, plus noise of this `variance`."""
 
-    slopes: Array  # (items, targets, predictors)
-    gains: Array  # (items, targets, rows)
-    offsets: Array  # (items, targets, rows)
-    error: Array  # (items, targets, 1)
+    slopes: Array  # with the predictors along the last axis
+    gains: Array
+    offsets: Array
+    variance: Array
+
+
+def _total(values: Array) -> Array:
+    return values.sum(-1, keepdims=True)
+
+
+def effective_rows(weights: Array) -> Array:
+    """Kish's number of equal rows that would be as informative; at least 1."""
+    return np.maximum(_total(weights) ** 2 / (_total(weights**2) + TINY), 1)
 
 
 def _ridge(design: Array, values: Array, weights: Array, dof: Array) -> tuple[Array, Array]:
-    """The slopes and each row's leverage, under the ridge of greatest marginal likelihood.
+    """The slopes and each row's leverage, under the ridge r of greatest marginal likelihood.
 
     With eigenvalues λ of the predictors' scatter, twice the log of that likelihood is
     Σ log(r/(λ + r)) − dof·log(penalised sum of squares), once the noise is integrated out.
     """
-    squares, axes = eigenpairs((design * weights) @ design.conj().mT)
+    adjoint = design.conj().mT
+    squares, axes = eigenpairs((design * weights) @ adjoint)
     squares = squares[..., None, :].clip(ROUNDING)
-    axes = axes.conj()
-    rotated = axes @ design
-    along = (weights * values) @ rotated.conj().mT
-    ridges = RIDGES * squares.max(-1, keepdims=True)
+    along = (values * weights) @ adjoint @ axes.mT
+    ridges = RIDGES * squares[..., :1]
     inverses = 1 / (squares + ridges)
-    penalised = np.vecdot(weights, power(values)) - np.vecdot(inverses, power(along))
-    likelihoods = np.log(ridges * inverses).sum(-1) - dof * np.log(penalised.clip(TINY))
-    inverse = np.take_along_axis(inverses, likelihoods.argmax(-1)[..., None, None], -2)
-    return (inverse * along) @ axes, inverse @ power(rotated)
+    penalised = _total(weights * power(values)) - inverses @ power(along).mT
+    likelihoods = _total(np.log(ridges * inverses)) - dof * np.log(penalised.clip(TINY))
+    inverse = np.take_along_axis(inverses, likelihoods.argmax(2, keepdims=True), 2)
+    axes = axes.conj()
+    return (inverse * along) @ axes, inverse @ power(axes @ design)
 
 
 def _persistence(residuals: Array, gaps: Array, n: Array) -> Array:
-    """By how much autocorrelated residuals understate the error across a long gap."""
-    lag_one = np.vecdot(residuals[..., 1:], residuals[..., :-1]).real
-    lag_one /= np.vecdot(residuals, residuals).real + TINY
-    lag_one = np.clip(lag_one - n**-0.5, 0, 1)
-    ends = np.diff(gaps, prepend=False, append=False).sum(-1)
-    return np.minimum((1 + lag_one) / (1 - lag_one), 2 * gaps.sum(-1) / ends.clip(1))
+    """By how much autocorrelated residuals understate the error across a long gap.
+
+    Their mean over a long run varies (1 + ρ)/(1 − ρ) times as much as that of independent ones.
+    """
+    products = residuals[..., 1:] @ residuals[..., :-1].conj().mT
+    lag_one = np.maximum(products.real / (_total(power(residuals)) + TINY) - n**-0.5, 0)
+    ends = _total(np.diff(gaps, prepend=False, append=False))
+    return np.minimum((1 + lag_one) / (1 - lag_one), 2 * _total(gaps) / ends.clip(1))
 
 
 def regression(
-    design: Array, own: Array, weights: Array, gaps: Array, table: Table, usual: Array
+    design: Array, own: Array, weights: Array, gaps: Array, prior: Array, table: Table
 ) -> Regression:
-    """The `design` is (items, targets, predictors, rows); the others have 1 for the predictors."""
-    # The weights now add up to the number of equal rows that would be as informative.
-    weights = weights * (weights.sum(-1) / (np.vecdot(weights, weights) + TINY))[..., None]
-    n = weights.sum(-1).clip(1)
+    """Of the columns' `own` values, with the first slope shrunk toward the `prior`."""
+    n = effective_rows(weights)
+    weights = weights * n / (_total(weights) + TINY)
     shares = table.shares(weights)
-    dof = np.maximum(n - np.vecdot(weights, shares), 1)
+    dof = np.maximum(n - _total(weights * shares), 1)
     centred = table.centred(design, shares)
     values = table.centred(own, shares)
-    usual = (
-        usual
-        * (
-            (power(design[:, :, :1]).mean(-1) + TINY)
-            / (np.vecdot(weights, power(centred[:, :, :1])) / n + TINY)
-        )[..., None]
-        ** UP
-    )
-    slopes, leverages = _ridge(centred, values - usual * centred[:, :, :1], weights, dof)
-    slopes[..., :1] += usual
+    slopes, leverages = _ridge(centred, values - prior * centred[:, :, :1], weights, dof)
+    slopes[..., :1] += prior
     predictions = slopes @ centred
     residuals = (values - predictions) * np.sqrt(weights)
-    # Leaving a row out enlarges its residual by its leverage, and by its share in the mean.
-    unfitted = np.maximum(1 - shares - weights * leverages, ROUNDING)
-    error = power(residuals * (1 - shares) / unfitted).sum(-1) / dof
-    error = np.minimum(error * (1 + SELECTION / n), CAP * np.vecdot(weights, power(values)) / dof)
-    error = (error * _persistence(residuals, gaps, n))[..., None]
+    # Leaving a row out enlarges its residual by its leverage, among what the mean has left.
+    unfitted = 1 - weights * leverages / np.maximum(1 - shares, ROUNDING)
+    error = _total(power(residuals / unfitted.clip(ROUNDING))) / dof
+    persistence = _persistence(residuals, gaps, n)
     # A prediction that is less certain than the column's spread is pulled back, unless it is well
     # beyond twice its standard error. Without that, a wild cell in a predictor runs away.
-    uncertainty = error * leverages
+    uncertainty = error * persistence * leverages
     significance = 1 - 4 * uncertainty / (power(predictions) + ROUNDING)
-    gains = np.maximum(1 / uncertainty.clip(1), significance)
+    gains = np.maximum(1 / uncertainty.clip(1), significance)  # test_a_wild_predictor_is_distrusted
     offsets = own - values + gains * (predictions - slopes @ design)
-    return Regression(slopes, gains, offsets, error)
+    variance = np.minimum(error * (1 + SELECTION / n), MOST_NOISE * n / dof)
+    return Regression(slopes, gains, offsets, variance * persistence)

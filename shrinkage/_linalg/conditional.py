@@ -66,8 +66,10 @@ def _preconditioner(forest: Forest | None, gaps: Array) -> Callable[[Array], Arr
     from scipy.sparse import coo_array, linalg  # Slow to import, and most data have no links.
 
     item, row, column = np.nonzero(gaps)
-    places, count = np.cumsum(gaps).reshape(gaps.shape) - 1, len(item)
-    parents, slopes = forest.parents[item, column], forest.slopes[item, column]
+    places = np.cumsum(gaps).reshape(gaps.shape) - 1
+    count = len(item)
+    parents = forest.parents[item, column]
+    slopes = forest.slopes[item, column]
     diagonal = np.ones(forest.slopes.shape)
     np.add.at(diagonal, (np.arange(len(gaps))[:, None], forest.parents), power(forest.slopes))
     joined = np.flatnonzero(gaps[item, row, parents] * slopes)
@@ -86,12 +88,15 @@ def _preconditioner(forest: Forest | None, gaps: Array) -> Callable[[Array], Arr
 
 def _solve_factored(precision: Form, gaps: Array, sides: Array) -> Array:
     """Conjugate gradients, on all the rows at once. Each row stops by itself."""
-    residual, preconditioned = sides * gaps, _preconditioner(precision.forest, gaps)
-    solved, direction = np.zeros_like(sides), preconditioned(residual).copy()
+    residual = sides * gaps
+    preconditioned = _preconditioner(precision.forest, gaps)
+    solved = np.zeros_like(sides)
+    direction = preconditioned(residual).copy()
     size = np.vecdot(residual, direction).real
     goal = TOLERANCE**2 * np.minimum(size, gaps.sum(-1))
     for _ in range(MOST_STEPS):
-        if not (going := size > goal).any():
+        going = size > goal
+        if not going.any():
             break
         image = precision.times(direction)
         image *= gaps
@@ -100,7 +105,8 @@ def _solve_factored(precision: Form, gaps: Array, sides: Array) -> Array:
         solved += step[..., None] * direction
         residual -= step[..., None] * image
         descent = preconditioned(residual)
-        before, size = size, np.vecdot(residual, descent).real
+        before = size
+        size = np.vecdot(residual, descent).real
         direction *= np.divide(size, before, np.zeros_like(size), where=going)[..., None]
         direction += descent
     return solved
@@ -111,9 +117,11 @@ def given_observed(model: Factors, centred: Array, gaps: Array, noise: Array) ->
 
     The draw is a function of the standard `noise` and of the matrix, not of its vectors' signs.
     """
-    (k, p), unit = model.vectors.shape[1:], (model.scales * np.sqrt(model.floor)[:, None])
+    k, p = model.vectors.shape[1:]
+    unit = model.scales * np.sqrt(model.floor)[:, None]
     # In these units the precision is near the identity, as conjugate gradients need.
-    precision, unit = Form.of(model.rescaled(1 / unit)).inverse(), unit[:, None]
+    precision = Form.of(model.rescaled(1 / unit)).inverse()
+    unit = unit[:, None]
     observed = np.where(gaps, 0, centred) / unit
     sides = np.stack([-precision.times(observed), precision.root(noise)])
     solve = _solve_dense if p <= max(2 * k, ALWAYS_DENSE) else _solve_factored

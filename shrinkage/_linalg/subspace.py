@@ -33,7 +33,8 @@ def open_subspace(rows: Array, candidates: Array) -> Array:
     early, late = np.split(rows - rows[:1], [3 * len(rows) // 4])
     part = early.T @ early
     scatter = part + late.T @ late
-    if (span := _span(scatter)).shape == _span(part).shape:
+    span = _span(scatter)
+    if span.shape == _span(part).shape:
         return span
     known = np.r_[candidates, _null_references(scatter)]
     known /= np.linalg.norm(known, axis=1, keepdims=True) + TINY

@@ -35,7 +35,8 @@ def _weights_of_kept(
         found["dropped"] = np.count_nonzero(incomplete, -1)
     if options.outliers == "drop":
         outlying = rows_to_drop(X, raw, segments, options)
-        raw, found[OUTLIERS] = ~outlying * (1.0 if raw is None else raw), listing(outlying)
+        raw = ~outlying * (1.0 if raw is None else raw)
+        found[OUTLIERS] = listing(outlying)
     return weights_of(raw, X.shape[1], segments), found
 
 
@@ -81,7 +82,8 @@ def fit_items(
     progress: Progress,
 ) -> Factors:
     """As `fit_batch`, for a `fit` that also takes the targets of its chunk."""
-    batch, (rows, p) = array.shape[:-2], array.shape[-2:]
+    batch = array.shape[:-2]
+    rows, p = array.shape[-2:]
     if target:  # It adds its own vectors to the result.
         k = min(rows + target.values.shape[-1], p)
         require_room((*batch, k, p), np.result_type(array, float).itemsize)
@@ -98,10 +100,12 @@ def fit_items(
 
 def pool_data(given: Arranged, options: Options, workers: int | None) -> Pool:
     """What `target="batch"` pools. An item with gaps gives its own estimate."""
-    data, plain = given.data, options._replace(target=None)
+    data = given.data
+    plain = options._replace(target=None)
 
     def samples(chunk: slice) -> Sample:
-        X, raw = items_of(data, 2, chunk), given.weights_in(chunk)
+        X = items_of(data, 2, chunk)
+        raw = given.weights_in(chunk)
         if options.missing == "impute" and np.isnan(X).any():
             fit = _fit_imputed(X, raw, given.segments, plain, None, given.labels)
             return from_matrices(Form.of(fit).dense(), fit.n)
@@ -124,7 +128,9 @@ def fit_data(
     progress: Progress,
     target: Form | None = None,
 ) -> Factors | Deferred:
-    data, segments, (rows, p) = given.data, given.segments, given.data.shape[-2:]
+    data = given.data
+    segments = given.segments
+    rows, p = data.shape[-2:]
     changes_rows = options.missing != "error" or options.outliers == "drop"
     if data.ndim == 2 and not changes_rows and options.target is None:
         fits: list[Factors | Deferred] = []
