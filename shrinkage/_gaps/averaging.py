@@ -36,7 +36,7 @@ def blended(old: Factors, new: Factors, share: float) -> Factors:
     found, rotation = eigenpairs((triangle * excess[:, None]) @ triangle.conj().mT)
 
     _, k, p = max(old.vectors.shape, new.vectors.shape)
-    rank = np.maximum(np.sum(new.values.T != new.floor, 0), new.rank).clip(0, k)[:, None]
+    rank = np.maximum(np.sum(new.floor != new.values.T, 0), new.rank).clip(0, k)[:, None]
     # A strong pair has a direction far below the floor, which matters as much as one far above.
     values = found + floor
     standing = np.argsort(-(found**2) / (np.abs(values) + TINY), kind="stable").argsort()
