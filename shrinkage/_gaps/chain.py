@@ -22,7 +22,10 @@ Noise = Callable[[int], Array]  # from a seed to standard noise, (items, p, rows
 ROWS_TO_DISCOUNT = 8
 # The rounds go on while some column's noise falls by the factor 1 + FALL + CHANCE/√n.
 FALL = 0.1  # test_close_relations_beyond_a_few_factors_are_found
-CHANCE = 3
+CHANCE = 2
+SS = 6
+T = 3
+TP = 2
 EXACT = 1e-6  # A noise variance under this need fall no further.
 KEPT_ROUNDS = 4  # Twice as many gain 0.002 nats.
 
@@ -68,7 +71,7 @@ def _equations(columns: Array, table: Table, count: int, only_fuller: bool = Fal
         weights = weights * np.exp(discounts @ table.gaps[item, partners])
         # The best of p unrelated columns has nρ² near 2 log p. Partners that are no closer are
         # made small, or the ridge that they need would also shrink the true ones.
-        scales = 2 * (squares / (squares + 2 * np.log1p(p) / n)) ** 2
+        scales = SS * (squares / (squares + T * np.log1p(p) / n)) ** TP
         components = scores - loadings.mT[:, targets, :, None] * own
         design = np.concatenate([components, scales.mT * columns[item, partners]], 2)
         fitted = regression(design, own, weights, table.gaps[place], prior, table)

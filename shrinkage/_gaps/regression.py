@@ -17,6 +17,7 @@ RIDGES = np.geomspace([1e-9], [100], 23)  # beside the predictors' largest eigen
 SELECTION = 16  # test_short_columns_do_not_look_predictable
 # but to little more than the column's own variance.
 MOST_NOISE = 1.2  # test_the_smallest_shapes
+SIG = 4
 ROUNDING = 1e-12
 
 
@@ -89,7 +90,7 @@ def regression(
     # A prediction that is less certain than the column's spread is pulled back, unless it is well
     # beyond twice its standard error. Without that, a wild cell in a predictor runs away.
     uncertainty = error * persistence * leverages
-    significance = 1 - 4 * uncertainty / (power(predictions) + ROUNDING)
+    significance = 1 - SIG * uncertainty / (power(predictions) + ROUNDING)
     gains = np.maximum(1 / uncertainty.clip(1), significance)  # test_a_wild_predictor_is_distrusted
     offsets = own - values + gains * (predictions - slopes @ design)
     variance = np.minimum(error * (1 + SELECTION / n), MOST_NOISE * n / dof)
