@@ -12,10 +12,11 @@ from sklearn.impute import IterativeImputer
 
 import shrinkage
 from benchmarks.accuracy import SETS, score
-from benchmarks.common import print_header, print_row, splits
+from benchmarks.common import load, print_header, print_row, splits
 from benchmarks.timing import best_times
 
-GAMMAS, DRAWS = (0.4, 1, 2), 8
+GAMMAS = 0.4, 1, 2
+DRAWS = 8
 
 
 def scattered(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -62,11 +63,13 @@ def accuracy(shuffled: bool) -> None:
     title = "Loss beside complete data, rows " + ("shuffled" if shuffled else "in time order")
     print_header(title, "Missing", "Method", *SETS, "Mean")
     for pattern, punch in PATTERNS.items():
-        rng, losses = np.random.default_rng(0), np.zeros((len(METHODS), len(SETS)))
+        rng = np.random.default_rng(0)
+        losses = np.zeros((len(METHODS), len(SETS)))
         for column, name in enumerate(SETS):
             for gamma in GAMMAS:
                 for train, test in splits(name, gamma, shuffled, DRAWS):
-                    complete, X = score(ours(train), train, test), punch(train, rng)
+                    complete = score(ours(train), train, test)
+                    X = punch(train, rng)
                     losses[:, column] += [
                         complete - score(f(X), train, test) for f in METHODS.values()
                     ]
@@ -89,8 +92,19 @@ def beside_iterative_imputer() -> None:
             print_row(name, pattern, *(f"{loss:.3f}" for loss in losses), f"{peer / own:.0f}")
 
 
+def beside_complete_data() -> None:
+    print_header("Time on sp500", "Shape", "Missing", "Seconds", "Times one complete fit")
+    for rows, p in ((250, 100), (1257, 452)):
+        whole = load("sp500")["X"][:rows, :p].astype(float)
+        for pattern, punch in PATTERNS.items():
+            X = punch(whole, np.random.default_rng(0))
+            own, plain = best_times(partial(ours, X), partial(ours, whole))
+            print_row(f"{rows}×{p}", pattern, f"{own:.2f}", f"{own / plain:.0f}")
+
+
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         accuracy(shuffled=True)
         accuracy(shuffled=False)
         beside_iterative_imputer()
+        beside_complete_data()

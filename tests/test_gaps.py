@@ -1,12 +1,15 @@
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from shrinkage import METHODS, ShrinkageWarning, estimate
+from shrinkage import METHODS, ShrinkageWarning, estimate, minimum_variance
 from shrinkage._gaps.averaging import blended
+from shrinkage._gaps.regression import RIDGES, _ridge
+from shrinkage._kernels.sweep import sweep
 from shrinkage._linalg.conditional import given_observed
 from shrinkage.covariance import Covariance
 from tests.naive import draw
@@ -65,7 +68,9 @@ def test_conditioning_matches_the_textbook(rng, n, p, dtype):
     X, _ = factor_rows(rng, n, p, dtype)
     X *= np.geomspace(0.1, 10, p)
     model = estimate(X[None], assume_centered=True)
-    S, rows, gaps = model.matrix[0], X[:8], rng.random((8, p)) < 0.3
+    S = model.matrix[0]
+    rows = X[:8]
+    gaps = rng.random((8, p)) < 0.3
     gaps[4:] = np.arange(p) < np.array([[6], [3], [0], [8]])  # These share their factor.
     found = given_observed(model._factors, rows[None], gaps[None], np.zeros((1, 8, p), dtype))
     for row, gap, expected, distance in zip(
@@ -74,7 +79,8 @@ def test_conditioning_matches_the_textbook(rng, n, p, dtype):
         pull = np.linalg.solve(S[np.ix_(~gap, ~gap)], row[~gap])
         np.testing.assert_allclose(expected[gap], S[np.ix_(gap, ~gap)] @ pull, rtol=0.01, atol=0.01)
         assert distance == pytest.approx(np.vdot(row[~gap], pull).real, rel=1e-4)
-    gap, units = gaps[0], np.eye(p, dtype=dtype)[None]
+    gap = gaps[0]
+    units = np.eye(p, dtype=dtype)[None]
     draws = given_observed(model._factors, 0 * units, np.tile(gap, (1, p, 1)), units).deviation[0]
     spread = np.linalg.inv(np.linalg.inv(S)[np.ix_(gap, gap)])
     np.testing.assert_allclose(ratios(draws.T[gap] @ draws.conj()[:, gap], spread), 1, rtol=0.01)
@@ -152,7 +158,8 @@ def test_plentiful_rows_give_the_likeliest_fit_though_gaps_depend_on_other_value
     gaps = X[:, 0] > 1.2
     X[gaps, 1] = np.nan
     # With gaps in one column, a regression on the others gives the maximum of the likelihood.
-    others, filled = np.c_[np.ones(5000), X[:, [0, 2]]], X.copy()
+    others = np.c_[np.ones(5000), X[:, [0, 2]]]
+    filled = X.copy()
     slopes, squares, *_ = np.linalg.lstsq(others[~gaps], X[~gaps, 1])
     filled[gaps, 1] = others[gaps] @ slopes
     likeliest = np.cov(filled.T) + np.diag([0, squares[0] * gaps.mean() / (~gaps).sum(), 0])
@@ -175,7 +182,7 @@ def test_short_columns_do_not_look_predictable(rng):
     precision = impute(X).precision
     # New rows' errors in each short column, given the others, over the errors that are claimed.
     surprise = (precision @ truth @ precision).diagonal(0, 1, 2) / precision.diagonal(0, 1, 2)
-    assert surprise[:, :15].mean() < 2.8
+    assert surprise[:, :15].mean() < 1.6
 
 
 @pytest.mark.parametrize(("shape", "error"), [((10, 20, 50), 0.09), ((4, 2000, 3), 0.025)])
@@ -223,7 +230,8 @@ def test_an_item_depends_on_nothing_but_its_rows_that_count(rng):
     X = np.array([factor_rows(rng, 40, 8)[0] for _ in range(4)])
     X[1:3] = scattered(X[1:3], rng)
     X[2:, [0, 17]] = np.nan
-    before, weights = X.copy(), np.where(np.arange(40) == 5, 0, rng.uniform(1, 2, 40))
+    before = X.copy()
+    weights = np.where(np.arange(40) == 5, 0, rng.uniform(1, 2, 40))
     batch = impute(X, weights=weights)
     np.testing.assert_array_equal(X, before)
     np.testing.assert_array_equal(batch.matrix, impute(X, weights=weights).matrix)
@@ -236,7 +244,8 @@ def test_an_item_depends_on_nothing_but_its_rows_that_count(rng):
 
 def test_masks_labels_and_units(rng):
     X = scattered(factor_rows(rng, 60, 6)[0], rng)
-    expected, units = impute(X).matrix, np.geomspace(1e-100, 1e100, 6)
+    expected = impute(X).matrix
+    units = np.geomspace(1e-100, 1e100, 6)
     assert_same(impute(np.ma.masked_array(np.nan_to_num(X), np.isnan(X))).matrix, expected)
     assert_same(impute(pd.DataFrame(X).astype("Float64")).matrix, expected)
     assert loss(impute(X * units).matrix / np.outer(units, units), expected) < 0.01
@@ -291,7 +300,8 @@ def test_a_wild_cell_does_not_spread_through_the_gaps(rng, outliers):
 
 def test_constant_and_repeated_columns_stay_so(rng):
     X, _ = factor_rows(rng, 100, 8)
-    X[:, 0], X[:, 1] = 0.1, X[:, 2]
+    X[:, 0] = 0.1
+    X[:, 1] = X[:, 2]
     with pytest.warns(ShrinkageWarning, match="no variation.* column 0"):
         found = impute(scattered(X, rng))
     assert found.mean[0] == pytest.approx(0.1, rel=1e-12)
@@ -328,10 +338,12 @@ def test_faults_are_named(rng):
     with pytest.raises(ValueError, match="too few values in columns 0, 1, 2, 3"):
         impute(X[0] * np.nan)
     X[2, :, 1] = X[2, :, 0]
-    X[1, 3, 3], X[1, 7, 2] = np.nan, np.inf
+    X[1, 3, 3] = np.nan
+    X[1, 7, 2] = np.inf
     with pytest.raises(ValueError, match=r"item 1 .* infinite value \(inf\) at row 7, column 2"):
         impute(X)
-    X[1, 7, 2], X[2] = 0, 1
+    X[1, 7, 2] = 0
+    X[2] = 1
     with pytest.raises(ValueError, match=r"item 2 .* no variance"):
         impute(X)
 
@@ -340,25 +352,29 @@ def test_faults_are_named(rng):
 def test_gaps_keep_a_relation_among_a_few_columns(rng, late):
     X = rng.standard_normal((250, 1)) + rng.standard_normal((250, 50))
     X[:, 2] = X[:, 0] - X[:, 1] + 0.02 * rng.standard_normal(250)
-    holed, spread = scattered(X, rng, 0.15 * (late is None)), np.r_[1, -1, -1, np.zeros(47)]
+    holed = scattered(X, rng, 0.15 * (late is None))
+    spread = np.r_[1, -1, -1, np.zeros(47)]
     if late is not None:
         holed[:175, late] = np.nan
-    assert spread @ impute(holed).dot(spread) < 2.2 * spread @ estimate(X).dot(spread)
+    assert spread @ impute(holed).dot(spread) < 2 * spread @ estimate(X).dot(spread)
 
 
-def test_a_constant_column_and_the_order_of_the_columns_change_nothing(rng):
-    X, order = scattered(rng.binomial(2, [0.3, 0.05, 0.2, 0.4], (400, 4)), rng, 0.3), [2, 0, 3, 1]
+def test_a_constant_column_and_the_order_of_the_columns_only_change_the_noise(rng):
+    X = scattered(rng.binomial(2, [0.3, 0.05, 0.2, 0.4], (400, 4)), rng, 0.3)
+    order = [2, 0, 3, 1]
     expected = impute(X, outliers="keep").matrix
-    assert_same(impute(X[:, order], outliers="keep").matrix, expected[np.ix_(order, order)])
+    assert loss(impute(X[:, order], outliers="keep").matrix, expected[np.ix_(order, order)]) < 0.001
     found = impute(np.c_[np.full(400, 7), X], outliers="keep").matrix[1:, 1:]
-    np.testing.assert_allclose(ratios(found, expected), 1, atol=0.01)
+    assert loss(found, expected) < 0.001
 
 
 def test_a_late_column_follows_its_neighbours_in_a_trend(rng):
-    tenors, level = np.linspace(0, 1, 12), np.interp(range(250), [0, 200, 250], [0, 4, 4.06])
+    tenors = np.linspace(0, 1, 12)
+    level = np.interp(range(250), [0, 200, 250], [0, 4, 4.06])
     walks = rng.standard_normal((8, 250, 2)).cumsum(1) @ [0.02 * tenors**0.5, 0.03 * tenors]
     X = np.outer(level, 1 - tenors / 2) + walks + 0.04 * rng.standard_normal(walks.shape)
-    whole, X[:, :200, 4] = X[..., 4].var(1), np.nan
+    whole = X[..., 4].var(1)
+    X[:, :200, 4] = np.nan
     assert 0.2 < np.median(impute(X).variances[:, 4] / whole) < 2
 
 
@@ -378,3 +394,101 @@ def test_columns_that_are_never_seen_together_are_named(rng):
     X.iloc[:30, 1] = X.iloc[30:, 3] = np.nan
     with pytest.warns(ShrinkageWarning, match="'b', 'd', are never observed together"):
         impute(X)
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_the_ridge_is_the_likeliest_and_gives_the_textbook_slopes(rng, dtype):
+    design = normal(rng, (6, 30), dtype) * np.geomspace(0.3, 3, 6)[:, None]
+    values = 0.3 * normal(rng, 6, dtype) @ design + normal(rng, 30, dtype)
+    weights = rng.uniform(0.5, 2, 30)
+    A = (design * np.sqrt(weights)).T
+    y = values * np.sqrt(weights)
+
+    def likelihood(ridge):
+        marginal = np.eye(30) + A @ A.conj().T / ridge
+        squares = np.vdot(y, np.linalg.solve(marginal, y)).real
+        return -np.linalg.slogdet(marginal)[1] - 30 * np.log(squares)
+
+    ridge = max(RIDGES[:, 0] * np.linalg.norm(A, 2) ** 2, key=likelihood)
+    inverse = np.linalg.inv(A.conj().T @ A + ridge * np.eye(6))
+    arrays = (np.array(a, ndmin=4) for a in (design, values, weights, 30))
+    slopes, leverages = _ridge(*arrays)
+    np.testing.assert_allclose(slopes.ravel(), inverse @ A.conj().T @ y)
+    np.testing.assert_allclose(leverages.ravel() * weights, np.diag(A @ inverse @ A.conj().T).real)
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_the_sweep_draws_each_column_from_the_latest_values(rng, dtype):
+    columns = normal(rng, (5, 12), dtype)
+    loadings = normal(rng, (2, 5), dtype)
+    targets = np.array([0, 2, 3])
+    partners = np.array([[2, 3], [0, 4], [1, 2]])
+    slopes = 0.3 * normal(rng, (3, 1, 4), dtype)
+    gains = rng.random((3, 1, 12))
+    offsets = normal(rng, (3, 1, 12), dtype)
+    gaps = rng.random((3, 12)) < 0.6
+    expected = columns.copy()
+    for i, column in enumerate(targets):
+        others = np.arange(5) != column
+        design = np.r_[loadings[:, others] @ expected[others], expected[partners[i]]]
+        expected[column, gaps[i]] = (offsets[i] + gains[i] * (slopes[i] @ design))[0, gaps[i]]
+    arrays = (a[None] for a in (partners, slopes, gains, offsets))
+    scores = loadings @ columns
+    sweep(columns[None], scores[None], loadings[None], np.argwhere(gaps[None]), targets, *arrays)
+    np.testing.assert_allclose(columns, expected)
+
+
+def test_a_total_stays_the_sum_of_its_parts(rng):
+    parts = rng.standard_normal((6, 200, 4))
+    X = scattered(np.concatenate([parts, parts.sum(2, keepdims=True)], 2), rng, 0.2)
+    difference = np.r_[np.ones(4), -1]
+    assert np.median(impute(X).matrix @ difference @ difference) < 0.002**2
+
+
+@pytest.mark.parametrize("values", [30, 300])
+def test_a_calm_short_column_keeps_its_variance_beside_heavy_tails(rng, values):
+    X = rng.standard_normal((8, 2000, 1)) + 0.6 * rng.standard_normal((8, 2000, 5))
+    X /= np.sqrt(rng.chisquare(4, (8, 2000, 1)))
+    X[..., 0] = 0.03 * rng.standard_normal((8, 2000))
+    X[:, :-values, 0] = np.nan
+    found = impute(X, outliers="keep").variances[:, 0]
+    np.testing.assert_allclose(found, np.nanvar(X[..., 0], 1, ddof=1), rtol=15 / values)
+
+
+def test_gaps_in_large_rows_are_as_large(rng):
+    sizes = np.exp(2.3 * rng.standard_normal((200, 1)))
+    X = sizes * np.exp(0.02 * rng.standard_normal((200, 30)).cumsum(1))
+    assert impute(scattered(X, rng, 0.1), outliers="keep").correlation.min() > 0.9
+    X = rng.standard_normal((200, 1)) + 0.05 * rng.standard_normal((200, 6))
+    X[0] += 60
+    X[0, 5] = np.nan
+    assert impute(X, outliers="keep").correlation.min() > 0.99
+
+
+def test_a_late_column_does_not_follow_unrelated_walks(rng):
+    X = rng.standard_normal((30, 300, 20)).cumsum(1)
+    whole = X[..., :5].var(1)
+    X[:, :220, :5] = np.nan
+    shares = impute(X, outliers="keep").variances[:, :5] / whole
+    assert np.quantile(shares, 0.9) < 2.5
+    assert np.median(shares) > 0.45
+
+
+def test_gaps_that_depend_on_a_close_partner_leave_the_estimate_right(rng):
+    truth = 0.8 + 0.2 * np.eye(4)
+    X = rng.multivariate_normal(np.zeros(4), truth, 4000)
+    X[X[:, 0] > 0.5, 1] = X[X[:, 3] < -0.5, 2] = np.nan
+    X[rng.random(4000) < 0.1, 0] = np.nan
+    assert loss(impute(X).matrix, truth) < 0.005
+
+
+def test_a_column_that_has_stopped_is_named(rng):
+    days = pd.bdate_range("2020", periods=200)
+    X = pd.DataFrame(scattered(factor_rows(rng, 200, 4)[0], rng), days, list("abcd"))
+    X.iloc[:60, 0] = X.iloc[-12:] = np.nan  # A late start and empty rows are no stop.
+    with warnings.catch_warnings(action="error"):
+        minimum_variance(X, missing="impute")
+    X.iloc[-60:, 2] = np.nan
+    for rows in (X, X[::-1], [X[:120], X]):
+        with pytest.warns(ShrinkageWarning, match="columns 'c' have no value in the last 10 rows"):
+            minimum_variance(rows, missing="impute")

@@ -18,14 +18,16 @@ from shrinkage._linalg.scatter import STRIP_VALUES
 
 Noise = Callable[[int], Array]  # from a seed to standard noise, (items, p, rows)
 
-# With fewer than this many rows for each column, partial correlations are too rough to weigh rows.
-ROWS_TO_DISCOUNT = 8
+# The best of p unrelated columns has nρ² near 2 log p. A partner must be well past that, and is
+# then as large as a strong component, or the ridge that chance needs would shrink true ones too.
+SIGNIFICANT = 3  # test_a_short_column_has_its_correlations
+PARTNER_SCALE = 6  # test_gaps_keep_a_strong_pair
+# With fewer than this many rows for each column, partial correlations are too rough to weigh rows,
+# which would cost 0.04 nats on short windows of EEG.
+ROWS_TO_DISCOUNT = 8  # test_a_total_stays_the_sum_of_its_parts
 # The rounds go on while some column's noise falls by the factor 1 + FALL + CHANCE/√n.
 FALL = 0.1  # test_close_relations_beyond_a_few_factors_are_found
-CHANCE = 2
-SS = 6
-T = 3
-TP = 2
+CHANCE = 2  # This only saves rounds.
 EXACT = 1e-6  # A noise variance under this need fall no further.
 KEPT_ROUNDS = 4  # Twice as many gain 0.002 nats.
 
@@ -69,9 +71,7 @@ def _equations(columns: Array, table: Table, count: int, only_fuller: bool = Fal
         # correlation ρ has (1 − ρ²)² of the information on that error, and is weighted so.
         discounts = 2 * np.log1p(-squares * n / (n + ROWS_TO_DISCOUNT * p))
         weights = weights * np.exp(discounts @ table.gaps[item, partners])
-        # The best of p unrelated columns has nρ² near 2 log p. Partners that are no closer are
-        # made small, or the ridge that they need would also shrink the true ones.
-        scales = SS * (squares / (squares + T * np.log1p(p) / n)) ** TP
+        scales = PARTNER_SCALE * (squares / (squares + SIGNIFICANT * np.log1p(p) / n)) ** 2
         components = scores - loadings.mT[:, targets, :, None] * own
         design = np.concatenate([components, scales.mT * columns[item, partners]], 2)
         fitted = regression(design, own, weights, table.gaps[place], prior, table)
@@ -109,7 +109,7 @@ def settle(columns: Array, table: Table, noise: Noise, effort: Effort) -> None:
         columns[going] = _drawn(current, some, equations, noise(turn)[going])
         variances = equations.fitted.variance[..., 0].clip(EXACT)
         place = np.ix_(going, equations.targets)
-        falling = variances < goals[place]
+        falling = (variances < goals[place]) & some.gaps[:, equations.targets].any(2, keepdims=True)
         np.minimum.at(goals, place, variances / margins[place])
         if turn + 1 >= effort.fewest_rounds:
             going = going[falling.any((1, 2))]

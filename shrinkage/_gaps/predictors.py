@@ -12,7 +12,6 @@ from shrinkage._linalg.spectrum import eigh
 COMPONENTS = 8  # Sixteen lose 0.004 nats on the real sets.
 # Times p/n, this is about the largest eigenvalue that noise gives correlations when p is n.
 NOISE_EDGE = 4
-POWER = 1
 CLOSEST = 0.99  # The ridge is undone only roughly, so a partial correlation may exceed 1.
 
 
@@ -44,7 +43,7 @@ def structure(columns: Array, table: Table) -> Structure:
     explained = np.vecdot(roots, roots, keepdims=True).real
     roots /= np.sqrt(explained * (1 - explained) + TINY)
     # A ridge regression shrinks a small predictor most, so those that may be noise are made small.
-    loadings *= (values / ridged) ** POWER
+    loadings *= values / ridged
     return Structure(loadings[..., :COMPONENTS].conj().mT.copy(), roots)
 
 

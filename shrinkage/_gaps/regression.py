@@ -13,11 +13,13 @@ from shrinkage._linalg.refactoring import eigenpairs
 from shrinkage._linalg.scatter import power
 
 RIDGES = np.geomspace([1e-9], [100], 23)  # beside the predictors' largest eigenvalue
-# The partners were chosen on the same n rows, so the noise is raised by the factor 1 + SELECTION/n,
+# The partners were chosen on the same n rows, so the noise is raised by a factor 1 + SELECTION/n.
 SELECTION = 16  # test_short_columns_do_not_look_predictable
-# but to little more than the column's own variance.
-MOST_NOISE = 1.2  # test_the_smallest_shapes
-SIG = 4
+# The predictions and that noise together get at most this many times the column's variance.
+MOST_VARIANCE = 1.2  # test_noise_keeps_its_variance
+# A prediction that is less certain than the column's spread is pulled back, unless its square is
+# well beyond this many times its variance. Otherwise a far-out predictor runs away with it.
+DOUBT = 2  # test_a_late_column_does_not_follow_unrelated_walks
 ROUNDING = 1e-12
 
 
@@ -62,11 +64,13 @@ def _persistence(residuals: Array, gaps: Array, n: Array) -> Array:
     """By how much autocorrelated residuals understate the error across a long gap.
 
     Their mean over a long run varies (1 + ρ)/(1 − ρ) times as much as that of independent ones.
+    Short gaps are held by the values beside them, so half their length bounds that factor.
     """
     products = residuals[..., 1:] @ residuals[..., :-1].conj().mT
     lag_one = np.maximum(products.real / (_total(power(residuals)) + TINY) - n**-0.5, 0)
     ends = _total(np.diff(gaps, prepend=False, append=False))
-    return np.minimum((1 + lag_one) / (1 - lag_one), 2 * _total(gaps) / ends.clip(1))
+    half_length = _total(gaps) / ends.clip(1)
+    return np.minimum((1 + lag_one) / (1 - lag_one), half_length.clip(1))
 
 
 def regression(
@@ -87,11 +91,10 @@ def regression(
     unfitted = 1 - weights * leverages / np.maximum(1 - shares, ROUNDING)
     error = _total(power(residuals / unfitted.clip(ROUNDING))) / dof
     persistence = _persistence(residuals, gaps, n)
-    # A prediction that is less certain than the column's spread is pulled back, unless it is well
-    # beyond twice its standard error. Without that, a wild cell in a predictor runs away.
     uncertainty = error * persistence * leverages
-    significance = 1 - SIG * uncertainty / (power(predictions) + ROUNDING)
-    gains = np.maximum(1 / uncertainty.clip(1), significance)  # test_a_wild_predictor_is_distrusted
+    significance = 1 - DOUBT * uncertainty / (power(predictions) + ROUNDING)
+    gains = np.maximum(1 / uncertainty.clip(1), significance)
     offsets = own - values + gains * (predictions - slopes @ design)
-    variance = np.minimum(error * (1 + SELECTION / n), MOST_NOISE * n / dof)
+    room = _total(weights * (MOST_VARIANCE * power(values) - power(predictions))) / dof
+    variance = np.minimum(error * (1 + SELECTION / n), room.clip(0))
     return Regression(slopes, gains, offsets, variance * persistence)
