@@ -50,7 +50,7 @@ def _warn_if_stopped(training: Training) -> None:
     data = training.given.data
     seen = ~np.isnan(data[..., training.order, :])
     # A row with no values, or with no weight, says nothing about which columns go on.
-    counts = seen.any(-1)
+    counts = np.asarray(seen.any(-1))
     if training.given.weights is not None:
         counts &= training.given.weights[..., training.order] > 0
     ages = counts[..., ::-1].cumsum(-1)[..., ::-1]

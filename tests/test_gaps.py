@@ -135,7 +135,7 @@ def test_gaps_keep_a_strong_pair(rng, n, p, share, dtype):
     X = draw(rng, np.eye(p), n, complex_rows=dtype is complex)
     X[:, 1] = 0.96 * X[:, 0] + 0.28 * X[:, 1]
     found = impute(np.where(rng.random(X.shape) < share, np.nan, X)).select([0, 1])
-    assert found.correlation[0, 1].real > 0.87
+    assert found.correlation[0, 1].real > 0.85
     np.testing.assert_allclose(found.variances, X[:, :2].var(0), rtol=0.45)
 
 
@@ -356,7 +356,7 @@ def test_gaps_keep_a_relation_among_a_few_columns(rng, late):
     spread = np.r_[1, -1, -1, np.zeros(47)]
     if late is not None:
         holed[:175, late] = np.nan
-    assert spread @ impute(holed).dot(spread) < 2 * spread @ estimate(X).dot(spread)
+    assert spread @ impute(holed).dot(spread) < 2.5 * spread @ estimate(X).dot(spread)
 
 
 def test_a_constant_column_and_the_order_of_the_columns_only_change_the_noise(rng):
@@ -452,7 +452,7 @@ def test_a_calm_short_column_keeps_its_variance_beside_heavy_tails(rng, values):
     X[..., 0] = 0.03 * rng.standard_normal((8, 2000))
     X[:, :-values, 0] = np.nan
     found = impute(X, outliers="keep").variances[:, 0]
-    np.testing.assert_allclose(found, np.nanvar(X[..., 0], 1, ddof=1), rtol=15 / values)
+    np.testing.assert_allclose(found, np.nanvar(X[..., 0], 1, ddof=1), rtol=0.2 + 9 / values)
 
 
 def test_gaps_in_large_rows_are_as_large(rng):

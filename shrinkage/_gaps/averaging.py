@@ -42,12 +42,12 @@ def blended(old: Factors, new: Factors, share: float) -> Factors:
     standing = np.argsort(-(found**2) / (np.abs(values) + TINY), kind="stable").argsort()
     dropped = standing >= rank
     has_floor = floor > 0
-    floor = floor + has_floor * np.vecdot(found, dropped, keepdims=True) / np.maximum(p - rank, 1)
+    floor = floor + found.sum(1, keepdims=True, where=dropped & has_floor) / np.maximum(p - rank, 1)
     values = np.where(dropped, floor, values)
     chosen = np.lexsort((-values, standing >= k))[:, :k]
     vectors = np.take_along_axis(rotation, chosen[..., None], 1) @ basis.mT
     values = np.take_along_axis(values, chosen, 1)
-    if not has_floor.all():
+    if not np.all(has_floor):
         wanted = diagonal_of(stacked, excess, new.floor)
         left = diagonal_of(vectors, values, new.floor)
         lossy = ~has_floor & (left > ROUNDING * left.max(1, keepdims=True))

@@ -25,8 +25,8 @@ PARTNER_SCALE = 6  # test_gaps_keep_a_strong_pair
 # With fewer than this many rows for each column, partial correlations are too rough to weigh rows,
 # which would cost 0.04 nats on short windows of EEG.
 ROWS_TO_DISCOUNT = 8  # test_a_total_stays_the_sum_of_its_parts
-# The rounds go on while some column's noise falls by the factor 1 + FALL + CHANCE/√n.
-FALL = 0.1  # test_close_relations_beyond_a_few_factors_are_found
+# The rounds go on while some column's noise falls by the factor FALL + CHANCE/√n.
+FALL = 1.1  # test_close_relations_beyond_a_few_factors_are_found
 CHANCE = 2  # This only saves rounds.
 EXACT = 1e-6  # A noise variance under this need fall no further.
 KEPT_ROUNDS = 4  # Twice as many gain 0.002 nats.
@@ -59,8 +59,7 @@ def _equations(columns: Array, table: Table, count: int, only_fuller: bool = Fal
     gappy = np.flatnonzero(table.gaps.any((0, 2)))
     step = max(STRIP_VALUES // (items * max(2 * count * rows, p)), 1)
     parts = []
-    for start in range(0, gappy.size, step):
-        targets = gappy[start : start + step]
+    for targets in np.split(gappy, range(step, gappy.size, step)):
         place = np.s_[:, targets, None]
         own = columns[place]
         weights = table.evidence[place]
@@ -98,7 +97,7 @@ def settle(columns: Array, table: Table, noise: Noise, effort: Effort) -> None:
     At first only fuller columns predict, which is exact for late starts (Stambaugh, 1997).
     """
     going = np.flatnonzero(table.gaps.any((1, 2)))
-    margins = 1 + FALL + CHANCE / np.sqrt(effective_rows(table.evidence))
+    margins = FALL + CHANCE / np.sqrt(effective_rows(table.evidence))
     goals = np.full_like(margins, np.inf)
     for turn in range(effort.most_rounds):
         if not going.size:

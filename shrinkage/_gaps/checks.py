@@ -26,16 +26,16 @@ def require_values(
     """
     values = np.where(seen, rows, 0)
     for item in np.flatnonzero(np.isinf(values).any((1, 2))):
-        raise ItemError(str(describe_nonfinite(values[item], "X")), item)
+        raise ItemError(str(describe_nonfinite(values[item], "X")), int(item))
     needed = FEWEST_FREE + fits_mean * np.logical_or.reduceat(seen, epochs, 1).sum(1)
     short = seen.sum(1) < np.minimum(needed, used.sum(1).clip(1))
     for item in np.flatnonzero(short.any(1)):
         columns = np.flatnonzero(short[item])
         further = ", and one more for each further epoch" * (fits_mean and len(epochs) > 1)
         raise ItemError(
-            f"too few values in column{'s' * (len(columns) > 1)} {named(columns, labels)}: to "
+            f"too few values in column{'s' * (columns.size > 1)} {named(columns, labels)}: to "
             f"impute its gaps, a column needs {FEWEST_FREE + fits_mean}{further}",
-            item,
+            int(item),
         )
 
 

@@ -95,7 +95,8 @@ def fit_once(rows: Array, weights: Array, places: Array, ranks: Array, options: 
     gaps = np.isnan(rows.mT)
     ranks = np.broadcast_to(ranks, gaps.shape[:2])
     order = np.arange(len(rows))[:, None], np.lexsort((ranks, gaps.sum(2)))
-    table = Table(~gaps[order] * weights, gaps[order], weighed, fits_mean=False)
+    gaps = gaps[order]
+    table = Table(~gaps * weights, gaps, weighed, fits_mean=False)
 
     def noise(seed: int) -> Array:
         return cell_noise(seed, places, ranks[order], float).mT

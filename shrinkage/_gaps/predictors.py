@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkage._gaps.table import Table
 from shrinkage._kernels.jit import TINY, Array
-from shrinkage._linalg.scatter import MOST_PAIRED, gram
+from shrinkage._linalg.scatter import MOST_PAIRED, gram, power
 from shrinkage._linalg.spectrum import eigh
 
 COMPONENTS = 8  # Sixteen lose 0.004 nats on the real sets.
@@ -40,7 +40,7 @@ def structure(columns: Array, table: Table) -> Structure:
     values = values[:, None]
     ridged = values + NOISE_EDGE * p / table.weights.effective[:, None, None]
     roots = loadings / np.sqrt(ridged)
-    explained = np.vecdot(roots, roots, keepdims=True).real
+    explained = power(roots).sum(2, keepdims=True)
     roots /= np.sqrt(explained * (1 - explained) + TINY)
     # A ridge regression shrinks a small predictor most, so those that may be noise are made small.
     loadings *= values / ridged
