@@ -1,5 +1,6 @@
 import tracemalloc
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 from shrinkage import METHODS, ShrinkageWarning, estimate, minimum_variance
+from shrinkage._gaps import chain
 from shrinkage._gaps.averaging import blended
 from shrinkage._gaps.regression import RIDGES, _ridge
 from shrinkage._kernels.sweep import sweep
@@ -175,14 +177,15 @@ def test_close_relations_beyond_a_few_factors_are_found(rng, punch):
     assert loss(impute(punch(X, rng)).matrix, estimate(X).matrix) < 0.03
 
 
-def test_short_columns_do_not_look_predictable(rng):
-    X, truth = factor_rows(rng, 40 * 30, 40)
-    X = X.reshape(40, 30, 40)
-    X[:, :22, :15] = np.nan
+@pytest.mark.parametrize(("rows", "values", "most"), [(30, 8, 1.45), (150, 15, 1.1)])
+def test_short_columns_do_not_look_predictable(rng, rows, values, most):
+    X, truth = factor_rows(rng, 1200, 40)
+    X = X.reshape(-1, rows, 40)
+    X[:, :-values, :15] = np.nan
     precision = impute(X).precision
     # New rows' errors in each short column, given the others, over the errors that are claimed.
     surprise = (precision @ truth @ precision).diagonal(0, 1, 2) / precision.diagonal(0, 1, 2)
-    assert surprise[:, :15].mean() < 1.6
+    assert surprise[:, :15].mean() < most
 
 
 @pytest.mark.parametrize(("shape", "error"), [((10, 20, 50), 0.09), ((4, 2000, 3), 0.025)])
@@ -436,6 +439,13 @@ def test_the_sweep_draws_each_column_from_the_latest_values(rng, dtype):
     scores = loadings @ columns
     sweep(columns[None], scores[None], loadings[None], np.argwhere(gaps[None]), targets, *arrays)
     np.testing.assert_allclose(columns, expected)
+
+
+def test_wide_noise_settles_at_once(rng):
+    X = scattered(rng.standard_normal((40, 1200)), rng)
+    with patch.object(chain, "_equations", wraps=chain._equations) as rounds:
+        impute(X)
+    assert rounds.call_count <= 5 + chain.KEPT_ROUNDS
 
 
 def test_a_total_stays_the_sum_of_its_parts(rng):

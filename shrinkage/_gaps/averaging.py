@@ -47,10 +47,9 @@ def blended(old: Factors, new: Factors, share: float) -> Factors:
     chosen = np.lexsort((-values, standing >= k))[:, :k]
     vectors = np.take_along_axis(rotation, chosen[..., None], 1) @ basis.mT
     values = np.take_along_axis(values, chosen, 1)
-    if not np.all(has_floor):
-        wanted = diagonal_of(stacked, excess, new.floor)
-        left = diagonal_of(vectors, values, new.floor)
-        lossy = ~has_floor & (left > ROUNDING * left.max(1, keepdims=True))
-        scales *= np.sqrt(np.divide(wanted, left, np.ones_like(left), where=lossy))
+    wanted = diagonal_of(stacked, excess, new.floor)
+    left = diagonal_of(vectors, values, new.floor)
+    lossy = ~has_floor & (left > ROUNDING * left.max(1, keepdims=True))
+    scales *= np.sqrt(np.divide(wanted, left, np.ones_like(left), where=lossy))
     mean = old.mean + shares * (new.mean - old.mean)
     return with_spectrum(new._replace(scales=scales, mean=mean), values, vectors, floor[:, 0])

@@ -14,20 +14,23 @@ from shrinkage._gaps.regression import Regression, effective_rows, regression
 from shrinkage._gaps.table import Table
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.sweep import sweep
-from shrinkage._linalg.scatter import STRIP_VALUES
+from shrinkage._linalg.scatter import STRIP_VALUES, gram
 
 Noise = Callable[[int], Array]  # from a seed to standard noise, (items, p, rows)
 
+# With nearly as many partners as rows, chance relations would confirm themselves round by round.
+FEWEST_PARTNERS = 4  # test_wide_noise_settles_at_once
+ROWS_A_PARTNER = 6  # A column gets one more partner for each so many of its rows.
 # The best of p unrelated columns has nρ² near 2 log p. A partner must be well past that, and is
 # then as large as a strong component, or the ridge that chance needs would shrink true ones too.
-SIGNIFICANT = 3  # test_a_short_column_has_its_correlations
+SIGNIFICANT = 3  # test_gaps_keep_a_strong_pair
 PARTNER_SCALE = 6  # test_gaps_keep_a_strong_pair
 # With fewer than this many rows for each column, partial correlations are too rough to weigh rows,
 # which would cost 0.04 nats on short windows of EEG.
 ROWS_TO_DISCOUNT = 8  # test_a_total_stays_the_sum_of_its_parts
-# The rounds go on while some column's noise falls by the factor FALL + CHANCE/√n.
+# The rounds go on while some column's noise falls by the factor FALL + log₁₀(p)/√n. The second
+# term is about what chance gives the luckiest of p columns, and only saves rounds.
 FALL = 1.1  # test_close_relations_beyond_a_few_factors_are_found
-CHANCE = 2  # This only saves rounds.
 EXACT = 1e-6  # A noise variance under this need fall no further.
 KEPT_ROUNDS = 4  # Twice as many gain 0.002 nats.
 
@@ -54,8 +57,8 @@ def _equations(columns: Array, table: Table, count: int, only_fuller: bool = Fal
     scores = (loadings @ columns)[:, None]
     # Until it shows otherwise, a column follows the first component as the others do on average.
     first = loadings[:, None, :1]
-    prior = first.conj().mean(3, keepdims=True) / (first @ first.conj().mT + TINY)
-    count = min(count, p)
+    prior = first.conj().mean(3, keepdims=True) / (gram(first) + TINY)
+    count = min(count, p, rows // ROWS_A_PARTNER + FEWEST_PARTNERS)
     gappy = np.flatnonzero(table.gaps.any((0, 2)))
     step = max(STRIP_VALUES // (items * max(2 * count * rows, p)), 1)
     parts = []
@@ -66,6 +69,7 @@ def _equations(columns: Array, table: Table, count: int, only_fuller: bool = Fal
         partners, squares = closest(roots, targets, count, only_fuller)
         squares = squares[:, :, None]
         n = effective_rows(weights)
+        squares *= np.argsort(-squares).argsort() < n // ROWS_A_PARTNER + FEWEST_PARTNERS
         # A partner's draw only echoes the last round's error. A row that lacks a partner of partial
         # correlation ρ has (1 − ρ²)² of the information on that error, and is weighted so.
         discounts = 2 * np.log1p(-squares * n / (n + ROWS_TO_DISCOUNT * p))
@@ -97,7 +101,8 @@ def settle(columns: Array, table: Table, noise: Noise, effort: Effort) -> None:
     At first only fuller columns predict, which is exact for late starts (Stambaugh, 1997).
     """
     going = np.flatnonzero(table.gaps.any((1, 2)))
-    margins = FALL + CHANCE / np.sqrt(effective_rows(table.evidence))
+    _, p, _ = columns.shape
+    margins = FALL + np.log10(p) / np.sqrt(effective_rows(table.evidence))
     goals = np.full_like(margins, np.inf)
     for turn in range(effort.most_rounds):
         if not going.size:

@@ -43,7 +43,7 @@ def warn_if_apart(seen: Array, labels: Any) -> None:
     """Warn of columns that no row of an item of `seen`, (items, rows, p), has together."""
     for cells in seen:
         counts = cells.sum(0)
-        short = np.flatnonzero((counts > 0) & (counts + counts.min() <= len(cells)))
+        short = np.flatnonzero((counts + counts.min() <= len(cells)) & cells.any(0))
         present = cells[:, short].astype(np.float32)
         for start in range(0, short.size, STRIP):
             for first, second in np.argwhere(present.T[start : start + STRIP] @ present == 0):

@@ -16,7 +16,7 @@ from shrinkage._methods.pipeline import fit_rows
 from shrinkage._support.options import Options
 from shrinkage._support.weights import NEGLIGIBLE, Segments, weigh
 
-Fit = Callable[[Array, Array | None], Factors]  # of complete rows, under these weights
+Fit = Callable[[Array, Array], Factors]  # of complete rows, under these weights
 
 THOROUGH = Effort(partners=32, fewest_rounds=3, most_rounds=24)
 # A forecast has taken out its closest relations already, as hedges.
@@ -56,8 +56,6 @@ def fit_with_gaps(
 ) -> Factors:
     """Fit (items, rows, p), with NaN in its gaps. The `raw` weights are (items or 1, rows)."""
     missing = np.isnan(X)
-    if not missing.any():
-        return fit(X, raw)
     weights = np.atleast_3d(1.0 if raw is None else raw)
     seen = ~missing & (weights > NEGLIGIBLE * weights.max(1, keepdims=True))
     used = _informative_rows(X, seen)
