@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from shrinkage._default.quantiles import ramp
+from shrinkage._default.numerics import ramp
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.scatter import Scatter, lagged_products, power
-from shrinkage._support.weights import Weights
 
 # A band at a quarter of the sampling rate has no autocorrelation at the first lag, and interleaved
 # series have it at later ones.
@@ -17,25 +16,19 @@ RAMP = 0.15  # of autocorrelation, over which the strength goes from 0 to 1
 WEAKEST = 0.3  # A lower strength is mostly chance; test_ordinary_rows_are_independent
 
 
-def autocorrelations(columns: Array, squares: Array) -> Array:
-    """Of (items, p, rows) with these sums of `squares`, as (items, lags, p)."""
-    lags = min(max(columns.shape[2] // ROWS_A_LAG, 2), LAGS)
-    return lagged_products(columns, lags) / (squares + TINY)[:, None]
+def autocorrelations(columns: Array) -> Array:
+    """Of (items, p, rows), as (items, lags, p)."""
+    products = lagged_products(columns, min(max(columns.shape[2] // ROWS_A_LAG, 2), LAGS))
+    return products[:, 1:] / (products[:, :1].real + TINY)
 
 
-def centring_bias(weights: Weights, shares: Array, lags: int) -> Array:
-    """What taking out a mean takes from each autocorrelation: 1/n, or more in short epochs.
+def centring_bias(length: Array, lags: int) -> Array:
+    """What taking out the mean of each epoch of this `length` takes from the autocorrelations.
 
-    Two rows with the `shares` s and t of one mean get the correlation −√(st).
+    Two of its m rows get the correlation −1/(m − 1), and (m − lag)/m of the pairs lie within one.
     """
-    if weights.bounds.shape[1] == 2:
-        return shares.sum(-1, keepdims=True) / weights.effective[:, None]
-    roots = np.sqrt(shares)
-    places = weights.segment_places
-    products = [
-        np.vecdot(roots[:, :-lag], (roots * (places >= lag))[:, lag:]) for lag in range(1, lags + 1)
-    ]
-    return np.stack(products, -1) / (weights.rows - shares.sum(-1))[:, None]
+    within = np.maximum(1 - np.arange(1, lags + 1) / length[:, None], 0)
+    return (within / np.maximum(length - 1, 1)[:, None])[..., None]
 
 
 def span_of(squares: Array, used: Array, rows: Array) -> Array:
@@ -53,8 +46,7 @@ def judged(
 ) -> tuple[Array, Array]:
     """The strength of the dependence, from 0 to 1, and its span. `told` is the option `rows`."""
     # Columns that are copies of each other are no further evidence.
-    correlations = scatter.standardised.reshape(len(lags), -1)
-    distinct = scatter.varying**2 / np.vecdot(correlations, correlations).real
+    distinct = scatter.varying**2 / scatter.squared_correlations
     chance = np.maximum(SLIGHT, 2 / np.sqrt(rows * distinct))
     mean = np.abs(np.vecdot(used[:, None], lags)).max(-1) / used.sum(-1)
     strength = ramp(mean - chance, 0, RAMP)

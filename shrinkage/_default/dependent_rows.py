@@ -7,15 +7,17 @@ variances too small. This step measures that, on stretches of rows that are held
 import numpy as np
 
 from shrinkage._default.autocorrelation import LAGS, autocorrelations, span_of
-from shrinkage._default.eigenvalues import falling
-from shrinkage._default.quantiles import ramp
+from shrinkage._default.eigenvalues import Basis, of_average_row, raised
+from shrinkage._default.numerics import NEGLIGIBLE, falling, ramp
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
-from shrinkage._linalg.scatter import Scatter, power, projections
+from shrinkage._linalg.scatter import Scatter, power, projections, sums_of_squares, weighted_run
 from shrinkage._linalg.spectrum import eigenvectors
 
 HELD_OUT = 1 / 3  # of the rows, from each end. The gap beside them is no longer.
-GAP = 3  # times the span, after which little autocorrelation is left; test_autocorrelated_rows
+GAP = (
+    3  # times the span, after which little autocorrelation is left; test_the_gap_hides_no_variance
+)
 # An eigenvalue is raised to at most min(CEILING, p/max(FEWEST_ROWS, n)) of the columns' variance.
 # Nearly all of the gain in likelihood lies below that, and nearly all of the harm above.
 CEILING = 0.7  # test_the_ceiling_keeps_seasons_and_trends
@@ -24,26 +26,18 @@ FEWEST_ROWS = 50  # test_the_ceiling_keeps_seasons_and_trends
 # exp(OVERFIT · (1 + s)(q − 1) · p/rows) of a variance is hidden.
 OVERFIT = 8  # test_a_moving_source_leaves_the_noise_floor
 RESOLVED = 1e-10  # Below this, beside the largest eigenvalue, lies the rounding of stored data.
-NEGLIGIBLE = 1e-13  # and below this, that of the decomposition
 
 
-def with_null_space(along: Array, total: Array, rank: Array, p: Array) -> Array:
+def _with_null_space(along: Array, total: Array, rank: Array, basis: Basis) -> Array:
     """Keep the first `rank` values, and share what is left of the `total` among the others."""
     spanned = np.arange(along.shape[1]) < rank[:, None]
-    level = np.maximum(total - np.vecdot(spanned, along), 0) / np.maximum(p - rank, 1)
-    values = np.repeat(level[:, None], along.shape[1] + 1, 1)
-    np.copyto(values[:, :-1], along, where=spanned)
+    level = np.maximum(total - np.vecdot(spanned, along), 0) / np.maximum(basis.p - rank, 1)
+    values = np.repeat(level[:, None], basis.values.shape[1] + 1, 1)
+    np.copyto(values[:, : along.shape[1]], along, where=spanned)
     return values
 
 
-def _weighted(columns: Array, weights: Array) -> Array:
-    """The run of rows that any item gives a weight, under those `weights`."""
-    used = np.flatnonzero(weights.any(0))
-    run = slice(used[0], used[-1] + 1)
-    return columns[..., run] * np.sqrt(weights[:, None, run])
-
-
-def distant_rows(survey: Survey, units: Array, rank: Array, p: Array, directions: Array) -> Array:
+def _distant_rows(survey: Survey, basis: Basis) -> Array:
     """The variances of the first and the last third, along the eigenvectors of the far rows."""
     columns = survey.scatter.columns
     weights = survey.weights
@@ -53,47 +47,59 @@ def distant_rows(survey: Survey, units: Array, rank: Array, p: Array, directions
         weights = np.take_along_axis(weights, order, -1)
     # Places are shares of the total weight, so that faded rows make up no third of their own.
     widths = weights / weights.sum(-1, keepdims=True)
-    before = widths.cumsum(-1) - widths
+    middles = widths.cumsum(-1) - widths / 2
     gap = np.minimum(GAP * (survey.span - 1) / survey.huber.rows, HELD_OUT)[:, None]
-    shown: Array = np.zeros(directions.shape)
-    for places in before, 1 - widths - before:
-        held_out = (places + widths / 2 < HELD_OUT) | (places < 1e-9)
-        end = np.vecdot(held_out, widths)[:, None]
-        far = ramp(places - end - gap, -widths - TINY, 0) * ~held_out
-        values, vectors = eigenvectors(
-            Scatter.of_rows(_weighted(columns, far + 1e-30 * ~held_out)), units
-        )
-        tested = _weighted(columns, 1.0 * held_out) / units[..., None]
-        along = power(vectors.conj() @ tested).sum(-1)
-        spanned = np.minimum((values > NEGLIGIBLE * values[:, :1]).sum(-1), rank)
-        part = with_null_space(along, power(tested).sum((1, 2)), spanned, p)
-        shown += part[:, np.minimum(np.arange(shown.shape[1]), along.shape[1])]
-    return falling(shown, directions, np.count_nonzero(directions, -1))
+    shown = []
+    for places in middles, 1 - middles:
+        held_out = places < np.maximum(HELD_OUT, places.min(-1, keepdims=True) + NEGLIGIBLE)
+        start = np.vecdot(held_out, widths)[:, None] + gap
+        far = ramp((places - start) / (widths + NEGLIGIBLE), -0.5, 0.5)
+        values, vectors = eigenvectors(Scatter.of_rows(weighted_run(columns, far)), basis.units)
+        rank = np.minimum((values > NEGLIGIBLE * values[:, :1]).sum(-1), basis.rank)
+        tested = weighted_run(columns, held_out)
+        along = sums_of_squares(projections(tested, vectors, basis.units))
+        total = (sums_of_squares(tested) / basis.units / basis.units).sum(-1)
+        shown.append(_with_null_space(along, total, rank, basis))
+    return np.add(*shown)
 
 
-def ceilings(survey: Survey, vectors: Array, units: Array, rank: Array, p: Array) -> Array:
+def _ceiling(survey: Survey, basis: Basis) -> Array:
     """A share of the columns' variance along each direction. Few columns need little."""
     share = np.minimum(CEILING, survey.continuous / np.maximum(FEWEST_ROWS, survey.n))
-    share *= survey.scatter.varying / p  # An empty null space leaves more to each direction.
-    precisions = (units / survey.scatter.lengths) ** 2
-    along = (power(vectors) @ precisions[..., None])[..., 0]
-    return share[:, None] / (with_null_space(along, precisions.sum(-1), rank, p) + TINY)
+    share *= survey.scatter.varying / basis.p  # An empty null space leaves more to each direction.
+    precisions = (basis.units / survey.scatter.lengths) ** 2
+    along = sums_of_squares(basis.vectors, precisions)
+    return share[:, None] / (_with_null_space(along, precisions.sum(-1), basis.rank, basis) + TINY)
 
 
-def most_overfit(survey: Survey, values: Array, vectors: Array, units: Array, rank: Array) -> Array:
+def _most_overfit(survey: Survey, basis: Basis) -> Array:
     """The factor by which autocorrelation may hide variance, from the quieter eigenvectors' scores.
 
     A source that moves or switches on also surprises distant rows. But the noise under it is then
     white, and so step 3 has measured it rightly.
     """
-    resolved = np.minimum((values > RESOLVED * values[:, :1]).sum(-1), rank)[:, None]
-    start = resolved // 2
-    places = np.arange(start.min(), resolved.max())
-    scores = projections(survey.scatter.columns, vectors[:, places], units)
-    squares = power(autocorrelations(scores, np.vecdot(scores, scores).real)).max(1)
+    resolved = (basis.values > RESOLVED * basis.values[:, :1]).sum(-1)
+    resolved = np.minimum(resolved, basis._replace(capacity=basis.dof).used)[:, None]
+    places = np.arange(resolved.min() // 2, resolved.max())
+    scores = projections(survey.scatter.columns, basis.vectors[:, places], basis.units)
+    squares = power(autocorrelations(scores)).max(1)
     rows = survey.huber.rows
-    by_chance = (1 + np.log(LAGS)) / rows[:, None]  # the mean of the largest of LAGS squares
-    are_quiet = (start <= places) & (places < resolved)
+    by_chance = (1 + np.log(LAGS)) / rows[:, None]  # about the largest of LAGS squares
+    are_quiet = (resolved // 2 <= places) & (places < resolved)
     span = span_of(np.maximum(squares - by_chance, -0.5), are_quiet, rows)
     exponent = OVERFIT * (1 + survey.span) * (span - 1) * survey.scatter.varying / rows
     return np.exp(np.clip(exponent, 0, 99))
+
+
+def allowed_for(values: Array, survey: Survey, basis: Basis, is_series: Array) -> Array:
+    """Raise the `values` of step 3. Rows that are no series may be dependent in any order."""
+    k = basis.values.shape[1]
+    directions = np.clip(basis.p[:, None] - np.arange(k + 1), 0, np.append(np.ones(k), np.inf))
+    ceiling = _ceiling(survey, basis)
+    if survey.has_rows:
+        shown = falling(_distant_rows(survey, basis), directions, np.count_nonzero(directions, -1))
+        most = values * _most_overfit(survey, basis)[:, None]
+        np.minimum(ceiling, most, out=ceiling, where=is_series[:, None] & (values > 0))
+    else:  # Moments have no distant rows, so take the average one of fewer rows.
+        shown = of_average_row(basis._replace(dof=survey.n))[0]
+    return raised(values, shown, ceiling, survey.strength, directions)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage._default.huber import Huber
-from shrinkage._default.quantiles import median
+from shrinkage._default.numerics import NEGLIGIBLE, falling, median
+from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.columns import binned_sums
-from shrinkage._kernels.methods.isotonic import non_increasing
 from shrinkage._kernels.methods.secular import held_out_residues
+from shrinkage._linalg.scatter import squared_projections
 from shrinkage._support.parallel import run_pairwise
 
 # Rows whose distances are within a factor STEP are averaged, which scores as one group a row does.
@@ -25,136 +25,142 @@ STEP = 1.5
 SLIGHT = 0.1  # Leaving out a nearer row is linear in it, so such rows need no groups of their own.
 # A variance that rests on ν degrees of freedom is raised by the factor 1 + MARGIN/(ν + 2). When p
 # is near n the smallest rests on one or two, and its noise would dominate the inverse.
-MARGIN = 8  # test_near_the_oracle_at_any_shape
+MARGIN = 8  # test_the_margin_guards_the_inverse
 # With fewer degrees of freedom, differences are mostly noise, so values are lifted to their mean.
 # One that lies many times below it is not there by chance.
 FEW = 5  # test_a_handful_of_rows_is_mostly_noise
 MOST_LIFT = 10  # test_a_handful_of_rows_keeps_an_exact_relation
-# With no rows to spare, the least eigenvalue is all chance. So many of the last are then pooled.
+# With no rows to spare, the least eigenvalue is all chance, so the last few sums are pooled.
 POOLED = 3  # test_near_the_oracle_at_any_shape
-LEADING = 8  # So many directions are never pooled, since they may be sources of equal power.
+LEADING = 9  # Not among so few directions, which may be sources; test_equal_sources_stay_apart
 OUTSTANDING = 4  # times the sums before it; test_dependent_rows_keep_their_variances
+# With over three times this many columns, the rows are first projected on this many directions. If
+# none lies ALIKE times as far as the typical one, they are all taken for the average row.
+SAMPLED = 64  # test_alike_rows_of_many_columns_lose_little_as_their_average
+ALIKE = 2.0
 
 
-class Extent(NamedTuple):
-    """Numbers of directions, for each item."""
+class Basis(NamedTuple):
+    """The eigenvectors of the scaled columns. Every array leads with the items."""
 
-    rank: Array  # that the sample spans
-    capacity: Array  # that so many rows could span
-    p: Array  # in which the data vary
-    dof: Array  # and the degrees of freedom of the rows
+    values: Array  # (items, k): the variances of the Huber-weighted rows along them, falling
+    vectors: Array  # (items, k, p)
+    units: Array  # (items, p): what scales the columns, so that their sums of squares are variances
+    rank: Array  # how many directions the sample spans
+    capacity: Array  # how many so many rows could span
+    p: Array  # in how many the data vary
+    dof: Array  # the degrees of freedom of the rows
 
-    def take(self, items: Array | slice) -> "Extent":
-        return Extent(*(field[items] for field in self))
+    @property
+    def used(self) -> Array:
+        """How many eigenvectors the rows hold up."""
+        return np.minimum(self.rank, self.capacity.round()).astype(int)
 
-    def spanned(self, k: int) -> Array:
-        """Which of the first `k` eigenvectors the rows hold up."""
-        return np.arange(k) < np.minimum(self.rank, self.capacity.round())[:, None]
-
-
-def falling(values: Array, weights: Array, counts: Array) -> Array:
-    """Make the first `counts` of each item's `values` monotone in place, by isotonic regression."""
-    non_increasing(values, weights, counts)
-    return values
+    @property
+    def spanned(self) -> Array:
+        return np.arange(self.values.shape[1]) < self.used[:, None]
 
 
-def raised(
-    values: Array, shown: Array, ceiling: Array, strength: Array, directions: Array
-) -> Array:
-    """Raise the values under the `ceiling` to those `shown`. The ones above theirs pay for it."""
+def raised(values: Array, shown: Array, ceiling: Array, share: Array, directions: Array) -> Array:
+    """Raise the values under the `ceiling` a `share` of the way to those `shown`.
+
+    Each stands for so many `directions`. Those above what is shown pay, so that the trace stays.
+    """
     shown = shown * (np.vecdot(values, directions) / (np.vecdot(shown, directions) + TINY))[:, None]
-    rise = strength[:, None] * np.maximum(np.minimum(shown, ceiling) - values, 0)
+    rise = share[:, None] * np.maximum(np.minimum(shown, ceiling) - values, 0)
     surplus = np.maximum(values - shown, 0)
     paid = np.vecdot(rise, directions) / (np.vecdot(surplus, directions) + TINY)
     return values + rise - surplus * paid[:, None]
 
 
-def _last_apart(sums: Array, used: Array, extent: Extent) -> tuple[Array, Array]:
+def _last_apart(sums: Array, used: Array, basis: Basis) -> tuple[Array, Array]:
     """The place of the last sum that is kept apart, and whether the null space shares it.
 
     With no row to spare, each takes a direction with it, and shows the whole null space in its
     last sum. Wide rows that determine each other do so earlier, in a sum far above those before.
     """
-    is_shared = used >= extent.capacity.round() - 1
-    last = used - np.where(is_shared & (used > LEADING + 1), POOLED, 1)
-    is_wide = (extent.p >= extent.capacity) & (used > LEADING + 1)
-    if is_wide.any():
-        late = np.arange(sums.shape[1]) >= np.maximum(used // 2, LEADING + 1)[:, None]
-        peak = (sums * late).argmax(-1)
-        recent = np.take_along_axis(sums, peak[:, None] - np.arange(LEADING), 1)
-        stands_out = is_wide & (recent[:, 0] > OUTSTANDING * recent[:, 1:].mean(-1))
-        last = np.where(stands_out, np.minimum(peak, last), last)
-        is_shared |= stands_out
-    return last, is_shared
+    is_shared = used + 1 >= basis.capacity.round()
+    last = used - np.where(is_shared & (used > LEADING), POOLED, 1)
+    is_wide = (basis.p >= basis.capacity) & (used > LEADING)
+    if not is_wide.any():
+        return last, is_shared
+    late = np.arange(sums.shape[1]) >= np.maximum(used // 2, LEADING)[:, None]
+    peak = (sums * late).argmax(-1)
+    recent = np.take_along_axis(
+        sums, np.abs(peak[:, None] - np.arange(LEADING)) * is_wide[:, None], 1
+    )
+    stands_out = recent[:, 0] > OUTSTANDING * recent[:, 1:].mean(-1)
+    return np.where(stands_out, np.minimum(peak, last), last), is_shared | stands_out
 
 
-def _left_out(totals: Array, means: Array, sizes: Array, extent: Extent) -> Array:
-    """From groups of rows, with their `sizes` and their `means` of the squared projections.
-
-    The `totals` of those, which fall, are the poles of the secular equation.
-    """
-    items, k = totals.shape
-    spanned = extent.spanned(k + 1)
-    used = spanned.sum(-1)
-    residues = np.zeros(means.shape)
+def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
+    """From groups of rows, with their `sizes` and the `means` of their squared projections."""
+    items, k = basis.values.shape
+    used = basis.used
+    residues = np.zeros((*sizes.shape, k + 1))
     run_pairwise(
-        lambda part: held_out_residues(totals, used, means, part.start, part.stop, residues),
+        lambda part: held_out_residues(basis.values, used, means, part.start, part.stop, residues),
         k,
-        cost=3 * means.shape[1],
+        cost=3 * sizes.shape[1],
     )
-    sums = np.zeros(spanned.shape)
-    sums[:, :k] = (sizes[:, None] @ residues)[:, 0]
+    sums = np.einsum("ij,ijk->ik", sizes, residues)
+    last, is_shared = _last_apart(sums, used, basis)
     places = np.arange(k + 1)
-    last, is_shared = _last_apart(sums, used, extent)
-    each = np.arange(items)
-    sums[each, last] = np.vecdot(sums, places >= last[:, None])
+    end = np.arange(items), last
+    total = np.where(is_shared, basis.p, used)
     directions = 1.0 * (places <= last[:, None])
-    sums *= directions
-    directions[each, last] += is_shared * (extent.p - 1 - last)
-    total = directions.sum(-1)
+    directions[end] = total - last
+    values = sums.copy()
+    values[end] = np.vecdot(sums, places >= last[:, None]) / (total - last)
     # The i-th value from the end rests on about i degrees of freedom, beyond any spare ones.
-    dof = np.maximum(
-        (np.minimum(np.abs(extent.dof - total), extent.dof) + used)[:, None] - places, 1
-    )
-    values = falling(sums / (directions + TINY) * (1 + MARGIN / (dof + 2)), directions, last + 1)
+    spare = np.minimum(np.abs(basis.dof - total), basis.dof)
+    values *= 1 + MARGIN / (np.abs((spare + used)[:, None] - places) + 2)
+    falling(values, directions, last + 1)
     values *= (sums.sum(-1) / np.vecdot(values, directions))[:, None]
-    if extent.dof.min() < FEW:
-        flat = np.ones(values.shape)
-        values = raised(values, flat, MOST_LIFT * values, extent.dof < FEW, directions)
-    return np.where(directions, values, (values[each, last] * is_shared)[:, None])
+    if basis.dof.min() < FEW:
+        values = raised(values, np.ones(k + 1), MOST_LIFT * values, basis.dof < FEW, directions)
+    return np.where(directions, values, (values[end] * is_shared)[:, None])
 
 
-def of_average_row(totals: Array, extent: Extent) -> Array:
-    """Take all the rows to be alike, with the falling `totals` along the eigenvectors."""
-    extent = extent._replace(capacity=np.maximum(np.minimum(extent.capacity, extent.dof), 1))
-    rows = np.maximum(extent.capacity, extent.spanned(totals.shape[1]).sum(-1))[:, None]
-    return _left_out(totals, (totals / rows)[:, None], rows, extent)
+def of_average_row(basis: Basis) -> tuple[Array, Array]:
+    """Take all the rows to be alike. Also return the part of the eigenvalues that was shrunk."""
+    basis = basis._replace(capacity=np.minimum(basis.capacity, basis.dof))
+    rows = np.maximum(basis.capacity, basis.used)[:, None]
+    return _left_out(basis, (basis.values / rows)[:, None], rows), basis.values * basis.spanned
 
 
-def leverages(squares: Array, totals: Array, spanned: Array) -> Array:
-    """Of the rows, under a ridge of the median eigenvalue. h/(1 − h) is a held-out distance."""
+def distances(squares: Array, totals: Array, spanned: Array, over_shares: Array | int = 1) -> Array:
+    """Of each row from the others: h/(1 − h) for its leverage h under the median as a ridge."""
     inverse = spanned / (totals + median(totals, spanned)[:, None] + TINY)
-    return (squares @ inverse[..., None])[..., 0]
+    leverages = (squares @ inverse[..., None])[..., 0] * over_shares
+    return leverages / np.maximum(1 - leverages, NEGLIGIBLE)
 
 
-def of_rows(
-    squares: Array, totals: Array, shares: Array, huber: Huber, extent: Extent
-) -> tuple[Array, Array, Array]:
-    """Leave out each row, given its `squares` along the eigenvectors, whose `totals` fall.
+def are_alike(survey: Survey, basis: Basis) -> Array | bool:
+    """Whether the average row will do for an item, where projecting them all would be slow."""
+    step = basis.values.shape[1] // SAMPLED
+    if step < 3 or survey.scatter.wide:
+        return False
+    squares = squared_projections(survey.scatter.columns, basis.vectors[:, ::step], basis.units)
+    found = distances(squares, basis.values[:, ::step], basis.spanned[:, ::step])
+    return survey.huber.ratios(found).max(-1) < ALIKE
+
+
+def of_rows(survey: Survey, basis: Basis) -> tuple[Array, Array, Array]:
+    """As `of_average_row`, by leaving out each row. Also return its distance over a typical one.
 
     A row y with the share s of a degree of freedom stands for s copies of y/√s. That allows for the
-    part of it that centring has given to the others. Also return the part of the `totals` that was
-    shrunk, and each row's distance over a typical row's.
+    part of it that centring has given to the others.
     """
-    over_shares = (shares > 1e-9) / (shares + TINY)  # A smaller one holds only rounding error.
-    leverage = leverages(squares, totals, extent.spanned(totals.shape[1])) * over_shares
-    distances = leverage / np.maximum(1 - leverage, 1e-12)
+    squares = squared_projections(survey.scatter.columns, basis.vectors, basis.units)
+    counts = survey.shares > NEGLIGIBLE
+    spanned = basis.spanned
+    found = distances(squares, basis.values, spanned, counts / (survey.shares + TINY))
     # A row that is outlying only beneath the large directions has had no Huber weight yet.
-    ratios = huber.ratios(distances)
-    weights = huber.weights(ratios) * (over_shares > 0)
-    logs = np.log1p(distances / SLIGHT)
+    ratios = survey.huber.ratios(found)
+    weights = survey.huber.weights(ratios) * counts
+    logs = np.log1p(found / SLIGHT)
     largest = logs.max(-1, keepdims=True)
     groups = (largest - logs) / np.maximum(np.log(STEP), largest / (GROUPS - 1))
-    sums, sizes = binned_sums(squares, shares, weights, groups, GROUPS)
-    means = sums / (sizes[..., None] + TINY)
-    return _left_out(totals, means, sizes, extent), sums.sum(1), ratios
+    means, sizes, totals = binned_sums(squares, survey.shares, weights, groups, GROUPS)
+    return _left_out(basis, means, sizes), totals * spanned, ratios

@@ -2,16 +2,20 @@
 
 import numpy as np
 
+from shrinkage._default.eigenvalues import Basis
+from shrinkage._default.numerics import NEGLIGIBLE
 from shrinkage._default.outliers import evenly_weighted, reported
-from shrinkage._default.pairs import Links, overturned_pairs
+from shrinkage._default.pairs import overturned_pairs
 from shrinkage._default.rows import Survey, survey_rows
 from shrinkage._default.scales import column_scales, within_chance
 from shrinkage._default.spectrum import shrunk_spectrum
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors, gather
+from shrinkage._linalg.forest import Forest
 from shrinkage._linalg.refactoring import transformed_back
 from shrinkage._linalg.sample import Rows, Sample
-from shrinkage._linalg.spectrum import EIGH_ERROR, decompose
+from shrinkage._linalg.selection import some_of
+from shrinkage._linalg.spectrum import decompose
 from shrinkage._support.options import ORDERED, Options
 
 # Wide data of more columns keep their links beside the factors, since each would add two vectors to
@@ -27,62 +31,50 @@ def fit(sample: Sample, options: Options) -> Factors:
     scale = options.target != ORDERED if options.scale is None else options.scale
     estimate, distances = _shrunk(sample, survey, scale, options)
     if options.scale is not False:
-        are_many = sample.scatter.wide and sample.mean.shape[1] > MOST_LINKS
-        most = MOST_LINKS if are_many and options.target else None
-        links = overturned_pairs(sample.scatter, survey, estimate, most)
-        if links:
-            estimate = _refitted(estimate, links, sample, survey, options, are_many and not most)
-        estimate = within_chance(estimate, sample)
-    findings = {"serial": survey.serial, "repeats": survey.repeats}
-    if isinstance(sample.source, Rows) and suspects:
-        ratios = np.maximum(suspects.ratios, distances)
-        findings |= reported(suspects.screened, ratios, sample.source.weights)
-    return estimate.noting(**findings)
+        estimate = within_chance(_with_pairs(estimate, sample, survey, options), sample)
+    findings = reported(suspects, distances) if suspects else {}
+    return estimate.noting(serial=survey.serial, repeats=survey.repeats, **findings)
 
 
 def _shrunk(sample: Sample, survey: Survey, scale: bool, options: Options) -> tuple[Factors, Array]:
     """Steps 2 to 4. Also return each row's distance over that of a typical one."""
     scales = column_scales(sample, survey, scale)
-    # The share of the trace that is not of outliers.
-    ordinary = (survey.scatter.diagonal / scales / scales).sum(-1)
-    ordinary /= (sample.scatter.diagonal / scales / scales).sum(-1)
+    has_outliers = survey.scatter is not sample.scatter
+    ordinary = None  # the share of the trace that is not of outliers
+    least: Array | float = NEGLIGIBLE
+    if has_outliers:
+        ordinary = survey.scatter.trace(scales) / sample.scatter.trace(scales)
+        least = NEGLIGIBLE * np.maximum(ordinary, NEGLIGIBLE)
     spectrum, vectors = decompose(sample, scales, ordinary=ordinary)
     rank = spectrum.rank
     p = np.maximum(sample.scatter.varying, rank)
-    is_empty = options.null_space == "empty"
-    if is_empty:  # Columns that depend on each other leave fewer directions.
+    if options.null_space == "empty":  # Columns that depend on each other leave fewer directions.
         p = np.where(rank < survey.capacity, rank, p)
     units = scales * np.sqrt(sample.divisor)[:, None]
-    shrunk, distances = shrunk_spectrum(sample, survey, spectrum, vectors, units, p)
+    basis = Basis(spectrum.values, vectors, units, rank, survey.capacity, p, survey.dof)
+    shrunk, distances = shrunk_spectrum(survey, basis, has_outliers)
     # Any less beside the ordinary rows' largest variance, and the matrix is not safely definite.
-    least = 10 * EIGH_ERROR * np.maximum(ordinary, EIGH_ERROR) * shrunk.values[:, 0]
-    values = np.maximum(shrunk.values, least[:, None])
-    floor = np.maximum(shrunk.floor, least)
-    if is_empty:
+    floor = np.maximum(shrunk.floor, least * shrunk.values[:, 0])
+    values = np.maximum(shrunk.values, floor[:, None])
+    if options.null_space == "empty":
         values *= np.arange(values.shape[1]) < rank[:, None]
         floor *= rank == spectrum.p
     return Factors(vectors, values, floor, scales, sample.mean, rank, survey.n, {}), distances
 
 
-def _refitted(
-    estimate: Factors, links: Links, sample: Sample, survey: Survey, options: Options, beside: bool
-) -> Factors:
-    """Steps 2 to 4 again, for the items with strong pairs, on the residuals of those."""
-    items, forest = links
+def _with_pairs(estimate: Factors, sample: Sample, survey: Survey, options: Options) -> Factors:
+    """Step 5: fit the items that have strong pairs again, on the residuals of those."""
+    p = sample.mean.shape[1]
+    are_many = sample.scatter.wide and p > MOST_LINKS
+    most = MOST_LINKS if are_many and options.target else p
+    forest = overturned_pairs(sample.scatter, survey, estimate, most)
+    if forest is None or not forest.slopes.any():
+        return estimate
+    items = np.flatnonzero(forest.slopes.any(-1))
+    forest = forest.take(items)
     first = estimate.take((items,))
-    residuals = sample._replace(
-        scatter=forest.residuals(sample.scatter.take(items)),
-        mean=forest.times(first.mean[..., None])[..., 0],
-        n=survey.dof[items],
-        divisor=sample.divisor[items % len(sample.divisor)],
-    )
-    linked = survey.take(items)
-    has_outliers = survey.scatter is not sample.scatter
-    linked = linked._replace(
-        scatter=forest.residuals(linked.scatter) if has_outliers else residuals.scatter
-    )
-    again = _shrunk(residuals, linked, True, options)[0]
-    if beside:
+    again = _shrunk(*_residuals(forest, items, sample, survey), True, options)[0]
+    if are_many and not options.target:
         again = again._replace(parents=forest.parents, slopes=forest.slopes)
     else:
         again = transformed_back(forest, again, first.scales)
@@ -91,3 +83,17 @@ def _refitted(
     if len(items) == len(estimate.n):
         return again
     return gather([estimate, again], [(slice(None),), (items,)], estimate.n.shape)
+
+
+def _residuals(
+    forest: Forest, items: Array, sample: Sample, survey: Survey
+) -> tuple[Sample, Survey]:
+    """Of these `items`, with each column less its regression on its parent."""
+    own = some_of(survey, items)
+    whole = limited = forest.residuals(own.scatter)
+    if survey.scatter is not sample.scatter:
+        whole = forest.residuals(sample.scatter[items])
+    mean = forest.times(sample.mean[items, :, None])[..., 0]
+    divisor = sample.divisor.take(items, mode="wrap")
+    residuals = sample._replace(scatter=whole, mean=mean, n=own.dof, divisor=divisor)
+    return residuals, own._replace(scatter=limited)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage._default.quantiles import exceeded_by
+from shrinkage._default.numerics import exceeded_by
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.sample import Rows, recentred
 from shrinkage._linalg.scatter import Scatter, squared_norms, sums_of_squares
+from shrinkage._linalg.selection import some_of
 
 # The typical row has this share of the rows above it. So many can be outliers; more are a regime.
 ABOVE_TYPICAL = 0.3  # test_many_outliers_inflate_no_other_direction
@@ -34,9 +35,6 @@ class Huber(NamedTuple):
         """In sparse data most rows may be all zeros. The typical row is then one of the others."""
         untied = 1 - ties.min(-1, where=used, initial=1)
         return cls(rows + np.zeros(len(ties)), np.minimum(ABOVE_TYPICAL, untied / 2))
-
-    def take(self, items: Array | slice) -> "Huber":
-        return Huber(self.rows[items], self.above[items])
 
     def ratios(self, norms: Array) -> Array:
         """The rows' squared norms, or distances, over that of a typical row."""
@@ -72,7 +70,7 @@ def limit_outliers(scatter: Scatter, rows: Rows, used: Array, huber: Huber) -> L
         centred = recentred(some, weights)[0]
         squares = sums_of_squares(centred, weights)
         norms = squared_norms(centred, used[items] * (squares > 0) / np.sqrt(squares + TINY))
-        own = huber.take(items)
+        own = some_of(huber, items)
         ratios[items] = own.ratios(norms * some.weights.values)
         factors[items] = own.weights(ratios[items])
         items = items[np.abs(factors[items] / before - 1).max(-1) > 1e-3]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from shrinkage._default.eigenvalues import leverages
+from shrinkage._default.eigenvalues import distances
 from shrinkage._default.huber import Huber, limit_outliers
+from shrinkage._default.rows import Suspects
 from shrinkage._default.screening import FEWEST_ROWS, TIED, Screened, mostly_continuous, screen
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.factors import OUTLIERS, Findings
@@ -33,9 +34,10 @@ def _outliers(screened: Screened, large: Array, weights: Weights) -> Array:
     return listing(marked & (weights.values > 0), weights.positions)
 
 
-def reported(screened: Screened, ratios: Array, weights: Weights) -> Findings:
-    """What to warn of, given each row's squared norm or distance over that of a typical one."""
-    outlying = ratios > np.maximum(REPORTED, weights.rows)[:, None]
+def reported(suspects: Suspects, far: Array) -> Findings:
+    """What to warn of, given each row's distance over that of a typical one."""
+    screened, weights, norms = suspects
+    outlying = np.maximum(norms, far) > np.maximum(REPORTED, weights.rows)[:, None]
     if not (outlying.any() or screened.faults.any()):
         return {}
     rows = _outliers(screened, outlying, weights)
@@ -50,9 +52,7 @@ def _distances(
     spectrum, vectors = decompose(sample._replace(scatter=scatter), scatter.lengths)
     squares = squared_projections(scatter.columns, vectors, scatter.lengths)
     spanned = np.arange(squares.shape[2]) < spectrum.rank[:, None]
-    own = leverages(squares, squares.sum(1), spanned)
-    distances = own / np.maximum(1 - own, 1e-12) / factors
-    return huber.ratios(distances)
+    return huber.ratios(distances(squares, squares.sum(1), spanned) / factors)
 
 
 def rows_to_drop(X: Array, raw: Array | None, segments: Segments | None, options: Options) -> Array:
@@ -68,8 +68,8 @@ def rows_to_drop(X: Array, raw: Array | None, segments: Segments | None, options
         huber = Huber.of(weights.effective, screened.ties, used)
         limited = limit_outliers(sample.scatter, sample.source, used, huber)
         centred = limited.centred * used[..., None]
-        distances = _distances(sample, centred, weights, limited.factors, huber)
-        ratios = np.maximum(limited.ratios, distances)
+        far = _distances(sample, centred, weights, limited.factors, huber)
+        ratios = np.maximum(limited.ratios, far)
         least = np.where(weights.effective < FEWEST_ROWS, REPORTED, DROPPED)[:, None]
         # An outlier moves the mean of its epoch, which makes its neighbours look large too.
         least = np.maximum(least, ratios.max(-1, keepdims=True) / DROPPED)

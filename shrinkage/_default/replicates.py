@@ -1,12 +1,15 @@
 """Find replicates: rows that are far more alike than chance, once whitened with a ridge."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from shrinkage._default.quantiles import exceeded_by
+from shrinkage._default.numerics import exceeded_by
 from shrinkage._kernels.jit import TINY, Array
-from shrinkage._linalg.scatter import STRIP_VALUES, Scatter, ridge_inverse
+from shrinkage._kernels.linalg.columns import scaled_matrices
+from shrinkage._linalg.scatter import STRIP_VALUES, Scatter, ridge_inverse, row_products
+from shrinkage._linalg.selection import selection, some_of
 from shrinkage._support.options import Options
-from shrinkage._support.weights import Weights
 
 # Comparing all the rows takes time as their square, so the search stops at this many a column.
 PLENTIFUL = 100  # test_the_search_for_replicates_skips_plentiful_rows
@@ -32,108 +35,116 @@ STATE = 7.0  # test_a_stuck_sensor_is_no_cluster_of_replicates
 FEWEST_CLUSTERS = 10  # test_few_states_are_not_replicates
 
 
-def _cosine_factors(scatter: Scatter, used: Array, rows: Array) -> tuple[Array, Array, Array]:
-    """The cosines of the whitened rows are the real part of left′·right, times both rows' units.
+class Rows(NamedTuple):
+    """Of the items that are searched."""
+
+    count: Array
+    least: Array  # the least cosine that may link two rows
+    are_few: Array  # whether likeness of any degree counts
+
+
+def _whitened(scatter: Scatter, used: Array, count: Array) -> tuple[Array, Array]:
+    """Two factors: the real part of left′·right holds the inner products of the whitened rows.
 
     The columns are standardised, and the ridge is the mean eigenvalue.
     """
-    step = 1 + (used.shape[1] - 1) // MOST_COLUMNS
-    if step > 1 and not scatter.wide:
-        scatter = scatter.every(step)
-        used = used[:, ::step]
+    step = 1 if scatter.wide else 1 + (used.shape[1] - 1) // MOST_COLUMNS
+    scatter = scatter.every(step)
+    used = used[:, ::step]
     lengths = np.where(used, scatter.lengths, np.inf)
     products = scatter.standardised if used.all() else scatter.scaled(lengths)
-    inverse = ridge_inverse(products, np.maximum(used.sum(-1) / rows, 1))
+    inverse = ridge_inverse(products, np.maximum(used.sum(-1) / count, 1))
     if scatter.wide:
-        left = (products @ inverse).conj()
-        right = np.eye(products.shape[1]) + 0 * inverse
-    else:
-        right = scatter.columns
-        left = inverse / lengths[:, None] / lengths[..., None] @ right
-    squares = np.einsum("ijk,ijk->ik", left.conj(), right).real
-    return left, right, 1 / np.sqrt(np.abs(squares) + TINY)
+        return inverse.conj(), products.conj()
+    return scaled_matrices(inverse, 1 / lengths) @ scatter.columns, scatter.columns
 
 
-def _beyond_chance(dimensions: Array, rows: Array) -> Array:
+def _beyond_chance(dimensions: Array, rows: Rows) -> Array:
     """In q dimensions a cosine exceeds c about (1 − c²)^((q − 1)/2) often."""
-    square = 1 - (CHANCE / rows) ** (2 / np.maximum(dimensions - 1, 0.5))
-    return np.maximum(np.sqrt(square), LEAST_COSINE)
+    square = 1 - (CHANCE / rows.count) ** (2 / np.maximum(dimensions - 1, 0.5))
+    return np.maximum(np.sqrt(square), rows.least)
 
 
-def _thresholds(
-    cosines: Array, dimensions: Array, rows: Array, strength: Array, are_few: Array
-) -> Array:
-    """The cosine that links two rows, from the sizes of the probes'; infinite if none is to be."""
+def _threshold(cosines: Array, dimensions: Array, rows: Rows) -> tuple[Array, Array]:
+    """The cosine that links two rows, and whether the probes' `cosines` show any replicates."""
     # A squared cosine has the mean 1/q, and 0.455 times that as its median.
-    squares = (cosines**2).reshape(len(cosines), -1)
-    middle = exceeded_by(0.5, squares, len(PROBES) * (rows - 1))
-    threshold = _beyond_chance(np.minimum(0.455 / (middle + TINY), dimensions), rows)[:, None]
-    threshold = np.maximum(threshold, LEAST_IN_SERIES * strength[:, None])
+    middle = exceeded_by(0.5, cosines.reshape(len(cosines), -1), len(PROBES) * (rows.count - 1))
+    threshold = _beyond_chance(np.minimum(0.455 / (middle**2 + TINY), dimensions), rows)
     nearest = cosines.max(-1)
-    likeness = (cosines / np.maximum(nearest, threshold)[..., None]) ** 2
-    close = np.maximum(2 * likeness - 1, 0).sum((1, 2))
-    halfway = np.maximum(1 - 4 * np.abs(likeness - 0.5), 0).sum((1, 2))
-    are_found = ((nearest > threshold).sum(-1) > 1) & (
-        (halfway < FADING * close) | are_few & ((nearest > threshold).sum(-1) > 4)
-    )
-    return np.where(are_found, threshold[:, 0], np.inf)
+    hits = (nearest > threshold[:, None]).sum(-1)
+    likeness = 2 * (cosines / np.maximum(nearest, threshold[:, None])[..., None]) ** 2 - 1
+    close = np.maximum(likeness, 0).sum((1, 2))
+    halfway = np.maximum(1 - 2 * np.abs(likeness), 0).sum((1, 2))
+    are_distinct = (hits > 1) & (halfway < FADING * close)
+    are_common = rows.are_few & (2 * hits > len(PROBES))
+    return threshold, (are_distinct | are_common) & (threshold < MOST_COSINE)
 
 
-def _clusters(left: Array, right: Array, threshold: float, mirrors: bool, rows: int) -> Array:
-    """The first replicate of each of one item's `rows`, whose cosines are left′·right."""
-    first = places = np.arange(rows)
-    step = STRIP_VALUES // rows + 1
+def _clusters(left: Array, right: Array, threshold: float, size: np.ufunc) -> Array:
+    """The first replicate of each of one item's rows, whose cosines are left′·right."""
+    count = left.shape[1]
+    places = np.arange(count)
     earliest = []
-    for start in range(0, rows, step):
-        cosines = (left[:, :rows][:, start : start + step].conj().T @ right[:, :rows]).real
-        np.fill_diagonal(cosines[:, start:], 2)
-        earliest.append(((np.abs(cosines) if mirrors else cosines) > threshold).argmax(-1))
+    for run in np.array_split(places, 1 + count * count // STRIP_VALUES):
+        are_alike = size((left[:, run].conj().T @ right).real) > threshold
+        earliest.append((are_alike | (run[:, None] == places)).argmax(-1))
     first = np.concatenate(earliest)
-    for _ in range(rows.bit_length()):  # Each round follows the links twice as far.
+    for _ in range(count.bit_length()):  # Each round follows the links twice as far.
         first = first[first]
     clusters = np.count_nonzero(first == places)
-    if clusters < FEWEST_CLUSTERS:
-        return places
-    return np.where(np.bincount(first)[first] > STATE * max(rows / clusters, 2), places, first)
+    are_states = np.bincount(first)[first] > STATE * max(count / clusters, 2)
+    return np.where(are_states | (clusters < FEWEST_CLUSTERS), places, first)
+
+
+def _search(scatter: Scatter, used: Array, rows: Rows, first: Array, size: np.ufunc) -> Array:
+    """Fill in `first`. `size` is what is taken of a cosine."""
+    left, right = _whitened(scatter, used, rows.count)
+    units = 1 / np.sqrt(np.abs(row_products(left, right)) + TINY)
+    each = np.arange(len(left))[:, None]
+    probes = (rows.count[:, None] * PROBES).astype(int)
+    cosines = ((left[each, :, probes].conj() * units[each, probes, None]) @ right).real
+    cosines = size(cosines * units[:, None])
+    cosines[each, np.arange(len(PROBES)), probes] = 0
+    dimensions = scatter.parts * used.sum(-1)
+    hits = (cosines.max(-1) > _beyond_chance(dimensions, rows)[:, None]).sum(-1)
+    items = np.flatnonzero(hits > 1)  # One may be chance.
+    if items.size:
+        own = some_of(rows, items)
+        thresholds, are_found = _threshold(np.maximum(cosines[items], 0), dimensions[items], own)
+        for item, threshold in zip(items[are_found], thresholds[are_found], strict=True):
+            count = rows.count[item]
+            sides = ((side[item] * units[item])[:, :count] for side in (left, right))
+            first[item, :count] = _clusters(*sides, threshold, size)
+    return first
 
 
 def first_replicates(
     scatter: Scatter,
-    weights: Weights,
+    count: Array,
     ties: Array,
     used: Array,
     lags: Array,
     strength: Array,
     options: Options,
 ) -> Array:
-    """For each row, (items, rows), the first one that it repeats; itself if there is none."""
-    items, _, length = scatter.columns.shape
-    first = np.arange(length) + np.zeros((items, 1), int)
+    """For each of the `count` rows of an item, the first one that it repeats, or else itself."""
+    first = np.arange(scatter.columns.shape[2]) + 0 * count[:, None]
     p = used.sum(-1)
-    rows = weights.rows + 0 * p
-    equal_by_chance = rows * (np.minimum(2 * ties, 1) * ties).prod(-1)  # as discrete rows are
+    equal_by_chance = count * (np.minimum(2 * ties, 1) * ties).prod(-1)  # as discrete rows are
     one, two = np.vecdot(used[:, None], lags[:, :2]).real.T / p
     is_smooth = 2 * one - 1 - two > 2 * SMOOTH * (1 - one)
-    sought = (equal_by_chance < 0.01) & ~is_smooth & (rows > FEWEST_CLUSTERS)
-    sought &= rows <= np.minimum(PLENTIFUL * p, MOST_ROWS)
-    if not sought.any():
-        return first
-
-    left, right, units = _cosine_factors(scatter, used, rows)
-    each = np.arange(items)[:, None]
-    probes = (rows[:, None] * PROBES).astype(int)
-    cosines = ((left[each, :, probes].conj() * units[each, probes, None]) @ right).real
-    cosines *= units[:, None]
-    cosines[each, np.arange(len(PROBES)), probes] = 0
-    mirrors = not options.pool  # Opposite rows are alike too, but short epochs mirror their own.
-    cosines = np.abs(cosines) if mirrors else np.maximum(cosines, 0)
-    dimensions = scatter.parts * p
-    sought &= (cosines.max(-1) > _beyond_chance(dimensions, rows)[:, None]).sum(-1) > 1
-    if not sought.any():
-        return first
-    are_few = (rows < FEW * p) & (strength == 0) & (options.rows == "auto")
-    thresholds = _thresholds(cosines, dimensions, rows, strength, are_few)
-    for item in np.flatnonzero(sought & (thresholds < MOST_COSINE)):
-        sides = left[item] * units[item], right[item] * units[item]
-        first[item, : rows[item]] = _clusters(*sides, thresholds[item], mirrors, int(rows[item]))
+    sought = (equal_by_chance < CHANCE) & ~is_smooth & (count > FEWEST_CLUSTERS)
+    some = selection(sought & (count <= np.minimum(PLENTIFUL * p, MOST_ROWS)))
+    if some is not None:
+        least = np.maximum(LEAST_COSINE, LEAST_IN_SERIES * strength)
+        are_few = (count < FEW * p) & (strength == 0) & (options.rows == "auto")
+        rows = some_of(Rows(count, least, are_few), some)
+        # Opposite rows are alike too, but short epochs mirror their own.
+        first[some] = _search(
+            scatter[some],
+            used[some],
+            rows,
+            first[some],
+            np.positive if options.pool else np.absolute,
+        )
     return first

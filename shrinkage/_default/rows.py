@@ -12,6 +12,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.sample import Rows, Sample, Summary
 from shrinkage._linalg.scatter import Scatter
 from shrinkage._support.options import Options
+from shrinkage._support.weights import Weights
 
 FAINT = 1e-4  # A row of less weight spans no direction; test_a_half_life_follows_a_change
 
@@ -41,15 +42,16 @@ class Survey(NamedTuple):
         """Whether the rows are reported as autocorrelated."""
         return (self.strength >= 0.5) & (self.repeats == 0)
 
-    def take(self, items: Array | slice) -> "Survey":
-        arrays = (array[items] for array in self[2:])
-        return Survey(self.scatter.take(items), self.huber.take(items), *arrays)
+    @property
+    def has_rows(self) -> bool:
+        return self.weights.size > 0
 
 
 class Suspects(NamedTuple):
     """What the warnings need to know of the rows."""
 
     screened: Screened
+    weights: Weights
     ratios: Array  # (items, rows): each row's squared norm over a typical row's
 
 
@@ -103,10 +105,13 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
     limited = limit_outliers(sample.scatter, rows, used, huber)
     scatter = limited.scatter
 
-    centring = weights if options.pool else weights._replace(bounds=weights.bounds[:, [0, -1]])
-    of_mean = centring.segment_shares * (not options.assume_centered)
-    lags = autocorrelation.autocorrelations(scatter.columns, scatter.diagonal)
-    lags += autocorrelation.centring_bias(centring, of_mean, lags.shape[1])[..., None]
+    lags = autocorrelation.autocorrelations(scatter.columns)
+    counts = weights.values > 0
+    shares = 1.0 * counts  # of a degree of freedom
+    if not options.assume_centered:
+        shares -= weights.segment_shares if options.pool else weights.values / weights.rows[:, None]
+        means = weights.effective - sample.n
+        lags += autocorrelation.centring_bias(weights.effective / means, lags.shape[1])
     strength, span = autocorrelation.judged(lags, used, scatter, huber.rows, options.rows)
 
     places = np.arange(weights.values.shape[1])
@@ -114,8 +119,9 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
     if weights.bounds.shape[1] > 2 and not options.pool:  # The segments are the user's groups.
         first = each + places - weights.segment_places.astype(int)
     else:
-        first = first_replicates(scatter, weights, screened.ties, used, lags, strength, options)
-    counts = weights.values > 0
+        first = first_replicates(
+            scatter, weights.rows + each[:, 0], screened.ties, used, lags, strength, options
+        )
     repeats = np.count_nonzero((first != places) & counts, -1)
     dof = sample.n + 0 * span
     if repeats.any():  # Side by side, replicates are a series that is worth one row a cluster.
@@ -123,7 +129,7 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
         span = np.where(repeats, dof / clusters, span)
         strength = np.where(repeats, 1, strength)
 
-    shares = counts - of_mean + each
+    shares = shares + each
     capacity = np.vecdot(shares, weights.values > FAINT * weights.values.max(-1, keepdims=True))
     survey = Survey(
         scatter,
@@ -138,4 +144,4 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
         weights.values + each,
         shares,
     )
-    return survey, Suspects(screened, limited.ratios)
+    return survey, Suspects(screened, weights, limited.ratios)

@@ -6,14 +6,14 @@ noise near the identity, where shrinking the eigenvalues helps most.
 
 import numpy as np
 
-from shrinkage._default.quantiles import median
+from shrinkage._default.numerics import NEGLIGIBLE, median
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.columns import fourth_powers
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.sample import Sample
-from shrinkage._linalg.scatter import Scatter, ridge_inverse, squared_norms
+from shrinkage._linalg.scatter import Scatter, ridge_inverse, squared_norms, sums_of_squares
 
 # Residual variances this far below the ridge show that huge spikes have made it too large.
 SWAMPED = 0.01  # test_near_the_oracle_at_any_shape, with a spike of 1e8
@@ -27,6 +27,7 @@ RARE_EVENTS = 4.0  # test_quiet_columns_of_rare_events_are_pulled_up
 # The log of a chi-squared has a long tail. With ν degrees of freedom under this many, its
 # variance is taken to be (FEW/ν)² times as large.
 FEW = 12  # test_few_rows_make_no_wild_scales
+ROUNDS = 3
 CONSTANT = 1e-3  # the scale of a constant column, beside the least of the others
 # A column with a wild cell is all one direction, whatever its scale. Left any larger beside the
 # others, it would cost them their precision.
@@ -43,12 +44,12 @@ def _unexplained(scatter: Scatter, scales: Array, products: Array, ridge: Array)
     ridge = ridge[:, None]
     if not scatter.wide:
         diagonal = np.abs(inverse.diagonal(0, 1, 2))
-        return np.maximum(1 - ridge * np.vecdot(inverse, inverse).real / diagonal, 1e-15) / diagonal
+        return np.maximum(1 - ridge * sums_of_squares(inverse) / diagonal, NEGLIGIBLE) / diagonal
     residuals = np.empty(scales.shape)
     for run, strip in scatter.strips(scales):  # The same, by Woodbury's identity.
         solved = strip @ inverse.mT
-        diagonal = np.maximum(1 - np.vecdot(strip, solved).real, 1e-15) / ridge
-        residuals[:, run] = np.vecdot(solved, solved).real / diagonal**2
+        diagonal = np.maximum(1 - np.vecdot(strip, solved).real, NEGLIGIBLE) / ridge
+        residuals[:, run] = sums_of_squares(solved) / diagonal**2
     return residuals + TINY
 
 
@@ -59,7 +60,7 @@ def _beneath_spikes(scatter: Scatter, residuals: Array) -> Array:
         scales = scatter.lengths * np.sqrt(residuals)
         products = scatter.scaled(scales)
         values = np.linalg.eigvalsh(products)
-        ridge = 3 * median(values, values > 1e-13 * values[:, -1:])
+        ridge = 3 * median(values, values > NEGLIGIBLE * values[:, -1:])
         residuals = residuals * _unexplained(scatter, scales, products, ridge) * varies
         residuals = np.maximum(residuals, LEAST_RESIDUAL * residuals.max(-1, keepdims=True))
     return residuals
@@ -68,7 +69,7 @@ def _beneath_spikes(scatter: Scatter, residuals: Array) -> Array:
 def _residual_shares(scatter: Scatter, error: Array, size: Array) -> Array:
     """With twice the ridge of Ledoit and Wolf (2004), for correlations of this squared `size`."""
     varies = scatter.diagonal > 0
-    signal = np.maximum(size - scatter.varying, 1e-100)
+    signal = np.maximum(size - scatter.varying, NEGLIGIBLE)
     intensity = np.minimum(np.maximum(error / signal, 1e-6), 0.999)
     ridge = 2 * intensity / (1 - intensity)
     residuals = _unexplained(scatter, scatter.lengths, scatter.standardised, ridge)
@@ -76,7 +77,7 @@ def _residual_shares(scatter: Scatter, error: Array, size: Array) -> Array:
     if are_tiny.any():
         items = np.flatnonzero(2 * are_tiny.sum(-1) > scatter.varying)
         if items.size:
-            residuals[items] = _beneath_spikes(scatter.take(items), residuals[items])
+            residuals[items] = _beneath_spikes(scatter[items], residuals[items])
     return residuals
 
 
@@ -91,7 +92,7 @@ def _james_stein(values: Array, noise: Array, excess: Array, used: Array) -> Arr
     spread = np.maximum((median(np.abs(offsets), used)[:, None] / 0.6745) ** 2, noise)
     count = used.sum(-1, keepdims=True)
     unbiased = 1.15 * count / np.maximum(count - 1, 1)  # for the tails that `near` leaves out
-    for _ in range(3):
+    for _ in range(ROUNDS):
         near = used / (1 + (offsets**2 / (FAR**2 * spread)) ** 2)
         near /= near.sum(-1, keepdims=True)
         offsets = values - np.vecdot(near, values)[:, None]
@@ -109,13 +110,12 @@ def _residual_lengths(survey: Survey) -> Array:
     p = scatter.varying
     n = np.maximum(survey.n, np.minimum(survey.dof, 3))
     dof = np.maximum(n - 1, 1)
-    correlations = scatter.standardised.reshape(len(n), -1)
-    size = np.vecdot(correlations, correlations).real
+    size = scatter.squared_correlations
     noise = zeta(2, scatter.parts * dof / 2)  # The variance of the log of a chi-squared: trigamma.
     noise *= np.maximum(FEW / survey.dof, 1) ** 2
     error = (p**2 + size) / (n + 2)  # of all the correlations, if the rows are Gaussian
     excess = np.zeros(())
-    if survey.weights.size:  # The rows' fourth moments allow for heavy tails.
+    if survey.has_rows:  # The rows' fourth moments allow for heavy tails.
         rows = survey.huber.rows
         factors = 1 / scatter.lengths
         norms = squared_norms(scatter.columns, factors)

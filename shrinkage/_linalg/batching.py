@@ -42,6 +42,10 @@ def for_chunks(
         except ItemError as error:
             raise ItemError(error.fault, chunk.start + error.item, batch) from None
 
+    if math.prod(batch) > 2 * most:
+        # glibc returns freed memory to the system until it has seen a block of half that size
+        # freed. Each chunk would fault its pages in again, which takes a third of its time.
+        np.empty(8 * CHUNK_VALUES)  # test_the_chunks_of_a_batch_reuse_their_memory
     run_chunks(run, math.prod(batch), most, workers, progress)
 
 

@@ -7,15 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.linalg.columns import row_squares
+from shrinkage._kernels.linalg.columns import lagged_sums, row_squares, scaled_matrices
 from shrinkage._kernels.linalg.inverse import invert_with_ridge
+from shrinkage._linalg.selection import EVERY
 
 STRIP_VALUES = 1 << 18  # of wide data at a time, so that no scaled copy is ever whole
 MOST_PAIRED = 20_000  # columns among which pairs are sought, since that takes time as their square
-# So many matrices up to this size repay the compiling of kernels that are faster than LAPACK.
-MANY, SMALL = 6, 96
-ROUGH = 1e-5  # the error of a correlation in single precision
-MOST_CONDITION = 1e6  # Inverting by halves squares the condition number.
+MANY = 6  # So many small matrices repay the compiling of kernels that are faster than LAPACK.
+SMALL = 96
+# Inverting by halves squares the condition number, so it has these limits in the two precisions.
+MOST_CONDITION = 1e6
+SINGLE_CONDITION = 300.0
 
 
 def power(x: Array) -> Array:
@@ -31,15 +33,33 @@ def squared_norms(columns: Array, factors: Array) -> Array:
     return parts[:, ::2] + parts[:, 1::2]
 
 
-def sums_of_squares(columns: Array, weights: Array) -> Array:
-    """Of each column, under these `weights` of the rows."""
+def row_products(left: Array, right: Array) -> Array:
+    """The real parts of the inner products of the rows of two (items, p, rows) arrays."""
+    parts = np.einsum("ijk,ijk->ik", left.view(float), right.view(float))
+    return parts if left.dtype.kind == "f" else parts[:, ::2] + parts[:, 1::2]
+
+
+def sums_of_squares(columns: Array, weights: Array | None = None) -> Array:
+    """Along the last axis, under any `weights` (items, length)."""
+    if weights is None:
+        return np.vecdot(columns, columns).real
     return (power(columns) @ weights[..., None])[..., 0]
 
 
+def weighted_run(columns: Array, weights: Array) -> Array:
+    """The run of rows that any item gives a weight, times the roots of the `weights`."""
+    used = weights.any(0)
+    run = slice(used.argmax(), len(used) - used[::-1].argmax())
+    if weights[:, run].min() == 1:
+        return columns[..., run]
+    return columns[..., run] * np.sqrt(weights[:, None, run], dtype=float)
+
+
 def lagged_products(columns: Array, lags: int) -> Array:
-    """Σ x[k + lag]·conj(x[k]) for each lag from 1 on, as (items, lags, p)."""
-    products = [np.vecdot(columns[..., :-lag], columns[..., lag:]) for lag in range(1, lags + 1)]
-    return np.stack(products, 1)
+    """Σ x[k + lag]·conj(x[k]) for each lag from 0 on, as (items, lags + 1, p)."""
+    products = np.empty((len(columns), lags + 1, columns.shape[1]), columns.dtype)
+    lagged_sums(columns, products)
+    return products
 
 
 def projections(columns: Array, vectors: Array, scales: Array) -> Array:
@@ -53,14 +73,6 @@ def squared_projections(columns: Array, vectors: Array, scales: Array) -> Array:
     return power(along) if along.dtype.kind == "c" else np.square(along, out=along)
 
 
-def selection(chosen: Array) -> Array | slice | None:
-    """An index of the `chosen` items that copies nothing if they are all; None if there is none."""
-    count = np.count_nonzero(chosen)
-    if count == len(chosen):
-        return slice(None)
-    return np.flatnonzero(chosen) if count else None
-
-
 def gram(vectors: Array) -> Array:
     """The inner products of (items, count, length) `vectors`."""
     return vectors @ vectors.conj().mT
@@ -72,20 +84,38 @@ def diagonal_of(vectors: Array, values: Array, floor: Array) -> Array:
     return (excess[..., None, :] @ power(vectors))[..., 0, :] + floor[..., None]
 
 
+def _single(array: Array) -> type:
+    return np.complex64 if array.dtype.kind == "c" else np.float32
+
+
 def ridge_inverse(matrices: Array, ridge: Array) -> Array:
-    """(S + ridge·I)⁻¹ for each positive semidefinite S."""
-    items, size, _ = matrices.shape
-    inverse = np.empty(matrices.shape, matrices.dtype)
-    if size <= SMALL and items >= MANY:
-        invert_with_ridge(np.ascontiguousarray(matrices).view(float), ridge, inverse.view(float))
-        return inverse
-    if size <= SMALL or np.einsum("...ii", matrices).real.max() > MOST_CONDITION * ridge.min():
+    """(S + ridge·I)⁻¹ for each positive semidefinite S, to at least three digits."""
+    size = matrices.shape[1]
+    if size <= SMALL:
+        return _inverse_by_halves(matrices, ridge)
+    flat = matrices.reshape(len(matrices), -1)
+    condition = np.sqrt(sums_of_squares(flat).max()) / ridge.min()  # at most
+    if condition > MOST_CONDITION:
         return np.linalg.inv(matrices + ridge[:, None, None] * np.eye(size))
+    if condition > SINGLE_CONDITION:
+        return _inverse_by_halves(matrices, ridge)
+    return _inverse_by_halves(matrices.astype(_single(matrices)), ridge).astype(matrices.dtype)
+
+
+def _inverse_by_halves(matrices: Array, ridge: Array) -> Array:
+    size = matrices.shape[1]
+    if size <= SMALL:
+        inverse = np.array(matrices, np.result_type(matrices, float), order="C")
+        invert_with_ridge(inverse.view(float), ridge, inverse.view(float))
+        return inverse.astype(matrices.dtype, copy=False)
+    inverse = np.empty(matrices.shape, matrices.dtype)
     # By halves and Schur complements, nearly all the work is in matrix products.
-    a, b = slice(size // 2), slice(size // 2, size)
-    first = ridge_inverse(matrices[:, a, a], ridge)
+    a = slice(size // 2)
+    b = slice(size // 2, size)
+    first = _inverse_by_halves(matrices[:, a, a], ridge)
     slopes = first @ matrices[:, a, b]
-    inverse[:, b, b] = second = ridge_inverse(matrices[:, b, b] - matrices[:, b, a] @ slopes, ridge)
+    second = _inverse_by_halves(matrices[:, b, b] - matrices[:, b, a] @ slopes, ridge)
+    inverse[:, b, b] = second
     side = slopes @ second
     np.add(first, side @ slopes.mT.conj(), out=inverse[:, a, a])
     np.negative(side, out=inverse[:, a, b])
@@ -104,7 +134,7 @@ class Scatter:
     @classmethod
     def of_rows(cls, columns: Array) -> "Scatter":
         if columns.shape[1] > columns.shape[2]:
-            return cls(columns, columns[:, :0, :0], np.vecdot(columns, columns).real)
+            return cls(columns, columns[:, :0, :0], sums_of_squares(columns))
         matrix = gram(columns)
         return cls(columns, matrix, matrix.diagonal(0, 1, 2).real.copy())
 
@@ -132,16 +162,25 @@ class Scatter:
         return (self.diagonal > 0).sum(-1)
 
     @cached_property
+    def squared_correlations(self) -> Array:
+        """Their sum over all the pairs of columns, and the diagonal."""
+        return sums_of_squares(self.standardised.reshape(len(self.diagonal), -1))
+
+    @cached_property
     def standardised(self) -> Array:
         """`scaled` to columns of unit length: unless they are wide, their correlations."""
         return self.scaled(self.lengths)
 
     def every(self, step: int) -> "Scatter":
         """Of some columns of tall data, `step` apart."""
+        if step == 1:
+            return self
         matrix = self.matrix[:, ::step, ::step]
         return Scatter(self.columns[:, ::step].copy(), matrix, self.diagonal[:, ::step])
 
-    def take(self, items: Array | slice) -> "Scatter":
+    def __getitem__(self, items: Array | slice) -> "Scatter":
+        if items is EVERY:  # It keeps what has been worked out.
+            return self
         return Scatter(self.columns[items], self.matrix[items], self.diagonal[items])
 
     def strips(self, scales: Array) -> Iterator[tuple[slice, Array]]:
@@ -151,36 +190,39 @@ class Scatter:
         for run in (slice(start, start + step) for start in range(0, p, step)):
             yield run, self.columns[:, run] * (1 / scales[:, run, None])
 
-    def rough_correlations(self) -> Iterator[tuple[int, Array]]:
+    def correlation_strips(self, least: Array) -> Iterator[tuple[int, Array]]:
         """Yield strips of the correlation matrix from its diagonal on, and where each starts.
 
-        The diagonal itself is zero. Wide data take single precision, and half the time.
+        Those of wide data are passed over unless they exceed `least`. Many columns take single
+        precision, and half the time.
         """
         p, rows = self.columns.shape[1:]
+        kind = self.columns.dtype if p <= SMALL else _single(self.columns)
         if not self.wide:
-            yield 0, self.standardised * (1 - np.eye(p))
+            yield 0, self.standardised.astype(kind, copy=False)
             return
-        units = np.empty(self.columns.shape, np.complex64 if self.parts == 2 else np.float32)
+        units = np.empty(self.columns.shape, kind)
         np.multiply(self.columns, 1 / self.lengths[..., None], out=units, casting="same_kind")
         step = max(rows, 32)
         for start in range(0, p, step):
             strip = (units[:, start : start + step].conj() @ units[:, start:].mT).conj()
             np.einsum("...ii->...i", strip[..., :step])[...] = 0
-            yield start, strip
+            if (np.abs(strip).max((1, 2)) > least).any():
+                yield start, strip
 
-    def correlations(self, left: Array, right: Array) -> Array:
-        """Of each of the columns `left` with each of those `right`."""
-        if not self.wide:
-            return self.standardised[:, left][..., right]
-        sides = [self.columns[:, some] / self.lengths[:, some, None] for some in (left, right)]
-        return sides[0] @ sides[1].conj().mT
+    def trace(self, scales: Array) -> Array:
+        """Of the columns over their `scales`."""
+        return (self.diagonal / scales / scales).sum(-1)
+
+    def along(self, vectors: Array, scales: Array) -> Array:
+        """The sums of squares of the columns over their `scales`, along (items, k, p) `vectors`."""
+        if self.wide:
+            return sums_of_squares(projections(self.columns, vectors, scales))
+        return np.abs(np.vecdot(vectors, vectors @ self.scaled(scales).mT))
 
     def scaled(self, scales: Array) -> Array:
         """The matrices of the columns over their `scales`; if wide, the rows' Gram matrices."""
         if self.wide:
             products = (strip.mT @ strip.conj() for _, strip in self.strips(scales))
             return sum(products, next(products))
-        factors = 1 / scales
-        matrices = self.matrix * factors[:, None]
-        matrices *= factors[..., None]
-        return matrices
+        return scaled_matrices(np.ascontiguousarray(self.matrix), 1 / scales)

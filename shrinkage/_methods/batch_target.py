@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage._default import fit
-from shrinkage._default.quantiles import median, ramp
+from shrinkage._default.numerics import median, ramp
 from shrinkage._default.rows import survey_rows
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks
 from shrinkage._linalg.factors import Factors, gather
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.sample import Sample, Summary
-from shrinkage._linalg.scatter import Scatter, gram, squared_projections
+from shrinkage._linalg.scatter import Scatter, gram
 from shrinkage._support.options import BATCH, Options
 
 DENSE = 300  # Wide data with more columns get factored targets, which several items share.
@@ -135,11 +135,8 @@ def tempered(target: Form, sample: Sample) -> Form:
     scatter, (items, p), k = sample.scatter, sample.mean.shape, target.values.shape[1]
     target = target.item((np.arange(items) % len(target.floor),))
     units = scatter.lengths * (target.scales / np.sqrt(target.diagonal()))
-    if scatter.wide:
-        along = squared_projections(scatter.columns, target.vectors, units).sum(1)
-    else:
-        along = np.vecdot(target.vectors, target.vectors @ scatter.scaled(units).mT).real
-    rest = ((scatter.diagonal / units / units).sum(-1) - along.sum(-1)) / max(p - k, 1)
+    along = scatter.along(target.vectors, units)
+    rest = (scatter.trace(units) - along.sum(-1)) / max(p - k, 1)
     seen, directions = np.c_[along, rest], np.r_[np.ones(k), p - k]
     seen = np.log(np.maximum(seen, 1e-12 * seen.max(-1, keepdims=True)))
     logs = np.log(np.c_[target.values, target.floor])

@@ -27,14 +27,14 @@ def _factor_analysis(sample: Sample, scales: Array, items: Array) -> None:
     """Move the `scales` of these items to the noise of a maximum-likelihood factor model."""
     n = sample.n + np.zeros(len(scales))
     scatter = Scatter.of_matrix(sample.scatter.matrix)
-    values, shares = _decomposed(scatter.take(items), scales[items])
+    values, shares = _decomposed(scatter[items], scales[items])
     definite = values[:, -1] > 1e-13 * values[:, 0]
     items, values, shares = items[definite], values[definite], shares[definite]
     scales[items] /= np.sqrt((shares / values[..., None]).sum(1))  # exact partial variances
     for _ in range(MOST_ROUNDS):
         if not items.size:
             break
-        values, shares = _decomposed(scatter.take(items), scales[items])
+        values, shares = _decomposed(scatter[items], scales[items])
         spikes = count_spikes(values, n[items], scatter.parts)
         shares[np.arange(values.shape[1]) < spikes[:, None]] = 0
         # The added share keeps a column that is itself a spike from dividing zero by zero.

@@ -93,16 +93,36 @@ def fourth_powers(columns: Array, factors: Array) -> Array:
 
 
 @summing_kernel
-def pair_products(columns: Array, places: Array, factors: Array) -> tuple[Array, Array]:
-    """For each (item, i, j) of `places`, the sums over the rows of z = fᵢxᵢ·conj(fⱼxⱼ) and |z|²."""
-    sums = np.empty(places.shape[1], columns.dtype)
-    squares = np.empty(places.shape[1])
-    for pair in range(len(sums)):
-        item = places[0, pair]
-        first = columns[item, places[1, pair]]
-        second = columns[item, places[2, pair]]
-        one = factors[item, places[1, pair]]
-        other = factors[item, places[2, pair]]
+def lagged_sums(columns: Array, out: Array) -> None:
+    """Write Σ x[k + lag]·conj(x[k]) for each lag and column, as (items, lags, p)."""
+    items, lags, p = out.shape
+    for item in range(items):
+        for j in range(p):
+            early = columns[item, j]
+            for lag in range(lags):
+                late = columns[item, j, lag:]
+                total = 0 * early[0]
+                for k in range(len(late)):
+                    total += late[k] * early[k].conjugate()
+                out[item, lag, j] = total
+
+
+@summing_kernel
+def pair_products(columns: Array, ends: Array, factors: Array) -> tuple[Array, Array]:
+    """For each pair (i, j) of `ends`, the sums over the rows of z = fᵢxᵢ·conj(fⱼxⱼ) and of |z|².
+
+    The columns are counted through the whole batch.
+    """
+    p = columns.shape[1]
+    sums = np.empty(len(ends), columns.dtype)
+    squares = np.empty(len(ends))
+    for pair in range(len(ends)):
+        item, i = divmod(ends[pair, 0], p)
+        j = ends[pair, 1] % p
+        first = columns[item, i]
+        second = columns[item, j]
+        one = factors[item, i]
+        other = factors[item, j]
         total = 0 * first[0]
         square = 0.0
         for k in range(len(first)):
@@ -117,21 +137,65 @@ def pair_products(columns: Array, places: Array, factors: Array) -> tuple[Array,
 @summing_kernel
 def binned_sums(
     values: Array, shares: Array, weights: Array, places: Array, bins: int
-) -> tuple[Array, Array]:
-    """The weighted sums of the rows' `values`, and of their `shares`, in the bins nearest them."""
+) -> tuple[Array, Array, Array]:
+    """Add up the weighted `values` and `shares` of the rows, in the bins nearest their `places`.
+
+    Return the ratios of the two, the sums of the shares, and the values' sums over all the bins.
+    """
     items, n, k = values.shape
-    sums = np.zeros((items, bins, k))
-    sizes = np.zeros((items, bins))
+    means = np.empty((items, bins, k))
+    sizes = np.empty((items, bins))
+    totals = np.empty((items, k))
     for item in range(items):
-        for row in range(n):
-            nearest = min(max(int(places[item, row] + 0.5), 0), bins - 1)
-            weight = weights[item, row]
-            target = sums[item, nearest]
-            terms = values[item, row]
+        for place in range(bins):
+            sizes[item, place] = 0.0
             for j in range(k):
-                target[j] += weight * terms[j]
-            sizes[item, nearest] += weight * shares[item, row]
-    return sums, sizes
+                means[item, place, j] = totals[item, j] = 0.0
+        for row in range(n):
+            place = min(max(int(places[item, row] + 0.5), 0), bins - 1)
+            weight = weights[item, row]
+            sizes[item, place] += weight * shares[item, row]
+            for j in range(k):
+                means[item, place, j] += weight * values[item, row, j]
+        for place in range(bins):
+            for j in range(k if sizes[item, place] else 0):
+                totals[item, j] += means[item, place, j]
+                means[item, place, j] *= 1 / sizes[item, place]
+    return means, sizes, totals
+
+
+@kernel
+def scaled_matrices(matrices: Array, factors: Array) -> Array:
+    """Each entry times the `factors` of its row and of its column."""
+    items, p, _ = matrices.shape
+    out = np.empty(matrices.shape, matrices.dtype)
+    for item in range(items):
+        for i in range(p):
+            factor = factors[item, i]
+            for j in range(p):
+                out[item, i, j] = matrices[item, i, j] * factors[item, j] * factor
+    return out
+
+
+@kernel
+def far_apart(seen: Array, kept: Array, least: Array) -> Array:
+    """Above the diagonal, where both |r| and |r − s|/(1 − rs) exceed `least`.
+
+    For correlations r and s, that is the tanh of their gap on Fisher's scale.
+    """
+    items, rows, p = seen.shape
+    out = np.empty(seen.shape, np.bool_)
+    for item in range(items):
+        square = least[item] ** 2
+        for i in range(rows):
+            for j in range(p):
+                r = seen[item, i, j]
+                s = kept[item, i, j]
+                # The excess over 1 keeps two correlations of 1 together, despite their rounding.
+                room = 1.00001 - (r * s.conjugate()).real
+                is_far = power(r - s) > square * room * room
+                out[item, i, j] = is_far & (power(r) > square) & (j > i)
+    return out
 
 
 @kernel

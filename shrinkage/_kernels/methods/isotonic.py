@@ -1,4 +1,4 @@
-"""Make sequences non-increasing by pooling neighbours that are out of order."""
+"""Ordered sequences: make them by pooling neighbours that are out of order, and read them."""
 
 import numpy as np
 
@@ -31,3 +31,16 @@ def non_increasing(values: Array, weights: Array, counts: Array) -> None:
         for j in range(counts[item]):
             scratch[j] = weights[item, j]
         pool(values[item], scratch, counts[item], ends)
+
+
+@kernel
+def interpolated(ordered: Array, places: Array) -> Array:
+    """The value of each item's sorted row at its fractional place."""
+    out = np.empty(len(ordered))
+    for item in range(len(ordered)):
+        place = places[min(item, len(places) - 1)]
+        whole = int(place)
+        out[item] = ordered[item, whole]
+        if place > whole:
+            out[item] += (place - whole) * (ordered[item, whole + 1] - out[item])
+    return out

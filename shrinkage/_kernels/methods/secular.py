@@ -97,7 +97,7 @@ def held_out_residues(
                 for row in range(rows):
                     if not step:
                         moving[row] = reach[row] > 4 * (k + WIDTH) * LEAST
-                        store(out, (item * rows + row) * k + i, splat(0.0), count - i)
+                        store(out, (item * rows + row) * out.shape[2] + i, splat(0.0), count - i)
                     if not moving[row]:
                         continue
                     lower = where(is_last, upper - reach[row], below_upper)
@@ -134,6 +134,6 @@ def held_out_residues(
                     unfinished += moving[row]
                     up, down = up * up, down * down
                     residue = where(wanted, top * (up * down / (a * down + b * up)), 0.0)
-                    store(out, (item * rows + row) * k + i, residue, count - i)
+                    store(out, (item * rows + row) * out.shape[2] + i, residue, count - i)
                 if not unfinished:
                     break

@@ -1,0 +1,29 @@
+"""Small tools of all the steps, for a batch whose items use different numbers of values."""
+
+import numpy as np
+
+from shrinkage._kernels.jit import Array
+from shrinkage._kernels.methods.isotonic import interpolated, non_increasing
+
+NEGLIGIBLE = 1e-13  # A smaller share of a sum of squares is only rounding error.
+
+
+def ramp(x: Array, low: Array | float, high: Array | float) -> Array:
+    """From 0 at `low`, linearly to 1 at `high`."""
+    return np.minimum(np.maximum((x - low) / (high - low), 0), 1)
+
+
+def median(values: Array, used: Array) -> Array:
+    """Of the `used` ones of (items, count); each item must use at least one."""
+    return interpolated(np.sort(np.where(used, values, np.inf)), (used.sum(-1) - 1) / 2)
+
+
+def exceeded_by(share: Array | float, values: Array, count: Array) -> Array:
+    """The value with this `share` above it, of the `count` largest of each item's `values`."""
+    return interpolated(np.sort(values), values.shape[1] - 1 - share * (count - 1))
+
+
+def falling(values: Array, weights: Array, counts: Array) -> Array:
+    """Make the first `counts` of each item's `values` monotone in place, by isotonic regression."""
+    non_increasing(values, weights, counts)
+    return values
