@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage._default.autocorrelation import LAGS, autocorrelations, span_of
 from shrinkage._default.eigenvalues import Basis, of_average_row, raised
-from shrinkage._default.numerics import NEGLIGIBLE, falling, ramp
+from shrinkage._default.numerics import NEGLIGIBLE, falling, ramp, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.scatter import Scatter, power, projections, sums_of_squares, weighted_run
@@ -25,14 +25,13 @@ FEWEST_ROWS = 50  # test_the_ceiling_keeps_seasons_and_trends
 # If the columns have the span s and the quiet directions q, at most the factor
 # exp(OVERFIT · (1 + s)(q − 1) · p/rows) of a variance is hidden.
 OVERFIT = 8  # test_a_moving_source_leaves_the_noise_floor
-RESOLVED = 1e-10  # Below this, beside the largest eigenvalue, lies the rounding of stored data.
 
 
-def _with_null_space(along: Array, total: Array, rank: Array, basis: Basis) -> Array:
-    """Keep the first `rank` values, and share what is left of the `total` among the others."""
-    spanned = np.arange(along.shape[1]) < rank[:, None]
-    level = np.maximum(total - np.vecdot(spanned, along), 0) / np.maximum(basis.p - rank, 1)
-    values = np.repeat(level[:, None], basis.values.shape[1] + 1, 1)
+def _with_null_space(along: Array, trace: Array, rank: Array, basis: Basis) -> Array:
+    """Keep the first `rank` values, and share what is left of the `trace` among the others."""
+    spanned = np.arange(along.shape[1]) < rank
+    level = np.maximum(trace - total(along, spanned), 0) / np.maximum(basis.p - rank, 1)
+    values = np.repeat(level, basis.values.shape[1] + 1, 1)
     np.copyto(values[:, : along.shape[1]], along, where=spanned)
     return values
 
@@ -52,24 +51,26 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     shown = []
     for places in middles, 1 - middles:
         held_out = places < np.maximum(HELD_OUT, places.min(-1, keepdims=True) + NEGLIGIBLE)
-        start = np.vecdot(held_out, widths)[:, None] + gap
+        start = total(widths, held_out) + gap
         far = ramp((places - start) / (widths + NEGLIGIBLE), -0.5, 0.5)
         values, vectors = eigenvectors(Scatter.of_rows(weighted_run(columns, far)), basis.units)
-        rank = np.minimum((values > NEGLIGIBLE * values[:, :1]).sum(-1), basis.rank)
+        rank = np.minimum((values > NEGLIGIBLE * values[:, :1]).sum(-1, keepdims=True), basis.rank)
         tested = weighted_run(columns, held_out)
         along = sums_of_squares(projections(tested, vectors, basis.units))
-        total = (sums_of_squares(tested) / basis.units / basis.units).sum(-1)
-        shown.append(_with_null_space(along, total, rank, basis))
+        trace = total(sums_of_squares(tested) / basis.units, 1 / basis.units)
+        shown.append(_with_null_space(along, trace, rank, basis))
     return np.add(*shown)
 
 
 def _ceiling(survey: Survey, basis: Basis) -> Array:
     """A share of the columns' variance along each direction. Few columns need little."""
     share = np.minimum(CEILING, survey.continuous / np.maximum(FEWEST_ROWS, survey.n))
-    share *= survey.scatter.varying / basis.p  # An empty null space leaves more to each direction.
+    # An empty null space leaves more to each direction.
+    share = (share * survey.scatter.varying)[:, None] / basis.p
     precisions = (basis.units / survey.scatter.lengths) ** 2
     along = sums_of_squares(basis.vectors, precisions)
-    return share[:, None] / (_with_null_space(along, precisions.sum(-1), basis.rank, basis) + TINY)
+    trace = precisions.sum(-1, keepdims=True)
+    return share / (_with_null_space(along, trace, basis.rank, basis) + TINY)
 
 
 def _most_overfit(survey: Survey, basis: Basis) -> Array:
@@ -78,14 +79,13 @@ def _most_overfit(survey: Survey, basis: Basis) -> Array:
     A source that moves or switches on also surprises distant rows. But the noise under it is then
     white, and so step 3 has measured it rightly.
     """
-    resolved = (basis.values > RESOLVED * basis.values[:, :1]).sum(-1)
-    resolved = np.minimum(resolved, basis._replace(capacity=basis.dof).used)[:, None]
-    places = np.arange(resolved.min() // 2, resolved.max())
+    used = basis._replace(capacity=basis.dof).used
+    places = np.arange(used.min() // 2, used.max())
     scores = projections(survey.scatter.columns, basis.vectors[:, places], basis.units)
     squares = power(autocorrelations(scores)).max(1)
     rows = survey.huber.rows
     by_chance = (1 + np.log(LAGS)) / rows[:, None]  # about the largest of LAGS squares
-    are_quiet = (resolved // 2 <= places) & (places < resolved)
+    are_quiet = (used // 2 <= places) & (places < used)
     span = span_of(np.maximum(squares - by_chance, -0.5), are_quiet, rows)
     exponent = OVERFIT * (1 + survey.span) * (span - 1) * survey.scatter.varying / rows
     return np.exp(np.clip(exponent, 0, 99))
@@ -94,12 +94,12 @@ def _most_overfit(survey: Survey, basis: Basis) -> Array:
 def allowed_for(values: Array, survey: Survey, basis: Basis, is_series: Array) -> Array:
     """Raise the `values` of step 3. Rows that are no series may be dependent in any order."""
     k = basis.values.shape[1]
-    directions = np.clip(basis.p[:, None] - np.arange(k + 1), 0, np.append(np.ones(k), np.inf))
+    directions = np.clip(basis.p - np.arange(k + 1), 0, np.append(np.ones(k), np.inf))
     ceiling = _ceiling(survey, basis)
     if survey.has_rows:
-        shown = falling(_distant_rows(survey, basis), directions, np.count_nonzero(directions, -1))
+        shown = falling(_distant_rows(survey, basis), directions)
         most = values * _most_overfit(survey, basis)[:, None]
-        np.minimum(ceiling, most, out=ceiling, where=is_series[:, None] & (values > 0))
+        np.minimum(ceiling, most, out=ceiling, where=is_series & (values > 0))
     else:  # Moments have no distant rows, so take the average one of fewer rows.
-        shown = of_average_row(basis._replace(dof=survey.n))[0]
-    return raised(values, shown, ceiling, survey.strength, directions)
+        shown = of_average_row(basis._replace(dof=survey.n[:, None]))[0]
+    return raised(values, shown, ceiling, survey.strength[:, None], directions)

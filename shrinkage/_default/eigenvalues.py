@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage._default.numerics import NEGLIGIBLE, falling, median
+from shrinkage._default.numerics import NEGLIGIBLE, falling, median, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.columns import binned_sums
@@ -33,7 +33,7 @@ MOST_LIFT = 10  # test_a_handful_of_rows_keeps_an_exact_relation
 # With no rows to spare, the least eigenvalue is all chance, so the last few sums are pooled.
 POOLED = 3  # test_near_the_oracle_at_any_shape
 LEADING = 9  # Not among so few directions, which may be sources; test_equal_sources_stay_apart
-OUTSTANDING = 4  # times the sums before it; test_dependent_rows_keep_their_variances
+OUTSTANDING = 4  # times the median sum; test_dependent_rows_keep_their_variances
 # With over three times this many columns, the rows are first projected on this many directions. If
 # none lies ALIKE times as far as the typical one, they are all taken for the average row.
 SAMPLED = 64  # test_alike_rows_of_many_columns_lose_little_as_their_average
@@ -41,7 +41,7 @@ ALIKE = 2.0
 
 
 class Basis(NamedTuple):
-    """The eigenvectors of the scaled columns. Every array leads with the items."""
+    """The eigenvectors of the scaled columns. The numbers of directions are (items, 1)."""
 
     values: Array  # (items, k): the variances of the Huber-weighted rows along them, falling
     vectors: Array  # (items, k, p)
@@ -58,7 +58,7 @@ class Basis(NamedTuple):
 
     @property
     def spanned(self) -> Array:
-        return np.arange(self.values.shape[1]) < self.used[:, None]
+        return np.arange(self.values.shape[1]) < self.used
 
 
 def raised(values: Array, shown: Array, ceiling: Array, share: Array, directions: Array) -> Array:
@@ -66,72 +66,69 @@ def raised(values: Array, shown: Array, ceiling: Array, share: Array, directions
 
     Each stands for so many `directions`. Those above what is shown pay, so that the trace stays.
     """
-    shown = shown * (np.vecdot(values, directions) / (np.vecdot(shown, directions) + TINY))[:, None]
-    rise = share[:, None] * np.maximum(np.minimum(shown, ceiling) - values, 0)
+    shown = shown * total(values, directions) / total(shown, directions)
+    rise = share * np.maximum(np.minimum(shown, ceiling) - values, 0)
     surplus = np.maximum(values - shown, 0)
-    paid = np.vecdot(rise, directions) / (np.vecdot(surplus, directions) + TINY)
-    return values + rise - surplus * paid[:, None]
+    return values + rise - surplus * (total(rise, directions) / (total(surplus, directions) + TINY))
 
 
 def _last_apart(sums: Array, used: Array, basis: Basis) -> tuple[Array, Array]:
     """The place of the last sum that is kept apart, and whether the null space shares it.
 
     With no row to spare, each takes a direction with it, and shows the whole null space in its
-    last sum. Wide rows that determine each other do so earlier, in a sum far above those before.
+    last sum. Wide rows that determine each other do so earlier, in a sum far above the others.
     """
     is_shared = used + 1 >= basis.capacity.round()
     last = used - np.where(is_shared & (used > LEADING), POOLED, 1)
     is_wide = (basis.p >= basis.capacity) & (used > LEADING)
     if not is_wide.any():
         return last, is_shared
-    late = np.arange(sums.shape[1]) >= np.maximum(used // 2, LEADING)[:, None]
-    peak = (sums * late).argmax(-1)
-    recent = np.take_along_axis(
-        sums, np.abs(peak[:, None] - np.arange(LEADING)) * is_wide[:, None], 1
-    )
-    stands_out = recent[:, 0] > OUTSTANDING * recent[:, 1:].mean(-1)
+    places = np.arange(sums.shape[1])
+    late = sums * (places >= np.maximum(used // 2, LEADING))
+    stands_out = is_wide & (late > OUTSTANDING * median(sums, places < used)).any(-1, keepdims=True)
+    peak = late.argmax(-1, keepdims=True)
     return np.where(stands_out, np.minimum(peak, last), last), is_shared | stands_out
 
 
 def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
     """From groups of rows, with their `sizes` and the `means` of their squared projections."""
-    items, k = basis.values.shape
+    k = basis.values.shape[1]
     used = basis.used
     residues = np.zeros((*sizes.shape, k + 1))
     run_pairwise(
-        lambda part: held_out_residues(basis.values, used, means, part.start, part.stop, residues),
+        lambda part: held_out_residues(
+            basis.values, used.ravel(), means, part.start, part.stop, residues
+        ),
         k,
         cost=3 * sizes.shape[1],
     )
     sums = np.einsum("ij,ijk->ik", sizes, residues)
     last, is_shared = _last_apart(sums, used, basis)
     places = np.arange(k + 1)
-    end = np.arange(items), last
-    total = np.where(is_shared, basis.p, used)
-    directions = 1.0 * (places <= last[:, None])
-    directions[end] = total - last
-    values = sums.copy()
-    values[end] = np.vecdot(sums, places >= last[:, None]) / (total - last)
+    is_end = places == last
+    count = np.where(is_shared, basis.p, used)
+    directions = np.where(is_end, count - last, 1.0 * (places < last))
+    values = np.where(is_end, total(sums, places >= last) / (count - last), sums)
     # The i-th value from the end rests on about i degrees of freedom, beyond any spare ones.
-    spare = np.minimum(np.abs(basis.dof - total), basis.dof)
-    values *= 1 + MARGIN / (np.abs((spare + used)[:, None] - places) + 2)
-    falling(values, directions, last + 1)
-    values *= (sums.sum(-1) / np.vecdot(values, directions))[:, None]
+    spare = np.minimum(np.abs(basis.dof - count), basis.dof)
+    values *= 1 + MARGIN / (np.abs(spare + used - places) + 2)
+    falling(values, directions)
+    values *= sums.sum(-1, keepdims=True) / total(values, directions)
     if basis.dof.min() < FEW:
         values = raised(values, np.ones(k + 1), MOST_LIFT * values, basis.dof < FEW, directions)
-    return np.where(directions, values, (values[end] * is_shared)[:, None])
+    return np.where(directions, values, total(values, is_end) * is_shared)
 
 
 def of_average_row(basis: Basis) -> tuple[Array, Array]:
     """Take all the rows to be alike. Also return the part of the eigenvalues that was shrunk."""
     basis = basis._replace(capacity=np.minimum(basis.capacity, basis.dof))
-    rows = np.maximum(basis.capacity, basis.used)[:, None]
+    rows = np.maximum(basis.capacity, basis.used)
     return _left_out(basis, (basis.values / rows)[:, None], rows), basis.values * basis.spanned
 
 
 def distances(squares: Array, totals: Array, spanned: Array, over_shares: Array | int = 1) -> Array:
     """Of each row from the others: h/(1 − h) for its leverage h under the median as a ridge."""
-    inverse = spanned / (totals + median(totals, spanned)[:, None] + TINY)
+    inverse = spanned / (totals + median(totals, spanned) + TINY)
     leverages = (squares @ inverse[..., None])[..., 0] * over_shares
     return leverages / np.maximum(1 - leverages, NEGLIGIBLE)
 
@@ -159,8 +156,6 @@ def of_rows(survey: Survey, basis: Basis) -> tuple[Array, Array, Array]:
     # A row that is outlying only beneath the large directions has had no Huber weight yet.
     ratios = survey.huber.ratios(found)
     weights = survey.huber.weights(ratios) * counts
-    logs = np.log1p(found / SLIGHT)
-    largest = logs.max(-1, keepdims=True)
-    groups = (largest - logs) / np.maximum(np.log(STEP), largest / (GROUPS - 1))
+    groups = np.log1p(found / SLIGHT) / np.log(STEP)
     means, sizes, totals = binned_sums(squares, survey.shares, weights, groups, GROUPS)
     return _left_out(basis, means, sizes), totals * spanned, ratios

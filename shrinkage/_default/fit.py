@@ -7,13 +7,13 @@ from shrinkage._default.numerics import NEGLIGIBLE
 from shrinkage._default.outliers import evenly_weighted, reported
 from shrinkage._default.pairs import overturned_pairs
 from shrinkage._default.rows import Survey, survey_rows
-from shrinkage._default.scales import column_scales, within_chance
+from shrinkage._default.scales import CONSTANT, column_scales, within_chance
 from shrinkage._default.spectrum import shrunk_spectrum
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors, gather
 from shrinkage._linalg.forest import Forest
 from shrinkage._linalg.refactoring import transformed_back
-from shrinkage._linalg.sample import Rows, Sample
+from shrinkage._linalg.sample import Rows, Sample, Summary
 from shrinkage._linalg.selection import some_of
 from shrinkage._linalg.spectrum import decompose
 from shrinkage._support.options import ORDERED, Options
@@ -51,7 +51,8 @@ def _shrunk(sample: Sample, survey: Survey, scale: bool, options: Options) -> tu
     if options.null_space == "empty":  # Columns that depend on each other leave fewer directions.
         p = np.where(rank < survey.capacity, rank, p)
     units = scales * np.sqrt(sample.divisor)[:, None]
-    basis = Basis(spectrum.values, vectors, units, rank, survey.capacity, p, survey.dof)
+    counts = np.array([rank, survey.capacity, p, survey.dof])[..., None]
+    basis = Basis(spectrum.values, vectors, units, *counts)
     shrunk, distances = shrunk_spectrum(survey, basis, has_outliers)
     # Any less beside the ordinary rows' largest variance, and the matrix is not safely definite.
     floor = np.maximum(shrunk.floor, least * shrunk.values[:, 0])
@@ -73,7 +74,11 @@ def _with_pairs(estimate: Factors, sample: Sample, survey: Survey, options: Opti
     items = np.flatnonzero(forest.slopes.any(-1))
     forest = forest.take(items)
     first = estimate.take((items,))
-    again = _shrunk(*_residuals(forest, items, sample, survey), True, options)[0]
+    residuals, own = _residuals(forest, items, sample, survey)
+    again = _shrunk(residuals, own, True, options)[0]
+    # An exact copy leaves a constant residual, whose variance is in the unit of that column.
+    are_copies = residuals.scatter.diagonal == 0
+    again = again._replace(scales=np.where(are_copies, CONSTANT * first.scales, again.scales))
     if are_many and not options.target:
         again = again._replace(parents=forest.parents, slopes=forest.slopes)
     else:
@@ -95,5 +100,5 @@ def _residuals(
         whole = forest.residuals(sample.scatter[items])
     mean = forest.times(sample.mean[items, :, None])[..., 0]
     divisor = sample.divisor.take(items, mode="wrap")
-    residuals = sample._replace(scatter=whole, mean=mean, n=own.dof, divisor=divisor)
+    residuals = Sample(whole, mean, own.dof, divisor, sample.rounding, Summary(own.dof, None, None))
     return residuals, own._replace(scatter=limited)

@@ -30,16 +30,10 @@ class Huber(NamedTuple):
     rows: Array  # their effective number
     above: Array  # the share of them that lie above the typical one
 
-    @classmethod
-    def of(cls, rows: Array, ties: Array, used: Array) -> "Huber":
-        """In sparse data most rows may be all zeros. The typical row is then one of the others."""
-        untied = 1 - ties.min(-1, where=used, initial=1)
-        return cls(rows + np.zeros(len(ties)), np.minimum(ABOVE_TYPICAL, untied / 2))
-
     def ratios(self, norms: Array) -> Array:
         """The rows' squared norms, or distances, over that of a typical row."""
         typical = exceeded_by(self.above, norms, self.rows)
-        return norms / (typical[:, None] + 1e-60 * norms + TINY)  # A ratio must not overflow.
+        return norms / (typical + 1e-60 * norms + TINY)  # A ratio must not overflow.
 
     def weights(self, ratios: Array) -> Array:
         most = np.maximum(MOST_ROWS, MOST_SHARE * self.rows)[:, None]
@@ -54,14 +48,18 @@ class Limited(NamedTuple):
     centred: Array  # (items, p, rows): about the mean under those weights, but not weighted
     factors: Array  # (items, rows): the weights, by which the user's own are multiplied
     ratios: Array  # (items, rows): each row's squared norm over a typical row's
+    huber: Huber
 
 
-def limit_outliers(scatter: Scatter, rows: Rows, used: Array, huber: Huber) -> Limited:
+def limit_outliers(scatter: Scatter, rows: Rows, used: Array, ties: Array) -> Limited:
     """Go by the squared norms of the rows in the `used` columns, once those are standardised."""
+    # In sparse data most rows may be all zeros. The typical row is then one of the others.
+    above = np.minimum(ABOVE_TYPICAL, (1 - ties.min(-1, where=used, initial=1)) / 2)
+    huber = Huber(rows.weights.effective + 0 * above, above)
     ratios = huber.ratios(squared_norms(scatter.columns, used / scatter.lengths))
     factors = huber.weights(ratios)
     if factors.min() == 1:
-        return Limited(scatter, rows.centred, factors, ratios)
+        return Limited(scatter, rows.centred, factors, ratios, huber)
     items = np.flatnonzero(factors.min(-1) < 1)
     for _ in range(MOST_ROUNDS):
         some = rows.take(items)
@@ -78,4 +76,6 @@ def limit_outliers(scatter: Scatter, rows: Rows, used: Array, huber: Huber) -> L
             break
     weights = rows.weights.values * factors
     centred = recentred(rows, weights)[0]
-    return Limited(Scatter.of_rows(centred * np.sqrt(weights)[:, None]), centred, factors, ratios)
+    return Limited(
+        Scatter.of_rows(centred * np.sqrt(weights)[:, None]), centred, factors, ratios, huber
+    )

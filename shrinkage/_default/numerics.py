@@ -14,16 +14,21 @@ def ramp(x: Array, low: Array | float, high: Array | float) -> Array:
 
 
 def median(values: Array, used: Array) -> Array:
-    """Of the `used` ones of (items, count); each item must use at least one."""
+    """Of the `used` ones of (items, count), as (items, 1). Each item must use at least one."""
     return interpolated(np.sort(np.where(used, values, np.inf)), (used.sum(-1) - 1) / 2)
 
 
 def exceeded_by(share: Array | float, values: Array, count: Array) -> Array:
-    """The value with this `share` above it, of the `count` largest of each item's `values`."""
+    """Of the `count` largest of each item's `values`, the one with this `share` above it."""
     return interpolated(np.sort(values), values.shape[1] - 1 - share * (count - 1))
 
 
-def falling(values: Array, weights: Array, counts: Array) -> Array:
-    """Make the first `counts` of each item's `values` monotone in place, by isotonic regression."""
-    non_increasing(values, weights, counts)
+def total(values: Array, weights: Array) -> Array:
+    """The weighted sum of each item's `values`, as (items, 1)."""
+    return np.vecdot(weights, values, keepdims=True)
+
+
+def falling(values: Array, weights: Array) -> Array:
+    """Make the `values` monotone in place, by isotonic regression, up to the first zero weight."""
+    non_increasing(values, weights)
     return values

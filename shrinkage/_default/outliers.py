@@ -1,9 +1,12 @@
 """What ``outliers="drop"`` and ``outliers="downweight"`` do to the rows before the five steps."""
 
+from typing import cast
+
 import numpy as np
 
 from shrinkage._default.eigenvalues import distances
-from shrinkage._default.huber import Huber, limit_outliers
+from shrinkage._default.huber import limit_outliers
+from shrinkage._default.numerics import total
 from shrinkage._default.rows import Suspects
 from shrinkage._default.screening import FEWEST_ROWS, TIED, Screened, mostly_continuous, screen
 from shrinkage._kernels.jit import TINY, Array
@@ -44,63 +47,58 @@ def reported(suspects: Suspects, far: Array) -> Findings:
     return {"faults": screened.faults, "fill": screened.fill, OUTLIERS: rows}
 
 
-def _distances(
-    sample: Sample, centred: Array, weights: Weights, factors: Array, huber: Huber
-) -> Array:
-    """Each row's held-out distance over a typical row's, with the weights times the `factors`."""
-    scatter = Scatter.of_rows(centred * np.sqrt(weights.values * factors)[:, None])
+def _distances(sample: Sample, centred: Array, weights: Array) -> Array:
+    """Each row's squared distance from the others, under these `weights`."""
+    scatter = Scatter.of_rows(centred * np.sqrt(weights)[:, None])
     spectrum, vectors = decompose(sample._replace(scatter=scatter), scatter.lengths)
     squares = squared_projections(scatter.columns, vectors, scatter.lengths)
-    spanned = np.arange(squares.shape[2]) < spectrum.rank[:, None]
-    return huber.ratios(distances(squares, squares.sum(1), spanned) / factors)
+    return distances(squares, squares.sum(1), np.arange(squares.shape[2]) < spectrum.rank[:, None])
 
 
 def rows_to_drop(X: Array, raw: Array | None, segments: Segments | None, options: Options) -> Array:
     """Mark the outliers of (items, rows, p), the largest first, until none hides any more."""
-    marked = np.zeros((len(X), X.shape[1] + 1), bool)  # The first place takes the lists' padding.
+    items, count, _ = X.shape
+    kept = np.ones((items, count + 1), bool)  # The first place takes the lists' padding.
     while True:
-        weights = weights_of(~marked[:, 1:] * (1.0 if raw is None else raw), X.shape[1], segments)
+        weights = weights_of(kept[:, 1:] * (1.0 if raw is None else raw), count, segments)
         sample = from_rows(X, weights, options)
-        assert isinstance(sample.source, Rows)
-        screened = screen(sample.source.given, weights)
-        continuous = mostly_continuous(screened.ties)
-        used = (screened.ties < TIED) | ~continuous
-        huber = Huber.of(weights.effective, screened.ties, used)
-        limited = limit_outliers(sample.scatter, sample.source, used, huber)
-        centred = limited.centred * used[..., None]
-        far = _distances(sample, centred, weights, limited.factors, huber)
-        ratios = np.maximum(limited.ratios, far)
+        rows = cast(Rows, sample.source)
+        screened = screen(rows.given, weights)
+        used = (screened.ties < TIED) | ~mostly_continuous(screened.ties)
+        _, centred, factors, norms, huber = limit_outliers(
+            sample.scatter, rows, used, screened.ties
+        )
+        far = _distances(sample, centred * used[..., None], weights.values * factors) / factors
+        ratios = np.maximum(norms, huber.ratios(far))
         least = np.where(weights.effective < FEWEST_ROWS, REPORTED, DROPPED)[:, None]
         # An outlier moves the mean of its epoch, which makes its neighbours look large too.
         least = np.maximum(least, ratios.max(-1, keepdims=True) / DROPPED)
         found = _outliers(screened, ratios > least, weights)
         if not found.size:
-            return marked[:, 1:]
-        np.put_along_axis(marked, found, True, -1)
+            return ~kept[:, 1:]
+        np.put_along_axis(kept, found, False, -1)
 
 
 def evenly_weighted(sample: Sample, rows: Rows) -> Sample:
     """Divide each row by its held-out distance, as Tyler (1987) does, and restore the scale."""
     weights = rows.weights
-    p = sample.scatter.varying
+    scatter = sample.scatter
     shares = weights.values / weights.rows[:, None]
-    chance = (2 / p + 2 / weights.effective)[:, None] / sample.scatter.parts  # var(log), if normal
-    varies = sample.scatter.diagonal > 0
-    huber = Huber.of(weights.effective, screen(rows.given, weights).ties, varies)
-    _, centred, factors, _ = limit_outliers(sample.scatter, rows, varies, huber)
+    # The variance of a Gaussian row's log distance. Only what exceeds it is evened out.
+    chance = (2 / scatter.varying + 2 / weights.effective)[:, None] / scatter.parts
+    ties = screen(rows.given, weights).ties
+    _, centred, factors, _, huber = limit_outliers(scatter, rows, scatter.diagonal > 0, ties)
     for _ in range(TYLER_ROUNDS):
-        ratios = _distances(sample, centred, weights, factors, huber) / (weights.values + TINY)
-        # Without this floor, a row at the mean would get all the weight.
-        logs = np.log(np.maximum(ratios, 1 / REPORTED))
-        bounded = np.minimum(logs, np.log(REPORTED))
-        middle = np.vecdot(bounded, shares)[:, None]
-        variance = np.vecdot((bounded - middle) ** 2, shares)[:, None]
-        real = np.maximum(1 - chance / (variance + TINY), 0)
-        factors = np.exp(-real * (bounded - middle) - (logs - bounded))
+        far = _distances(sample, centred, weights.values * factors) / factors
+        # Without a floor, a row at the mean would get all the weight.
+        ratios = np.maximum(huber.ratios(far) / (weights.values + TINY), 1 / REPORTED)
+        logs = np.log(np.minimum(ratios, REPORTED))
+        logs -= total(logs, shares)
+        real = np.maximum(1 - chance / (total(logs**2, shares) + TINY), 0)
+        factors = np.exp(-real * logs) * np.minimum(REPORTED / ratios, 1)
         centred, shift = recentred(rows, weights.values * factors)
-    counted = shares * huber.weights(huber.ratios(weights.values / factors))
-    texture = (counted / factors).sum(-1, keepdims=True) / counted.sum(-1, keepdims=True)
-    centred *= np.sqrt(factors * texture)[:, None]
+    shares = shares * huber.weights(huber.ratios(weights.values / factors))
+    centred *= np.sqrt(factors * np.average(1 / factors, -1, shares, keepdims=True))[:, None]
     scatter = Scatter.of_rows(weighted(centred, weights))
     source = rows._replace(centred=centred)
     return sample._replace(scatter=scatter, mean=sample.mean + shift, source=source)

@@ -22,7 +22,7 @@ from shrinkage._linalg.selection import some_of
 # Nearly perfect correlations are limited by rare events, which few rows seldom show and the fit
 # allows for. So a cut counts for less, by this share of the square of what the fit has kept.
 DISCOUNT = 0.6  # test_ahead_of_the_packaged_methods_on_real_spectra
-CLOSEST = 0.999  # Closer pairs are treated alike, so that exact copies leave a residual.
+CLOSEST = 0.999  # Closer pairs are tested as this one is; test_a_copied_column_counts_once
 
 
 class Pairs(NamedTuple):
@@ -98,9 +98,10 @@ def _regressions(pairs: Pairs, shares: Array, lengths: Array) -> Forest:
     forest = Forest(
         np.zeros(lengths.shape, int), np.zeros(lengths.shape, np.result_type(pairs.seen, float))
     )
-    r = np.sign(pairs.seen) * np.minimum(np.abs(pairs.seen), CLOSEST)
     forest.parents.put(children, parents % lengths.shape[1])
-    forest.slopes.put(children, shares * r * lengths.take(children) / lengths.take(parents))
+    forest.slopes.put(
+        children, shares * pairs.seen * lengths.take(children) / lengths.take(parents)
+    )
     return forest
 
 

@@ -62,25 +62,25 @@ def _whitened(scatter: Scatter, used: Array, count: Array) -> tuple[Array, Array
 def _beyond_chance(dimensions: Array, rows: Rows) -> Array:
     """In q dimensions a cosine exceeds c about (1 − c²)^((q − 1)/2) often."""
     square = 1 - (CHANCE / rows.count) ** (2 / np.maximum(dimensions - 1, 0.5))
-    return np.maximum(np.sqrt(square), rows.least)
+    return np.maximum(np.sqrt(square), rows.least)[:, None]
 
 
 def _threshold(cosines: Array, dimensions: Array, rows: Rows) -> tuple[Array, Array]:
     """The cosine that links two rows, and whether the probes' `cosines` show any replicates."""
     # A squared cosine has the mean 1/q, and 0.455 times that as its median.
     middle = exceeded_by(0.5, cosines.reshape(len(cosines), -1), len(PROBES) * (rows.count - 1))
-    threshold = _beyond_chance(np.minimum(0.455 / (middle**2 + TINY), dimensions), rows)
+    threshold = _beyond_chance(np.minimum(0.455 / (middle[:, 0] ** 2 + TINY), dimensions), rows)
     nearest = cosines.max(-1)
-    hits = (nearest > threshold[:, None]).sum(-1)
-    likeness = 2 * (cosines / np.maximum(nearest, threshold[:, None])[..., None]) ** 2 - 1
+    hits = ((nearest > threshold) & (threshold < MOST_COSINE)).sum(-1)
+    likeness = 2 * (cosines / np.maximum(nearest, threshold)[..., None]) ** 2 - 1
     close = np.maximum(likeness, 0).sum((1, 2))
     halfway = np.maximum(1 - 2 * np.abs(likeness), 0).sum((1, 2))
     are_distinct = (hits > 1) & (halfway < FADING * close)
     are_common = rows.are_few & (2 * hits > len(PROBES))
-    return threshold, (are_distinct | are_common) & (threshold < MOST_COSINE)
+    return threshold, are_distinct | are_common
 
 
-def _clusters(left: Array, right: Array, threshold: float, size: np.ufunc) -> Array:
+def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Array:
     """The first replicate of each of one item's rows, whose cosines are left′·right."""
     count = left.shape[1]
     places = np.arange(count)
@@ -91,8 +91,9 @@ def _clusters(left: Array, right: Array, threshold: float, size: np.ufunc) -> Ar
     first = np.concatenate(earliest)
     for _ in range(count.bit_length()):  # Each round follows the links twice as far.
         first = first[first]
-    clusters = np.count_nonzero(first == places)
-    are_states = np.bincount(first)[first] > STATE * max(count / clusters, 2)
+    sizes = np.bincount(first)
+    clusters = np.count_nonzero(sizes)
+    are_states = sizes[first] > STATE * max(count / clusters, 2)
     return np.where(are_states | (clusters < FEWEST_CLUSTERS), places, first)
 
 
@@ -106,7 +107,7 @@ def _search(scatter: Scatter, used: Array, rows: Rows, first: Array, size: np.uf
     cosines = size(cosines * units[:, None])
     cosines[each, np.arange(len(PROBES)), probes] = 0
     dimensions = scatter.parts * used.sum(-1)
-    hits = (cosines.max(-1) > _beyond_chance(dimensions, rows)[:, None]).sum(-1)
+    hits = (cosines.max(-1) > _beyond_chance(dimensions, rows)).sum(-1)
     items = np.flatnonzero(hits > 1)  # One may be chance.
     if items.size:
         own = some_of(rows, items)
@@ -133,7 +134,7 @@ def first_replicates(
     equal_by_chance = count * (np.minimum(2 * ties, 1) * ties).prod(-1)  # as discrete rows are
     one, two = np.vecdot(used[:, None], lags[:, :2]).real.T / p
     is_smooth = 2 * one - 1 - two > 2 * SMOOTH * (1 - one)
-    sought = (equal_by_chance < CHANCE) & ~is_smooth & (count > FEWEST_CLUSTERS)
+    sought = (equal_by_chance < CHANCE) & ~is_smooth
     some = selection(sought & (count <= np.minimum(PLENTIFUL * p, MOST_ROWS)))
     if some is not None:
         least = np.maximum(LEAST_COSINE, LEAST_IN_SERIES * strength)

@@ -101,8 +101,8 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
     varies = sample.scatter.diagonal > 0
     used = varies & ~screened.two_valued
     used |= varies & ~used.any(-1, keepdims=True)
-    huber = Huber.of(weights.effective, screened.ties, used)
-    limited = limit_outliers(sample.scatter, rows, used, huber)
+    limited = limit_outliers(sample.scatter, rows, used, screened.ties)
+    huber = limited.huber
     scatter = limited.scatter
 
     lags = autocorrelation.autocorrelations(scatter.columns)

@@ -6,7 +6,7 @@ noise near the identity, where shrinking the eigenvalues helps most.
 
 import numpy as np
 
-from shrinkage._default.numerics import NEGLIGIBLE, median
+from shrinkage._default.numerics import NEGLIGIBLE, median, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.columns import fourth_powers
@@ -14,6 +14,7 @@ from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.sample import Sample
 from shrinkage._linalg.scatter import Scatter, ridge_inverse, squared_norms, sums_of_squares
+from shrinkage._linalg.selection import selection
 
 # Residual variances this far below the ridge show that huge spikes have made it too large.
 SWAMPED = 0.01  # test_near_the_oracle_at_any_shape, with a spike of 1e8
@@ -27,7 +28,6 @@ RARE_EVENTS = 4.0  # test_quiet_columns_of_rare_events_are_pulled_up
 # The log of a chi-squared has a long tail. With ν degrees of freedom under this many, its
 # variance is taken to be (FEW/ν)² times as large.
 FEW = 12  # test_few_rows_make_no_wild_scales
-ROUNDS = 3
 CONSTANT = 1e-3  # the scale of a constant column, beside the least of the others
 # A column with a wild cell is all one direction, whatever its scale. Left any larger beside the
 # others, it would cost them their precision.
@@ -60,24 +60,21 @@ def _beneath_spikes(scatter: Scatter, residuals: Array) -> Array:
         scales = scatter.lengths * np.sqrt(residuals)
         products = scatter.scaled(scales)
         values = np.linalg.eigvalsh(products)
-        ridge = 3 * median(values, values > NEGLIGIBLE * values[:, -1:])
+        ridge = 3 * median(values, values > NEGLIGIBLE * values[:, -1:])[:, 0]
         residuals = residuals * _unexplained(scatter, scales, products, ridge) * varies
         residuals = np.maximum(residuals, LEAST_RESIDUAL * residuals.max(-1, keepdims=True))
     return residuals
 
 
-def _residual_shares(scatter: Scatter, error: Array, size: Array) -> Array:
-    """With twice the ridge of Ledoit and Wolf (2004), for correlations of this squared `size`."""
-    varies = scatter.diagonal > 0
-    signal = np.maximum(size - scatter.varying, NEGLIGIBLE)
-    intensity = np.minimum(np.maximum(error / signal, 1e-6), 0.999)
-    ridge = 2 * intensity / (1 - intensity)
+def _residual_shares(scatter: Scatter, error: Array) -> Array:
+    """With twice the ridge of Ledoit and Wolf (2004), given the correlations' squared `error`."""
+    signal = scatter.squared_correlations - scatter.varying
+    ridge = 2 * np.clip(error / np.maximum(signal - error, NEGLIGIBLE), 1e-6, 1e3)
     residuals = _unexplained(scatter, scatter.lengths, scatter.standardised, ridge)
-    are_tiny = varies & (residuals < SWAMPED * np.minimum(ridge, 1)[:, None])
-    if are_tiny.any():
-        items = np.flatnonzero(2 * are_tiny.sum(-1) > scatter.varying)
-        if items.size:
-            residuals[items] = _beneath_spikes(scatter[items], residuals[items])
+    are_tiny = residuals < SWAMPED * np.minimum(ridge, 1)[:, None]
+    swamped = selection(2 * are_tiny.sum(-1, where=scatter.diagonal > 0) > scatter.varying)
+    if swamped is not None:
+        residuals[swamped] = _beneath_spikes(scatter[swamped], residuals[swamped])
     return residuals
 
 
@@ -87,16 +84,14 @@ def _james_stein(values: Array, noise: Array, excess: Array, used: Array) -> Arr
     Each value has the sampling variance `noise`, plus its own `excess`. That also lets a value lie
     further below the centre: a loud column has shown its rare events, but a quiet one may not have.
     """
-    offsets = values - median(values, used)[:, None]
+    offsets = values - median(values, used)
     # The median absolute deviation of a normal distribution is 0.6745 standard deviations.
-    spread = np.maximum((median(np.abs(offsets), used)[:, None] / 0.6745) ** 2, noise)
-    count = used.sum(-1, keepdims=True)
-    unbiased = 1.15 * count / np.maximum(count - 1, 1)  # for the tails that `near` leaves out
-    for _ in range(ROUNDS):
-        near = used / (1 + (offsets**2 / (FAR**2 * spread)) ** 2)
-        near /= near.sum(-1, keepdims=True)
-        offsets = values - np.vecdot(near, values)[:, None]
-        spread = np.maximum(unbiased * np.vecdot(near, offsets**2)[:, None], noise)
+    spread = np.maximum((median(np.abs(offsets), used) / 0.6745) ** 2, noise)
+    near = used / (1 + (offsets**2 / (FAR**2 * spread)) ** 2)
+    near /= near.sum(-1, keepdims=True)
+    offsets -= total(offsets, near)
+    # Of normal values, `near` leaves out tails that would add 15% to their variance.
+    spread = np.maximum(1.15 * total(offsets**2, near), noise)
     far = offsets**2 / (FAR**2 * (spread + excess * (offsets < 0)))
     return values - offsets * (noise + excess) / (spread + excess) / (1 + far**2)
 
@@ -108,8 +103,8 @@ def _residual_lengths(survey: Survey) -> Array:
     scatter = survey.scatter
     varies = scatter.diagonal > 0
     p = scatter.varying
-    n = np.maximum(survey.n, np.minimum(survey.dof, 3))
-    dof = np.maximum(n - 1, 1)
+    n = np.maximum(survey.n, 3)
+    dof = n - 1
     size = scatter.squared_correlations
     noise = zeta(2, scatter.parts * dof / 2)  # The variance of the log of a chi-squared: trigamma.
     noise *= np.maximum(FEW / survey.dof, 1) ** 2
@@ -124,9 +119,7 @@ def _residual_lengths(survey: Survey) -> Array:
         usual = fourth.sum(-1) / p
         noise = np.maximum(noise, (rows * usual - 1) / dof)
         excess = RARE_EVENTS * np.maximum(fourth - usual[:, None], 0)
-    logs = np.log(_residual_shares(scatter, error, size)) + np.log(
-        np.where(varies, scatter.diagonal, 1)
-    )
+    logs = np.log(_residual_shares(scatter, error)) + np.log(np.where(varies, scatter.diagonal, 1))
     return np.exp(_james_stein(logs, noise[:, None], excess, varies) / 2)
 
 
@@ -140,7 +133,7 @@ def column_scales(sample: Sample, survey: Survey, scale: bool = True) -> Array:
         )
         if survey.scatter is not sample.scatter:
             growth = np.where(varies, sample.scatter.lengths, 0) / survey.scatter.lengths
-            scales *= np.maximum(growth / (MOST_GROWTH * median(growth, varies)[:, None] + 1), 1)
+            scales *= np.maximum(growth / (MOST_GROWTH * median(growth, varies) + 1), 1)
         scales /= np.sqrt(sample.divisor)[:, None]
     if varies.all():
         return scales
@@ -154,7 +147,7 @@ def within_chance(fit: Factors, sample: Sample) -> Factors:
     The limit is Chernoff's bound on the lower tail of a chi-squared.
     """
     squares = sample.scatter.diagonal
-    most = np.e * UNLIKELY ** (-2 / np.maximum(sample.n, 1)) / sample.divisor
+    most = np.e * UNLIKELY ** (-2 / sample.n) / sample.divisor
     allowed = Form.of(fit).diagonal() / most[:, None]
     are_excessive = (squares > 0) & (allowed > squares)
     if not are_excessive.any():

@@ -43,28 +43,21 @@ def mostly_continuous(ties: Array) -> Array:
     return (ties < TIED).mean(-1, keepdims=True) >= 0.5
 
 
-def _most_ties(values: Array) -> Array:
-    """How often the commonest value along the last axis occurs. NaN ties with nothing."""
-    ordered = np.sort(values)
-    places = np.arange(1, values.shape[-1], dtype=np.int32)
-    starts = np.maximum.accumulate(places * (ordered[:, 1:] != ordered[:, :-1]), -1)
-    return 1 + (places - starts).max(-1, initial=0)
-
-
 def _isolated_ends(rows: Array, ends: Ranges, counts: Array) -> tuple[Array, Array]:
     """Which columns have a fill value or an outlying cell at one end, and that value."""
     with np.errstate(all="ignore"):
         below = (ends.second_lowest - ends.low) / (ends.high - ends.second_lowest)
         above = (ends.high - ends.second_highest) / (ends.second_highest - ends.low)
-    gaps = np.nan_to_num(np.maximum(below, above), posinf=0)
-    values = np.where(below > above, ends.low, ends.high)
-    repeats = np.where(below > above, ends.at_low, ends.at_high)
-    items, columns = np.nonzero(gaps > FILL_GAP)  # Discrete columns have gaps by nature.
-    rest = rows[items, :, columns]
-    unused = np.arange(rows.shape[1]) >= counts[items % len(counts)]
-    rest[unused | (rest == values[items, columns, None])] = np.nan
-    sizes = np.count_nonzero(~np.isnan(rest), -1)
-    gaps[items, columns] *= (sizes >= FEWEST_ROWS - 1) & (_most_ties(rest) - 2 < TIED * sizes)
+    lower = below, ends.low, ends.at_low, ends.at_high
+    upper = above, ends.high, ends.at_high, ends.at_low
+    gaps, values, repeats, at_other_end = np.where(below > above, lower, upper)
+    rest = counts - repeats
+    gaps = np.nan_to_num(gaps, posinf=0) * (rest + 1 >= FEWEST_ROWS)
+    # Discrete columns have gaps by nature. They take few values, or tie at their other end.
+    wide = gaps > FILL_GAP
+    distinct = np.count_nonzero(np.diff(np.sort(rows.mT[wide])) > 0, -1)
+    gaps[wide] *= distinct > np.minimum(rest[wide] / 2, 1 / TIED)
+    gaps[wide & (at_other_end - 2 >= TIED * rest)] = 0
     capped = np.minimum(gaps, 1)
     others = (capped.sum(-1, keepdims=True) - capped) / max(gaps.shape[1] - 1, 1)
     ordinary = np.isin(values, range(10))  # as a count or a code
@@ -77,14 +70,14 @@ def _dead_columns(rows: Array, ends: Ranges, ties: Array, counts: Array) -> Arra
     """The constant columns that the ties of the others do not explain, and those filled with zeros.
 
     Real zeros, as of rainfall, lie among the other values. Those that stand for a missing history
-    come in one run, over half of the rows or more, and the other values are continuous.
+    come in one run, over two thirds of the rows, and the other values are continuous.
     """
     constant = ties == 1
     stillest = np.quantile(ties * ~constant, 0.9, -1, keepdims=True)
     constant &= ties.shape[1] * stillest**counts < 0.01
     changes = np.count_nonzero(np.diff(rows == 0, axis=1), 1)
     are_whole = (ends.second_lowest % 1 == 0) & (ends.second_highest % 1 == 0)
-    filled = (2 * ends.at_zero > counts) & (changes == 1) & ~are_whole
+    filled = (3 * ends.at_zero > 2 * counts) & (changes == 1) & ~are_whole
     filled &= (ends.second_lowest <= ends.second_highest) & mostly_continuous(ties)
     return (CONSTANT * constant + MOSTLY_ZERO * filled) * (counts >= FEWEST_ROWS)
 
@@ -102,7 +95,7 @@ def screen(X: Array, weights: Weights) -> Screened:
     faults = np.zeros((len(X), X.shape[2]), np.int8)
     fill = np.zeros(len(X))
     suspect = np.zeros(X.shape[:2], bool)
-    if ties.max() > 0.4 or (width > (1 + FILL_GAP) * inner).any():
+    if ties.max() > 0.5 or (width > (1 + FILL_GAP) * inner).any():
         faults, values = _isolated_ends(rows, ends, counts)
         faults = np.maximum(faults, _dead_columns(rows, ends, ties, counts)).astype(np.int8)
         items, columns = np.nonzero(faults >= OUTLYING_CELL)

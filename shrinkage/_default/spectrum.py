@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage._default import dependent_rows
 from shrinkage._default.eigenvalues import Basis, are_alike, of_average_row, of_rows
-from shrinkage._default.numerics import falling
+from shrinkage._default.numerics import falling, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.scatter import squared_projections
@@ -22,16 +22,16 @@ LONE = 0.9999  # the leverage of a row that alone spans a direction, but for rou
 
 def _lacks_rank(basis: Basis) -> Array:
     full = np.minimum(basis.capacity, basis.p)
-    places = np.arange(1, basis.values.shape[1]) / full[:, None]
+    places = np.arange(1, basis.values.shape[1]) / full
     drops = basis.values[:, 1:] < DROP * basis.values[:, :-1]
-    return (basis.rank < full) | (drops & (places > 0.5) & (places < 1)).any(-1)
+    return (basis.rank < full) | (drops & (places > 0.5) & (places < 1)).any(-1, keepdims=True)
 
 
 def _lone_rows(survey: Survey, basis: Basis) -> Array:
     """How many rows alone span a direction, as in sparse counts."""
     squares = squared_projections(survey.scatter.columns, basis.vectors, basis.units)
     leverages = np.vecdot(squares, (basis.spanned / (basis.values + TINY))[:, None])
-    return np.count_nonzero(leverages > LONE * survey.shares, -1)
+    return np.count_nonzero(leverages > LONE * survey.shares, -1, keepdims=True)
 
 
 def _null_floor(basis: Basis, least: Array, lone_rows: Array | int) -> Array:
@@ -39,8 +39,9 @@ def _null_floor(basis: Basis, least: Array, lone_rows: Array | int) -> Array:
 
     Lone rows show that new ones will leave the span (Good, 1953).
     """
-    trace = basis.values.sum(-1)
-    purity = ((basis.values / trace[:, None]) ** 2).sum(-1)
+    trace = basis.values.sum(-1, keepdims=True)
+    shares = basis.values / trace
+    purity = total(shares, shares)
     intensity = (1 + purity) / basis.dof / np.maximum(purity - 1 / basis.p, TINY)
     linear = trace / basis.p * np.minimum(intensity, 1)
     doubt = (OBEYING + lone_rows) / np.maximum(basis.capacity - basis.rank, 1)
@@ -50,25 +51,24 @@ def _null_floor(basis: Basis, least: Array, lone_rows: Array | int) -> Array:
 def _finished(values: Array, rest: Array, basis: Basis, p: int, lone_rows: Array | int) -> Shrunk:
     """Add the `rest` of the eigenvalues, which was not shrunk, and fill the null space."""
     rank = basis.rank
-    items = np.arange(len(rank))
-    spanned = np.arange(rest.shape[1]) < rank[:, None]
-    values[:, :-1] += np.maximum(rest, 0) * spanned
-    directions = np.ones(values.shape)
-    directions[items, rank] = basis.p - rank
-    falling(values, directions, rank + (basis.p > rank))
-    floor = least = values[items, rank - 1]
-    if rank.min() < p:
-        floor = np.clip(values[items, rank], _null_floor(basis, least, lone_rows), least)
-        floor = np.where(rank == p, least, floor)  # A lower one would cost digits.
-    return Shrunk(np.where(spanned, values[:, :-1], floor[:, None]), floor, rank)
+    places = np.arange(values.shape[1])
+    spanned = places < rank
+    values[:, :-1] += np.maximum(rest, 0) * spanned[:, :-1]
+    falling(values, np.where(places == rank, basis.p - rank, 1.0 * spanned))
+    floor = least = total(values, places + 1 == rank)
+    if rank.min() < p:  # Otherwise a lower floor would only cost digits.
+        null = np.maximum(total(values, places == rank), _null_floor(basis, least, lone_rows))
+        floor = np.where(rank < p, np.minimum(null, least), least)
+    return Shrunk(np.where(spanned, values, floor)[:, :-1], floor.ravel(), rank.ravel())
 
 
 def of_eigenvalues(spectrum: Spectrum, options: Options) -> Shrunk:
     """The rule for eigenvalues alone."""
-    dof = spectrum.n + np.zeros(len(spectrum.rank))
-    basis = Basis(spectrum.values, dof, dof, spectrum.rank, dof, spectrum.p + 0 * dof, dof)
+    rank, dof, p = np.stack(np.broadcast_arrays(spectrum.rank, spectrum.n, spectrum.p))[..., None]
+    basis = Basis(spectrum.values, dof, dof, rank, dof, p, dof)
     values, part = of_average_row(basis)
-    return _finished(values, spectrum.values - part, basis, spectrum.p, 0)
+    shrunk = _finished(values, spectrum.values - part, basis, spectrum.p, 0)
+    return shrunk._replace(rank=spectrum.rank)
 
 
 def _step_three(survey: Survey, basis: Basis) -> tuple[Array, Array, Array]:
@@ -82,17 +82,17 @@ def _step_three(survey: Survey, basis: Basis) -> tuple[Array, Array, Array]:
     values, part = of_average_row(basis)
     some = selection(averaged < 1)
     if some is not None:
-        own_values, own_part, ratios[some] = of_rows(some_of(survey, some), some_of(basis, some))
-        values[some] = own_values + averaged[some] * (values[some] - own_values)
-        part[some] = own_part + averaged[some] * (part[some] - own_part)
+        *own, ratios[some] = of_rows(some_of(survey, some), some_of(basis, some))
+        for average, found in zip((values, part), own, strict=True):
+            average[some] = found + averaged[some] * (average[some] - found)
     return values, part, ratios
 
 
 def shrunk_spectrum(survey: Survey, basis: Basis, has_outliers: bool) -> tuple[Shrunk, Array]:
     """From the `basis` of all the rows. Also return each row's distance over a typical row's."""
     eigenvalues = basis.values
-    lacks_rank = _lacks_rank(basis) if survey.has_rows else np.zeros(len(eigenvalues), bool)
-    survey = survey._replace(strength=np.maximum(survey.strength, lacks_rank))
+    lacks_rank = _lacks_rank(basis) & survey.has_rows
+    survey = survey._replace(strength=np.maximum(survey.strength, lacks_rank.ravel()))
     if has_outliers:  # The variances of the Huber-weighted rows need not fall in the same order.
         totals = survey.scatter.along(basis.vectors, basis.units) * basis.spanned
         order = np.arange(len(totals))[:, None], np.argsort(-totals, kind="stable")
@@ -100,7 +100,7 @@ def shrunk_spectrum(survey: Survey, basis: Basis, has_outliers: bool) -> tuple[S
     values, part, ratios = _step_three(survey, basis)
     some = selection(survey.strength)
     if some is not None:
-        is_series = (survey.repeats == 0) & ~(lacks_rank & (basis.p >= basis.capacity))
+        is_series = (survey.repeats[:, None] == 0) & ~(lacks_rank & (basis.p >= basis.capacity))
         own = some_of(survey, some), some_of(basis, some)
         values[some] = dependent_rows.allowed_for(values[some], *own, is_series[some])
     if has_outliers:

@@ -7,7 +7,9 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.linalg.forest import add_along_links
-from shrinkage._linalg.scatter import Scatter
+from shrinkage._linalg.scatter import Scatter, sums_of_squares
+
+COPY = 1e-7  # A smaller residual share of a variance is the rounding of single precision.
 
 
 class Forest(NamedTuple):
@@ -46,7 +48,11 @@ class Forest(NamedTuple):
         return out
 
     def residuals(self, scatter: Scatter) -> Scatter:
-        """The scatter of the columns less their regressions."""
+        """The scatter of the columns less their regressions. Those of copies are exactly zero."""
         if scatter.columns.size:
-            return Scatter.of_rows(self.times(scatter.columns))
-        return Scatter.of_matrix(self.times(self.times(scatter.matrix).conj().mT))
+            columns = self.times(scatter.columns)
+            columns[sums_of_squares(columns) < COPY * scatter.diagonal] = 0
+            return Scatter.of_rows(columns)
+        matrix = self.times(self.times(scatter.matrix).conj().mT)
+        are_real = matrix.diagonal(0, 1, 2).real >= COPY * scatter.diagonal
+        return Scatter.of_matrix(matrix * (are_real[:, None] & are_real[..., None]))

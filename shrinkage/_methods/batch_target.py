@@ -123,7 +123,7 @@ def _gains(target: Form, sample: Sample) -> Array:
     """
     squares, varies = sample.scatter.diagonal, sample.scatter.diagonal > 0
     logs = np.log(np.where(varies, squares, 1)) - np.log(target.diagonal())
-    logs -= median(logs, varies)[:, None]
+    logs -= median(logs, varies)
     return np.exp(varies * logs * (ramp(-logs, *FAINT) + ramp(logs, *LOUD)) / 2)
 
 

@@ -268,7 +268,7 @@ def test_faintly_alike_rows_are_not_replicates(rng):
 
 
 def test_the_search_for_replicates_skips_plentiful_rows(rng, monkeypatch):
-    monkeypatch.delattr(replicates, "_cosine_factors")
+    monkeypatch.delattr(replicates, "_search")
     X = rng.normal(size=(1000, 20)).repeat(3, axis=0)
     assert_same_covariance(sh.estimate(rng.permutation(X)), np.cov(X.T), 0.3)
 

@@ -50,6 +50,16 @@ def test_near_copies_leave_the_other_columns_their_variances(noise, rng):
     assert np.abs(np.log(sh.estimate(X).variances / X.var(1))).max() < 0.4
 
 
+@every_route
+@pytest.mark.parametrize(("rows", "p"), [(24, 40), (80, 30), (30, 600)])
+@pytest.mark.parametrize("unit", [1, -1e-5])
+def test_a_copied_column_counts_once(route, rows, p, unit, rng):
+    X = rng.normal(size=(rows, p))
+    fit = ROUTES[route](np.c_[unit * X[:, 0], X])
+    weights = fit.solve(np.r_[unit, np.ones(p)])[:2] * [unit, 1]
+    assert np.abs(weights).max() < 3 and 0.4 < weights.sum() < 2.5
+
+
 def test_a_chain_of_strong_pairs(rng):
     X = signal.lfilter([0.2], [1, -0.98], rng.normal(size=(40, 400)))[:, 200:]
     truth = 0.98 ** abs(np.subtract.outer(range(200), range(200))) * 0.04 / (1 - 0.98**2)

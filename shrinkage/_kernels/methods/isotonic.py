@@ -24,23 +24,26 @@ def pool(values: Array, weights: Array, count: int, ends: Array) -> None:
 
 
 @kernel
-def non_increasing(values: Array, weights: Array, counts: Array) -> None:
-    """Isotonic regression on the first `counts` of each item's `values`, in place."""
-    scratch, ends = np.empty(values.shape[1]), np.empty(values.shape[1])
+def non_increasing(values: Array, weights: Array) -> None:
+    """Isotonic regression on each item's `values` in place, up to the first that has no weight."""
+    scratch = np.empty(values.shape[1])
+    ends = np.empty(values.shape[1])
     for item in range(len(values)):
-        for j in range(counts[item]):
-            scratch[j] = weights[item, j]
-        pool(values[item], scratch, counts[item], ends)
+        count = 0
+        while count < len(scratch) and weights[item, count] > 0:
+            scratch[count] = weights[item, count]
+            count += 1
+        pool(values[item], scratch, count, ends)
 
 
 @kernel
 def interpolated(ordered: Array, places: Array) -> Array:
-    """The value of each item's sorted row at its fractional place."""
-    out = np.empty(len(ordered))
+    """The value of each item's sorted row at its fractional place, as (items, 1)."""
+    out = np.empty((len(ordered), 1))
     for item in range(len(ordered)):
         place = places[min(item, len(places) - 1)]
         whole = int(place)
-        out[item] = ordered[item, whole]
+        out[item, 0] = ordered[item, whole]
         if place > whole:
-            out[item] += (place - whole) * (ordered[item, whole + 1] - out[item])
+            out[item, 0] += (place - whole) * (ordered[item, whole + 1] - out[item, 0])
     return out
