@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.lanes import WIDTH
-from shrinkage._linalg.batching import CHUNK_VALUES, chunk_size, for_chunks, items_of
+from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
 from shrinkage._linalg.leading import decompose_lazily
 from shrinkage._linalg.sample import from_rows
 from shrinkage._methods.spiked import cutoff, to_shrink
@@ -158,10 +158,6 @@ def denoise(
     most = chunk_size(rows * p)
     if most > WIDTH:
         most += -most % WIDTH  # The eigensolver takes as long over a part of its lanes.
-    if items > most:
-        # glibc gives freed memory back to the system until it has seen a block of half that size
-        # freed. Each chunk would fault its pages in again, which doubles the time of a patch.
-        np.empty(4 * CHUNK_VALUES)  # test_the_chunks_of_a_batch_reuse_their_memory
     for_chunks(run, batch, most, workers, progress)
     if noise is None and rank is None and min(rows - (not options.assume_centered), p) == 1:
         warn("X has only one singular value, so all of it was taken for noise; pass noise=")

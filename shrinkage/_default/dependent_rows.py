@@ -15,9 +15,7 @@ from shrinkage._linalg.scatter import Scatter, power, projections, sums_of_squar
 from shrinkage._linalg.spectrum import eigenvectors
 
 HELD_OUT = 1 / 3  # of the rows, from each end. The gap beside them is no longer.
-GAP = (
-    3  # times the span, after which little autocorrelation is left; test_the_gap_hides_no_variance
-)
+GAP = 3  # spans, after which little autocorrelation is left; test_the_gap_hides_no_variance
 # An eigenvalue is raised to at most min(CEILING, p/max(FEWEST_ROWS, n)) of the columns' variance.
 # Nearly all of the gain in likelihood lies below that, and nearly all of the harm above.
 CEILING = 0.7  # test_the_ceiling_keeps_seasons_and_trends

@@ -35,9 +35,9 @@ POOLED = 3  # test_near_the_oracle_at_any_shape
 LEADING = 9  # Not among so few directions, which may be sources; test_equal_sources_stay_apart
 OUTSTANDING = 4  # times the median sum; test_dependent_rows_keep_their_variances
 # With over three times this many columns, the rows are first projected on this many directions. If
-# none lies ALIKE times as far as the typical one, they are all taken for the average row.
-SAMPLED = 64  # test_alike_rows_of_many_columns_lose_little_as_their_average
-ALIKE = 2.0
+# none lies MOST_RATIO times as far as the typical one, they are all taken for the average row.
+SAMPLED = 64  # test_homogeneous_rows_of_many_columns_are_averaged
+MOST_RATIO = 2.0
 
 
 class Basis(NamedTuple):
@@ -133,14 +133,14 @@ def distances(squares: Array, totals: Array, spanned: Array, over_shares: Array 
     return leverages / np.maximum(1 - leverages, NEGLIGIBLE)
 
 
-def are_alike(survey: Survey, basis: Basis) -> Array | bool:
+def are_homogeneous(survey: Survey, basis: Basis) -> Array | bool:
     """Whether the average row will do for an item, where projecting them all would be slow."""
     step = basis.values.shape[1] // SAMPLED
     if step < 3 or survey.scatter.wide:
         return False
     squares = squared_projections(survey.scatter.columns, basis.vectors[:, ::step], basis.units)
     found = distances(squares, basis.values[:, ::step], basis.spanned[:, ::step])
-    return survey.huber.ratios(found).max(-1) < ALIKE
+    return survey.huber.ratios(found).max(-1) < MOST_RATIO
 
 
 def of_rows(survey: Survey, basis: Basis) -> tuple[Array, Array, Array]:

@@ -25,7 +25,7 @@ def exceeded_by(share: Array | float, values: Array, count: Array) -> Array:
 
 def total(values: Array, weights: Array) -> Array:
     """The weighted sum of each item's `values`, as (items, 1)."""
-    return np.vecdot(weights, values, keepdims=True)
+    return np.vecdot(weights, values, keepdims=True)  # type: ignore[call-overload]
 
 
 def falling(values: Array, weights: Array) -> Array:

@@ -41,8 +41,8 @@ def _candidates(whole: Scatter, loadings: Array, least: Array) -> Iterator[Pairs
         kept = later[..., : seen.shape[1]].mT @ later.conj()
         places = np.flatnonzero(far_apart(seen, kept, least))
         if places.size:
-            items, *ends = np.unravel_index(places, seen.shape)
-            ends = np.transpose(ends + items * loadings.shape[2] + start)
+            items, *columns = np.unravel_index(places, seen.shape)
+            ends = np.transpose(columns + items * loadings.shape[2] + start)
             yield Pairs(items, ends, seen.take(places), kept.take(places))
 
 

@@ -38,7 +38,7 @@ FEWEST_CLUSTERS = 10  # test_few_states_are_not_replicates
 class Rows(NamedTuple):
     """Of the items that are searched."""
 
-    count: Array
+    number: Array
     least: Array  # the least cosine that may link two rows
     are_few: Array  # whether likeness of any degree counts
 
@@ -61,14 +61,14 @@ def _whitened(scatter: Scatter, used: Array, count: Array) -> tuple[Array, Array
 
 def _beyond_chance(dimensions: Array, rows: Rows) -> Array:
     """In q dimensions a cosine exceeds c about (1 − c²)^((q − 1)/2) often."""
-    square = 1 - (CHANCE / rows.count) ** (2 / np.maximum(dimensions - 1, 0.5))
+    square = 1 - (CHANCE / rows.number) ** (2 / np.maximum(dimensions - 1, 0.5))
     return np.maximum(np.sqrt(square), rows.least)[:, None]
 
 
 def _threshold(cosines: Array, dimensions: Array, rows: Rows) -> tuple[Array, Array]:
     """The cosine that links two rows, and whether the probes' `cosines` show any replicates."""
     # A squared cosine has the mean 1/q, and 0.455 times that as its median.
-    middle = exceeded_by(0.5, cosines.reshape(len(cosines), -1), len(PROBES) * (rows.count - 1))
+    middle = exceeded_by(0.5, cosines.reshape(len(cosines), -1), len(PROBES) * (rows.number - 1))
     threshold = _beyond_chance(np.minimum(0.455 / (middle[:, 0] ** 2 + TINY), dimensions), rows)
     nearest = cosines.max(-1)
     hits = ((nearest > threshold) & (threshold < MOST_COSINE)).sum(-1)
@@ -86,8 +86,8 @@ def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Ar
     places = np.arange(count)
     earliest = []
     for run in np.array_split(places, 1 + count * count // STRIP_VALUES):
-        are_alike = size((left[:, run].conj().T @ right).real) > threshold
-        earliest.append((are_alike | (run[:, None] == places)).argmax(-1))
+        are_linked = size((left[:, run].conj().T @ right).real) > threshold
+        earliest.append((are_linked | (run[:, None] == places)).argmax(-1))
     first = np.concatenate(earliest)
     for _ in range(count.bit_length()):  # Each round follows the links twice as far.
         first = first[first]
@@ -99,10 +99,10 @@ def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Ar
 
 def _search(scatter: Scatter, used: Array, rows: Rows, first: Array, size: np.ufunc) -> Array:
     """Fill in `first`. `size` is what is taken of a cosine."""
-    left, right = _whitened(scatter, used, rows.count)
+    left, right = _whitened(scatter, used, rows.number)
     units = 1 / np.sqrt(np.abs(row_products(left, right)) + TINY)
     each = np.arange(len(left))[:, None]
-    probes = (rows.count[:, None] * PROBES).astype(int)
+    probes = (rows.number[:, None] * PROBES).astype(int)
     cosines = ((left[each, :, probes].conj() * units[each, probes, None]) @ right).real
     cosines = size(cosines * units[:, None])
     cosines[each, np.arange(len(PROBES)), probes] = 0
@@ -113,9 +113,9 @@ def _search(scatter: Scatter, used: Array, rows: Rows, first: Array, size: np.uf
         own = some_of(rows, items)
         thresholds, are_found = _threshold(np.maximum(cosines[items], 0), dimensions[items], own)
         for item, threshold in zip(items[are_found], thresholds[are_found], strict=True):
-            count = rows.count[item]
-            sides = ((side[item] * units[item])[:, :count] for side in (left, right))
-            first[item, :count] = _clusters(*sides, threshold, size)
+            count = rows.number[item]
+            one, other = ((side[item] * units[item])[:, :count] for side in (left, right))
+            first[item, :count] = _clusters(one, other, threshold, size)
     return first
 
 

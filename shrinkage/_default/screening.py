@@ -76,7 +76,8 @@ def _dead_columns(rows: Array, ends: Ranges, ties: Array, counts: Array) -> Arra
     stillest = np.quantile(ties * ~constant, 0.9, -1, keepdims=True)
     constant &= ties.shape[1] * stillest**counts < 0.01
     changes = np.count_nonzero(np.diff(rows == 0, axis=1), 1)
-    are_whole = (ends.second_lowest % 1 == 0) & (ends.second_highest % 1 == 0)
+    inner = np.array([ends.second_lowest, ends.second_highest])
+    are_whole = (inner == inner.round()).all(0)
     filled = (3 * ends.at_zero > 2 * counts) & (changes == 1) & ~are_whole
     filled &= (ends.second_lowest <= ends.second_highest) & mostly_continuous(ties)
     return (CONSTANT * constant + MOSTLY_ZERO * filled) * (counts >= FEWEST_ROWS)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage._default import dependent_rows
-from shrinkage._default.eigenvalues import Basis, are_alike, of_average_row, of_rows
+from shrinkage._default.eigenvalues import Basis, are_homogeneous, of_average_row, of_rows
 from shrinkage._default.numerics import falling, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
@@ -76,7 +76,7 @@ def _step_three(survey: Survey, basis: Basis) -> tuple[Array, Array, Array]:
     ratios = np.zeros(survey.weights.shape)
     if not survey.has_rows or survey.strength.min() == 1:
         return *of_average_row(basis), ratios
-    averaged = np.maximum(survey.strength, are_alike(survey, basis))[:, None]
+    averaged = np.maximum(survey.strength, are_homogeneous(survey, basis))[:, None]
     if not averaged.any():
         return of_rows(survey, basis)
     values, part = of_average_row(basis)

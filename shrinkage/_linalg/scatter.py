@@ -48,8 +48,8 @@ def sums_of_squares(columns: Array, weights: Array | None = None) -> Array:
 
 def weighted_run(columns: Array, weights: Array) -> Array:
     """The run of rows that any item gives a weight, times the roots of the `weights`."""
-    used = weights.any(0)
-    run = slice(used.argmax(), len(used) - used[::-1].argmax())
+    used = np.flatnonzero(weights.any(0))
+    run = slice(used[0], used[-1] + 1) if used.size else slice(None)
     if weights[:, run].min() == 1:
         return columns[..., run]
     return columns[..., run] * np.sqrt(weights[:, None, run], dtype=float)

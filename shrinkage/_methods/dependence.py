@@ -1,6 +1,5 @@
 """What the default finds of the rows, for those who hold some of them out."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +15,6 @@ class Dependence(NamedTuple):
     serial: Array  # (items,): whether the rows are autocorrelated
     first: Array  # (items, rows): each row's first replicate
     span: Array  # (items,): how many adjoining rows, or replicates, are worth one independent row
-
-    def __iter__(self) -> Iterator[Array]:
-        """It unpacks to `serial` and `first`."""
-        return iter((self.serial, self.first))
 
 
 def dependence(X: Array, raw: Array | None = None, rows: str = "auto") -> Dependence:

@@ -75,8 +75,8 @@ def _closes_with_total(values: Array) -> bool:
 def _refuse_repeated_dates(table: Table, arguments: Namespace) -> None:
     """Two prices of one date would pass for a day without a move."""
     readings = Labelled(table.values, table.dates).dates
-    repeats = np.flatnonzero(np.diff(readings[0].instants) == 0) if readings else []
-    if len(repeats) and not _are_excluded(table.dates, arguments):
+    repeats = np.flatnonzero(np.diff(readings[0].instants if readings else []) == 0)
+    if repeats.size and not _are_excluded(table.dates, arguments):
         first = repeats[0]
         raise ValueError(
             f"rows {table.rows[first]} and {table.rows[first + 1]} both have the date "
