@@ -34,18 +34,21 @@ CASH = 1e-4  # times the least volatility
 
 
 def _follow_components(
-    fit: Factors, windows: Array, trading: Array, weights: Array, lasting: float
+    fit: Factors, windows: Array, weights: Array, traded: Array, lasting: float
 ) -> Array:
-    """The eigenvalues, with the largest moved toward their recent size."""
+    """The eigenvalues, with the largest moved toward their recent size.
+
+    The `weights`, (2, rows), are the usual and the recent ones. `traded`, (items, 2, p), is their
+    sum over the rows in which each asset traded.
+    """
     leading = fit.vectors[:, :MOVING]
-    squares = (windows @ (leading / fit.scales[:, None]).mT) ** 2
-    shares = trading @ leading.mT**2
-    recent = exponential_weights(len(weights), MOVING_HALF_LIFE)
-    now, usual = ((w @ squares + TINY) / (w @ shares + TINY) for w in (recent, weights))
+    squares = weights @ (windows @ (leading / fit.scales[:, None]).mT) ** 2
+    usual, now = ((squares + TINY) / (traded @ leading.mT**2 + TINY)).swapaxes(0, 1)
+    # Only what stands above the other components moves, since the rest is no correlation.
     values = fit.values.copy()
-    values[:, :MOVING] *= 1 + lasting * (now / usual - 1)
-    # They stay in descending order.
-    values[:, MOVING::-1] = np.maximum.accumulate(values[:, MOVING::-1], 1)
+    excess = values[:, :MOVING] - values[:, : MOVING + 1].min(1, keepdims=True)
+    values[:, :MOVING] += lasting * (now / usual - 1) * excess
+    values[:, MOVING::-1] = np.maximum.accumulate(values[:, MOVING::-1], 1)  # to stay in order
     return values
 
 
@@ -77,11 +80,13 @@ def _forecast(panel: Panel, stops: Array, listed: Array, hedges: Hedges, held: A
     silent = panel.shut[span, listed] | hedged(own.outliers[span], errors.outliers[span])
     windows = np.where(silent, 0, standard)[rows - span.start]
     # The jumps that began a break are the usual size now; test_a_crash_is_not_counted_twice
-    item, row, asset = np.nonzero(np.abs(windows) == RULES.clip)
+    row, asset = np.nonzero((np.abs(standard) == RULES.clip) & ~silent)
     column = np.flatnonzero(listed)[asset]
-    broke = own.ages[stops[item], column] < own.ages[rows[item, row], column]
-    windows[item, row, asset] /= np.where(broke, RULES.clip, 1)
-    trading = (1.0 - silent)[rows - span.start]
+    row += span.start
+    back = row - stops[:, None]
+    broke = own.ages[stops][:, column] < own.ages[row, column]
+    item, jump = np.nonzero(broke & (back < 0) & (back >= -length))
+    windows[item, back[item, jump], asset[jump]] /= RULES.clip
     gaps = np.isnan(windows).sum((1, 2))
     if gaps.any():
         # A cell keeps its noise from one day to the next, so that the draws cause no turnover.
@@ -90,9 +95,11 @@ def _forecast(panel: Panel, stops: Array, listed: Array, hedges: Hedges, held: A
         fit = fit_rows(windows, weigh(weights[None]), OPTIONS)
     fit = without_links(fit)
     # The standardised returns should have unit variance when they trade. Half of any error lasts.
-    variances = Form.of(fit).diagonal() * (weights @ trading) / weights.sum()
+    both = np.stack([weights, exponential_weights(length, MOVING_HALF_LIFE)])
+    traded = np.array([both @ ~silent[start : start + length] for start in rows[:, 0] - span.start])
+    variances = Form.of(fit).diagonal() * traded[:, 0] / weights.sum()
     volatilities = hedged(own.foreseen[stops], errors.foreseen[stops]) / variances**0.25
-    fit = fit._replace(values=_follow_components(fit, windows, trading, weights, panel.lasting))
+    fit = fit._replace(values=_follow_components(fit, windows, both, traded, panel.lasting))
     fit, autocorrelated = over_horizon(fit, windows, panel.horizon)
     fit = fit.rescaled(volatilities)
     if held.any():
