@@ -231,7 +231,7 @@ class ForecastCovariance(_Panel):
 
     horizon: int = 1
     workers: int | None = None
-    assume_centered: ClassVar[bool] = True
+    assume_centered: ClassVar[bool] = False  # `location_` holds any steady mean.
 
     def _estimate(self, returns: Any, held: Array, **by_row: Array) -> Covariance:
         return forecast(returns, horizon=self.horizon, workers=self.workers)

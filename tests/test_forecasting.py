@@ -175,7 +175,7 @@ def test_a_wrong_price_is_named_with_its_date(rng):
 @pytest.mark.filterwarnings("error")
 def test_ordinary_heavy_tails_get_no_warning(rng):
     returns = stocks(rng)
-    returns[400, 0] = 11 * np.sqrt(forecast(returns, at=400).variances[0])
+    returns[250, 0] = 15 * np.sqrt(forecast(returns, at=250).variances[0])
     forecast(returns)
 
 
@@ -211,9 +211,10 @@ def test_a_rate_that_moves_in_steps(rng):
     assert 1e-7 < np.sqrt(found.variances[-1]) < 2e-5
 
 
+@expects_jumps
 def test_stocks_have_no_mean(rng):
-    found = forecast(stocks(rng, p=40) + 1e-3, at=[6, 8, *range(10, 700, 30)])
-    assert not found.mean.any()
+    assert not forecast(stocks(rng, 4000, 10) + 1e-3, at=range(50, 4000, 200)).mean.any()
+    assert np.mean(forecast(market(rng, 8, 1000, 0), at=[6, 8]).mean != 0) < 0.005
 
 
 @pytest.mark.parametrize("horizon", [5, 21, 250])
@@ -601,6 +602,7 @@ def test_cash_has_no_risk(rng, rate):
     with pytest.warns(ShrinkageWarning, match="'cash' have had one constant return"):
         found = forecast(returns.assign(cash=rate))
     assert 0 < found.variances["cash"] < 1e-11
+    assert "deficient" not in repr(found)
     assert_same(found.matrix.iloc[:-1, :-1], forecast(returns).matrix)
 
 

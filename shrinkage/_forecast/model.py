@@ -59,7 +59,7 @@ def _with_unlisted(fit: Factors, listed: Array, cash: Array) -> Factors:
     scales[:, listed] = fit.scales
     vectors = np.zeros((*fit.values.shape, len(listed)))
     vectors[..., listed] = fit.vectors
-    return fit._replace(vectors=vectors, scales=scales)
+    return fit._replace(vectors=vectors, scales=scales, rank=fit.rank + np.sum(~listed))
 
 
 def _forecast(panel: Panel, stops: Array, listed: Array, hedges: Hedges, held: Array) -> Factors:
