@@ -1,5 +1,7 @@
 """Take white noise out of a matrix of data, by shrinking its singular values."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,5 +1,7 @@
 """Detectors of a known shift in the mean, or of any anomaly, with measured error rates."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 

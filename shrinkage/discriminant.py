@@ -1,5 +1,7 @@
 """Linear discriminant analysis on a shrunk covariance of the pooled residuals."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress

@@ -1,5 +1,7 @@
 """Generalised least squares with an estimated covariance, and errors that hold on new rows."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, ClassVar
 

@@ -1,5 +1,7 @@
 """Test which principal components stand out of white noise, and say how well each is known."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from itertools import islice

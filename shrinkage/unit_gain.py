@@ -1,5 +1,7 @@
 """The weights of least variance at unit gain: a minimum-variance portfolio, an MVDR beamformer."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 

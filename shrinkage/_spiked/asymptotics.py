@@ -3,6 +3,8 @@
 All broadcast like ufuncs, give a float for scalars and assume unit noise.
 """
 
+from __future__ import annotations
+
 from functools import reduce
 
 import numpy as np

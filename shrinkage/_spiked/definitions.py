@@ -1,5 +1,7 @@
 """The 26 losses on full matrices: A is the truth and B the estimate."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

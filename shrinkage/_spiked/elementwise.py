@@ -1,5 +1,7 @@
 """Check, broadcast and run the functions of an eigenvalue and an aspect ratio."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any

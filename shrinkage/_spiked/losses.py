@@ -1,5 +1,7 @@
 """Turn a name or a function into a loss record."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 from numpy.typing import ArrayLike

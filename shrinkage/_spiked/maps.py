@@ -3,6 +3,8 @@
 All broadcast like ufuncs, and give a float for scalars.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Score an estimate by any loss."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Check that what lies below the spikes is white noise."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from shrinkage._kernels.jit import Array

@@ -1,5 +1,7 @@
 """The 26 losses of Donoho, Gavish and Johnstone (2013), Table 1, and their compiled shrinkers."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Tell the spikes of a sample spectrum from its noise."""
 
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """What the rest of the package knows of a loss, whether one of the 26 or a user's own."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 
 import numpy as np

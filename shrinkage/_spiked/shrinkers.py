@@ -1,5 +1,7 @@
 """The optimal shrinker η* for a loss."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from shrinkage._spiked.elementwise import Values, checked_lam, unwrap

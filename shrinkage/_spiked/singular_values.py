@@ -5,6 +5,8 @@ vectors are off by the cosines c and c̃, with c² = (m² − γ)/(m(m + γ)) an
 c̃² = (m² − γ)/(m(m + 1)).
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from shrinkage._kernels.jit import Array

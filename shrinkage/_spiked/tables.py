@@ -1,5 +1,7 @@
 """Make, store, load and check the interpolation tables of η*."""
 
+from __future__ import annotations
+
 from functools import cache
 from pathlib import Path
 

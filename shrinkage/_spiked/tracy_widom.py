@@ -1,5 +1,7 @@
 """How far each eigenvalue lies above the top eigenvalue of white noise, and how rare that is."""
 
+from __future__ import annotations
+
 from functools import lru_cache
 from typing import Any
 

@@ -3,6 +3,8 @@
 There η* is ℓᵏ times a polynomial in 1/√ℓ, which is fitted to spikes that still show the minimum.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The record of a loss that a user gives as a function of (truth, estimate)."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Container
 from functools import partial
 

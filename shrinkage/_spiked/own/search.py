@@ -1,5 +1,7 @@
 """Minimise many functions of one variable at once, from their values alone."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

@@ -1,5 +1,7 @@
 """η* of a loss known only by its values: minimised, tabulated or extrapolated."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial

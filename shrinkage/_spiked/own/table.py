@@ -4,6 +4,8 @@ A box around the points gets a Chebyshev interpolant. Where its last coefficient
 as at a kink, the box is halved. A box with few points is cheaper to evaluate directly.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -30,7 +32,7 @@ class _Box(NamedTuple):
     shape: tuple[int, ...]  # of its grid of nodes
 
     @classmethod
-    def around(cls, places: Array, points: Array) -> "_Box":
+    def around(cls, places: Array, points: Array) -> _Box:
         low = points.min(1, keepdims=True)
         high = points.max(1, keepdims=True)
         varies = high - low > 1e-12
@@ -55,7 +57,7 @@ class _Box(NamedTuple):
             across = series.T @ chebvander(x, self.shape[0] - 1).T
             out[self.places[block]] = (across * chebvander(y, self.shape[1] - 1).T).sum(0)
 
-    def halves(self, axis: int) -> list["_Box"]:
+    def halves(self, axis: int) -> list[_Box]:
         below = self.points[axis] < self.centre[axis]
         sides = map(np.flatnonzero, (below, ~below))
         return [self.around(self.places[side], self.points.take(side, 1)) for side in sides]
