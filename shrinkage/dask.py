@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from copy import copy
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ from shrinkage._support.parallel import single_blas_thread
 from shrinkage._support.weights import checked_weights
 from shrinkage._tables.arrays import as_numbers, as_real
 from shrinkage._tables.dates import as_timestamps
-from shrinkage._tables.labels import is_labelled
 from shrinkage._tables.reading import is_nested, is_table
 from shrinkage._tables.targets import is_batch, is_matrix
 from shrinkage.covariance import Covariance
@@ -48,12 +47,6 @@ def _merge(*parts: Accumulator) -> Accumulator:
     if all(part._dates or not part.rows for part in parts):
         parts = tuple(sorted(parts, key=lambda part: part._dates or ()))
     return reduce(Accumulator.merge, parts[1:], copy(parts[0]))
-
-
-def _holds_tables(values: Any) -> bool:
-    return is_nested(values) and any(
-        is_table(item) or is_labelled(item) or _holds_tables(item) for item in values
-    )
 
 
 def _partitions(frame: Any, half_life: float | None) -> list[Any]:
@@ -100,7 +93,7 @@ def accumulate(X: Any, *, missing: str = "error", half_life: float | None = None
         X = _lazy(X, "X")
         if X.ndim != 2:
             raise ValueError(f"X must be 2-D (rows, features), got shape {X.shape}")
-        blocks = X.rechunk({1: -1}).to_delayed().ravel()
+        blocks = X.rechunk({1: -1}).to_delayed().flat
     parts = [dask.delayed(_accumulate)(block, i, options) for i, block in enumerate(blocks)]
     while len(parts) > 1:
         parts = [dask.delayed(_merge)(*parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
@@ -108,49 +101,60 @@ def accumulate(X: Any, *, missing: str = "error", half_life: float | None = None
         return parts[0].compute()
 
 
-def _estimate_block(
-    block: Array,
-    weights: Array | None,
-    place: tuple[slice, ...],
-    batch: tuple[int, ...],
-    options: dict[str, Any],
-) -> Covariance:
-    target: Any = options.get("target")
+def _cut_target(target: Any, place: tuple[slice, ...], batch: tuple[int, ...]) -> Any:
+    """The targets of the items at this `place`, if they have their own."""
     own = np.shape(target)[:-2] if is_matrix(target) else ()
-    if own:
-        if len(own) > len(batch) or np.broadcast_shapes(own, batch) != batch:
-            raise ValueError(f"target must be one matrix, or one an item of {batch}; got {own}")
-        cut = zip(own, place[-len(own) :], strict=True)
-        target = target if isinstance(target, Covariance) else np.asarray(target)
-        options = {**options, "target": target[tuple(slice(1) if n == 1 else at for n, at in cut)]}
+    if not own:
+        return target
     try:
-        return estimation.estimate(block, weights=weights, **{"workers": 1, **options})
-    except ItemError as error:
-        if not error.batch:
-            raise
-        item = np.add(np.unravel_index(error.item, error.batch), [part.start for part in place])
-        raise ItemError(error.fault, int(np.ravel_multi_index(tuple(item), batch)), batch) from None
+        items = tuple(np.broadcast_to(axis, batch)[place] for axis in np.indices(own))
+    except ValueError:
+        raise ValueError(
+            f"target must be one matrix, or one an item of {batch}; got {own}"
+        ) from None
+    return (target if isinstance(target, Covariance) else np.asarray(target))[items]
 
 
-def _whole_items(X: Any, weights: Any, options: dict[str, Any]) -> tuple[Any, Any, tuple[int, ...]]:
-    """Chunk `X` by its batch axes alone, and any weights like its rows. Also return the batch."""
+def _lazy_estimates(X: Any, weights: Any, options: dict[str, Any]) -> Any:
+    """A Dask array (..., p, p) in which each block is the `Covariance` of some whole items."""
     X = _lazy(X, "X")
-    inner = 3 if options.get("pool") else 2
     if X.ndim < 3:
         raise ValueError(f"X must be a batch (..., rows, features), got shape {X.shape}")
     if math.isnan(X.size):
         X = X.compute_chunk_sizes()
-    if is_batch(options.get("target")):
+    item_axes = 3 if options.get("pool") else 2
+    axes = X.ndim - item_axes
+    batch = X.shape[:axes]
+    target = options.get("target")
+    if is_batch(target):
         X = X.rechunk(-1)  # Each item needs all the others.
-    elif max(X.numblocks[-inner:]) > 1:
-        X = X.rechunk(("auto",) * (X.ndim - inner) + (-1,) * inner)
+    elif max(X.numblocks[axes:]) > 1:
+        X = X.rechunk(("auto",) * axes + (-1,) * item_axes)
+    *rows, p = X.shape
     if weights is not None:
-        shape = X.shape[:-1]
         # This puts NaN where they are masked.
         weights = _lazy(weights, "weights").map_blocks(as_real, "weights", meta=np.empty(0))
-        checked_weights(np.broadcast_to(1.0, weights.shape), shape)  # Blocks check the values.
-        weights = dask.array.broadcast_to(weights, shape).rechunk(X.chunks[:-1])
-    return X, weights, X.shape[:-inner]
+        # Only the shape is checked here. Each block checks its values.
+        checked_weights(np.broadcast_to(1.0, weights.shape), tuple(rows))
+        weights = dask.array.broadcast_to(weights, rows).rechunk(X.chunks[:-1])[..., None]
+
+    def fit(block: Array, share: Any, block_info: Any = None) -> Covariance:
+        place = tuple(slice(*ends) for ends in block_info[0]["array-location"][:axes])
+        own = {"workers": 1, **options, "target": _cut_target(target, place, batch)}
+        try:
+            return estimation.estimate(
+                block, weights=None if share is None else share[..., 0], **own
+            )
+        except ItemError as error:
+            if not error.batch:
+                raise
+            items = np.arange(math.prod(batch)).reshape(batch)[place]
+            raise ItemError(error.fault, items.item(error.item), batch) from None
+
+    chunks = (*X.chunks[:axes], p, p)
+    meta = np.empty((0,) * len(chunks), working_dtype(X))
+    epochs = range(axes, X.ndim - 2)
+    return X.map_blocks(fit, weights, chunks=chunks, drop_axis=epochs, meta=meta, dtype=meta.dtype)
 
 
 def estimate(X: Any, *, weights: Any = None, **options: Any) -> Covariance:
@@ -172,7 +176,7 @@ def estimate(X: Any, *, weights: Any = None, **options: Any) -> Covariance:
     >>> estimate(X, half_life=20).shape
     (6, 4, 4)
     """
-    if _holds_tables(X):  # A Dask array would lose their labels and dates.
+    if is_nested(X):  # A list is loaded whole, and its tables keep their labels and dates.
         return estimation.estimate(X, weights=weights, **options)
     if is_table(X) or np.ndim(X) < 3:
         if weights is not None:
@@ -180,22 +184,17 @@ def estimate(X: Any, *, weights: Any = None, **options: Any) -> Covariance:
         early = {name: options.pop(name) for name in ("missing", "half_life") if name in options}
         resolve_options(Source.MOMENTS, **options)  # before the long part
         return accumulate(X, **early).estimate(**options)
-    X, weights, batch = _whole_items(X, weights, options)
-    places = [place[: len(batch)] for place in dask.array.core.slices_from_chunks(X.chunks)]
-    shares = [None] * len(places) if weights is None else weights.to_delayed().ravel()
-    tasks = [
-        dask.delayed(partial(_estimate_block, place=place, batch=batch, options=options))(*pair)
-        for place, *pair in zip(places, X.to_delayed().ravel(), shares, strict=True)
-    ]
+    lazy = _lazy_estimates(X, weights, options)
     # A worker's warnings do not reach the user, so they are raised here, once.
     with (
         warnings.catch_warnings(action="ignore", category=ShrinkageWarning),
         single_blas_thread(),
     ):
-        parts = dask.compute(*tasks)
-    fits = [part._factors for part in parts]
+        parts = dask.compute(*lazy.to_delayed().flat)
+    batch = lazy.shape[:-2]
+    places = dask.array.core.slices_from_chunks(lazy.chunks[:-2])
+    whole = gather([part._factors for part in parts], places, batch)
     chosen = parts[0]._options
-    whole = gather(fits, places, batch) if batch else fits[0]
     warn_of_fit(whole, chosen)
     return Covariance(whole, chosen)
 
@@ -217,23 +216,7 @@ def matrices(X: Any, *, weights: Any = None, **options: Any) -> Any:
     >>> matrices(dask.array.ones((6, 50, 4), chunks=(2, -1, -1))).chunksize
     (2, 4, 4)
     """
-    if _holds_tables(X):
+    if is_nested(X):
         return dask.array.asarray(np.asarray(estimate(X, weights=weights, **options)))
-    X, weights, batch = _whole_items(X, weights, options)
-    p = X.shape[-1]
-    axes = len(batch)
-
-    def dense(block: Array, share: Array | None, block_info: Any = None) -> Array:
-        place = tuple(slice(*ends) for ends in block_info[0]["array-location"][:axes])
-        share = None if share is None else share[..., 0]
-        return np.asarray(_estimate_block(block, share, place, batch, options))
-
-    meta = np.empty((0,) * (axes + 2), working_dtype(X))
-    return X.map_blocks(
-        dense,
-        None if weights is None else weights[..., None],
-        chunks=(*X.chunks[:axes], p, p),
-        drop_axis=range(axes, X.ndim - 2),
-        meta=meta,
-        dtype=meta.dtype,
-    )
+    lazy = _lazy_estimates(X, weights, options)
+    return lazy.map_blocks(np.asarray, meta=lazy._meta)

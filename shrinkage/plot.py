@@ -1,5 +1,7 @@
 """Plots on matplotlib axes. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,8 +13,8 @@ from shrinkage._spiked.losses import LossLike, find_loss
 from shrinkage._spiked.maps import bulk_edges
 from shrinkage._spiked.shrinkers import eta_star
 from shrinkage._support.extras import needs
-from shrinkage._support.inputs import require_finite, working_dtype
-from shrinkage._tables.arrays import as_rows
+from shrinkage._support.inputs import EPS, require_finite, working_dtype
+from shrinkage._tables.arrays import read_rows
 from shrinkage.detection import Detector
 from shrinkage.eigenvalues import shrink_eigenvalues
 
@@ -31,19 +33,18 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 def _sample_spectrum(X: ArrayLike) -> tuple[Array, int, int]:
-    """All p sample eigenvalues, descending; how many are not zero; the degrees of freedom."""
-    data = as_rows(X)
+    """The sample eigenvalues that are not zero, descending; the degrees of freedom; and p."""
+    data = read_rows(X).values
     if data.ndim > 2:
         raise ValueError(f"a plot takes one 2-D data set, not a batch; got shape {data.shape}")
     require_finite(data, "X", 2)
-    if len(data) < 2 or (data == data[0]).all():
+    if (data == data[:1]).all():
         raise ValueError("X has no spectrum: it needs at least 2 rows that differ")
-    lam = np.zeros(data.shape[1])
-    n = len(data) - 1
+    rows, p = data.shape
+    n = rows - 1
     singular = np.linalg.svdvals(data - data.mean(0, working_dtype(data)))[:n]
-    rank = int((singular > singular[0] * max(data.shape) * 2.0**-52).sum())
-    lam[:rank] = singular[:rank] ** 2 / n
-    return lam, rank, n
+    rounding = singular[0] * max(rows, p) * EPS
+    return singular[singular > rounding] ** 2 / n, n, p
 
 
 def spectrum(X: ArrayLike, *, noise: float | None = None, ax: Axes | None = None) -> Axes:
@@ -58,25 +59,26 @@ def spectrum(X: ArrayLike, *, noise: float | None = None, ax: Axes | None = None
         The noise variance; estimated by default.
     ax : matplotlib.axes.Axes, optional
     """
-    lam, rank, n = _sample_spectrum(X)
-    shrunk = shrink_eigenvalues(lam, n, len(lam), loss="O1", noise=noise)
-    gamma = len(lam) / n
-    level = shrunk[-1] if noise is None else noise
-    units = lam[:rank] / level
+    lam, n, p = _sample_spectrum(X)
+    shrunk = shrink_eigenvalues(lam, n, p, loss="O1", noise=noise)
+    gamma = p / n
+    level = noise or shrunk[-1]
+    units = lam / level
     lower, upper = bulk_edges(gamma)
-    ax = _axes(ax)
     left = min(units[-1], lower or np.inf)
     right = max(units[0], upper)
     start = max(lower, left)
-    count = np.sqrt(rank) * np.log(right / left) / np.log(upper / start)
-    edges = np.geomspace(left / 1.001, right * 1.001, int(np.clip(count, 8, 120)) + 1)
-    ax.hist(units, edges.tolist(), color="C0", alpha=0.6, label="sample eigenvalues")
+    # The bins are even in log λ, and about √p of them lie under the curve.
+    bins = np.sqrt(len(lam)) * np.log(right / left) / np.log(upper / start)
+    edges: Any = np.geomspace(left / 1.001, right * 1.001, int(np.clip(bins, 9, 121)))
+    ax = _axes(ax)
+    ax.hist(units, edges, color="C0", alpha=0.6, label="sample eigenvalues")
     x = np.geomspace(start, upper, 400)
-    per_log = len(lam) * np.sqrt(np.maximum((upper - x) * (x - lower), 0)) / (2 * np.pi * gamma)
-    ax.plot(
-        x, per_log * np.log(edges[1] / edges[0]), "C1", label=f"Marchenko–Pastur, γ = {gamma:.3g}"
-    )
-    spikes = units[shrunk[:rank] > level]
+    # This is λ times the Marchenko–Pastur density, and so the density of log λ.
+    density = np.sqrt((upper - x) * (x - lower)) / (2 * np.pi * gamma)
+    expected = p * density * np.log(edges[1] / edges[0])
+    ax.plot(x, expected, "C1", label=f"Marchenko–Pastur, γ = {gamma:.3g}")
+    spikes = units[: np.count_nonzero(shrunk > level)]
     ax.plot(spikes, 0 * spikes, "C3^", clip_on=False, label=f"spikes: {len(spikes)}")
     ax.set(xscale="log", xlabel=f"eigenvalue / noise variance ({level:.3g})", ylabel="count")
     ax.margins(y=0.3)  # room for the legend
@@ -95,12 +97,12 @@ def eigenvalues(
     methods : str or iterable of str
     ax : matplotlib.axes.Axes, optional
     """
-    lam, rank, n = _sample_spectrum(X)
+    lam, n, p = _sample_spectrum(X)
     ax = _axes(ax)
-    ax.loglog(lam[:rank], lam[:rank], label="no shrinkage", **REFERENCE)
+    ax.loglog(lam, lam, label="no shrinkage", **REFERENCE)
     for method in [methods] if isinstance(methods, str) else methods:
-        shrunk = shrink_eigenvalues(lam, n, len(lam), method=method)
-        ax.loglog(lam[:rank], shrunk[:rank], ".-", markersize=4, linewidth=0.8, label=method)
+        shrunk = shrink_eigenvalues(lam, n, p, method=method)
+        ax.loglog(lam, shrunk[: len(lam)], ".-", markersize=4, linewidth=0.8, label=method)
     ax.set(xlabel="sample eigenvalue", ylabel="shrunk eigenvalue")
     ax.legend()
     return ax

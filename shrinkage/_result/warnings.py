@@ -1,6 +1,6 @@
 """Warn of input that is probably a mistake, by the labels of its rows and columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,59 +31,74 @@ def _fill_value(value: Any, columns: str, rows: str) -> str:
 
 def _mistakes(fit: Factors, options: Options, labels: Any, index: Any) -> Iterator[str]:
     """What is suspect about one item."""
-    faults, rows = fit.findings.get("faults", np.zeros(0)), outlier_rows(fit)
-    columns = {
-        fault: _named("column", np.flatnonzero(faults == fault), labels)
-        for fault in np.unique(faults[faults > 0]).tolist()
-    }
-    if FILL_VALUE in columns:
-        found = _fill_value(fit.findings["fill"], columns[FILL_VALUE], _named("row", rows, index))
+    faults = fit.found("faults")
+    rows = _named("row", outlier_rows(fit), index)
+
+    def columns(fault: int) -> str:
+        return _named("column", np.flatnonzero(faults == fault), labels)
+
+    if FILL_VALUE in faults:
+        found = _fill_value(fit.found("fill"), columns(FILL_VALUE), rows)
         yield f'{found} and pass missing="impute"'
-    elif rows.size and options.outliers == "auto":
-        where = f", in {columns[OUTLYING_CELL]}" if OUTLYING_CELL in columns else ""
+    elif options.outliers == "auto" and fit.found(OUTLIERS).any():
+        where = f", in {columns(OUTLYING_CELL)}" if OUTLYING_CELL in faults else ""
         yield (
-            f"outliers in {_named('row', rows, index)}{where} were kept, and dominate their "
-            'own direction; outliers="drop" leaves such rows out'
+            f"outliers in {rows}{where} were kept, and dominate their own direction; "
+            'outliers="drop" leaves such rows out'
         )
-    if CONSTANT in columns:
-        yield f"no variation, beyond rounding, in {columns[CONSTANT]}"
-    if MOSTLY_ZERO in columns:
+    if CONSTANT in faults:
+        yield f"no variation, beyond rounding, in {columns(CONSTANT)}"
+    if MOSTLY_ZERO in faults:
         yield (
-            f"mostly zeros in {columns[MOSTLY_ZERO]}, which makes the variance small; if they mark "
-            'gaps, replace them by NaN and pass missing="impute"'
+            f"one run of zeros in {columns(MOSTLY_ZERO)}, at the start or the end, covers most "
+            "rows and makes the variance small; if the zeros mark gaps, replace them by NaN and "
+            'pass missing="impute"'
         )
 
 
-def _in_batch(message: str, marked: Array) -> str:
-    """Name the first of the `marked` items, as errors do, and count the others."""
-    others = int(np.count_nonzero(marked)) - 1
-    message += f" (and likewise in {others} more items)" * (others > 0)
-    return str(ItemError(message, int(marked.argmax()), marked.shape))
+def _warn_of_first(marked: Array, describe: Callable[[Any], str]) -> None:
+    """Describe the first of the `marked` items, from its place in the batch; count the others."""
+    count = np.count_nonzero(marked)
+    if not count:
+        return
+    first = int(marked.argmax())
+    message = describe(np.unravel_index(first, marked.shape))
+    others = f" (and likewise in {count - 1} more items)" if count > 1 else ""
+    if message:
+        warn(str(ItemError(message + others, first, marked.shape)))
 
 
 def warn_of_fit(fit: Factors, options: Options, labels: Any = None, index: Any = None) -> None:
-    warning = TABLE[options.method].warning
-    if warning and (message := warning(fit, options)):
+    of_method = TABLE[options.method].warning
+    message = of_method and of_method(fit, options)
+    if message:
         warn(message)
-    lists = ("faults", OUTLIERS) if options.outliers == "auto" else ("faults",)
-    found = [fit.findings[name].any(-1) for name in lists if name in fit.findings]
-    if found and options.outliers != "keep" and (marked := np.any(found, axis=0)).any():
-        first = fit.take(np.unravel_index(marked.argmax(), marked.shape))
-        if message := "; ".join(_mistakes(first, options, labels, index)):
-            warn(_in_batch(f'{message}. outliers="keep" silences this', marked))
+
+    def describe(item: Any) -> str:
+        mistakes = "; ".join(_mistakes(fit.take(item), options, labels, index))
+        return mistakes and f'{mistakes}. outliers="keep" silences this'
+
+    kinds = {"auto": ("faults", OUTLIERS), "keep": ()}.get(options.outliers, ("faults",))
+    found = [fit.findings[kind].any(-1) for kind in kinds if kind in fit.findings]
+    if found:
+        _warn_of_first(np.any(found, axis=0), describe)
 
 
 def warn_of_suspect_values(X: Array, labels: Any, index: Any) -> None:
     """Warn of fill values in (..., rows, p), as an estimate does. NaN is passed over."""
     if not X.size:
         return
-    found = screen(flat := X.reshape(-1, *X.shape[-2:]), equal_weights(X.shape[-2]))
-    if (marked := (found.faults == FILL_VALUE).any(-1)).any():
-        item = marked.argmax()
-        fill, columns = found.fill[item], np.flatnonzero(found.faults[item] == FILL_VALUE)
-        rows = np.flatnonzero((flat[item][:, columns] == fill).any(-1))
-        message = _fill_value(fill, _named("column", columns, labels), _named("row", rows, index))
-        warn(_in_batch(message, marked.reshape(X.shape[:-2])))
+    *batch, rows, p = X.shape
+    found = screen(X.reshape(-1, rows, p), equal_weights(rows))
+    is_filled = found.faults.reshape(*batch, p) == FILL_VALUE
+
+    def describe(item: Any) -> str:
+        fill = found.fill.reshape(batch)[item]
+        columns = np.flatnonzero(is_filled[item])
+        places = np.flatnonzero((X[item][:, columns] == fill).any(-1))
+        return _fill_value(fill, _named("column", columns, labels), _named("row", places, index))
+
+    _warn_of_first(is_filled.any(-1), describe)
 
 
 def _columns_with_gaps(data: Array, labels: Any) -> str:
@@ -92,27 +107,32 @@ def _columns_with_gaps(data: Array, labels: Any) -> str:
 
 
 def warn_of_lost_rows(fit: Factors, data: Array, labels: Any) -> None:
-    if "dropped" in fit.findings and (marked := 2 * fit.found("dropped") > data.shape[-2]).any():
-        item = np.unravel_index(marked.argmax(), marked.shape)
-        message = (
-            f'missing="drop" left out {fit.found("dropped")[item]} of the {data.shape[-2]} rows, '
+    dropped = fit.found("dropped")
+    rows = data.shape[-2]
+
+    def describe(item: Any) -> str:
+        return (
+            f'missing="drop" left out {dropped[item]} of the {rows} rows, '
             f"for the gaps in {_columns_with_gaps(data[item], labels)}, worst first; "
             'missing="impute" uses every value'
         )
-        warn(_in_batch(message, marked))
+
+    _warn_of_first(2 * dropped > rows, describe)
 
 
 def with_missing_advice(
     error: ItemError, data: Array, labels: Any, imputes: bool = True
 ) -> ItemError:
     """If the fault comes of missing values, name their columns and the way out."""
-    fault, item = error.fault, data[np.unravel_index(error.item, error.batch)]
-    impute = 'missing="impute" uses the values that there are' * imputes
+    fault = error.fault
+    item = data[np.unravel_index(error.item, error.batch)]
+    has_gaps = np.isnan(item).any(0)
+    impute = 'missing="impute" uses the values that there are'
+    drop = 'missing="drop" leaves out the incomplete rows'
     if MISSING in fault:
         if labels is not None:
-            gaps = listed(labels[np.isnan(item).any(0)], 20)
-            fault = f"X has missing values (NaN) in the columns {gaps}"
-        fault += f'; {impute}{", and " * imputes}missing="drop" leaves out the incomplete rows'
-    elif fault.startswith("too few rows") and imputes and np.isnan(item).any():
+            fault = f"X has missing values (NaN) in the columns {listed(labels[has_gaps], 20)}"
+        fault += f"; {impute}, and {drop}" if imputes else f"; {drop}"
+    elif fault.startswith("too few rows") and has_gaps.any():
         fault += f"; the gaps are in {_columns_with_gaps(item, labels)}, and {impute}"
     return ItemError(fault, error.item, error.batch)

@@ -4,6 +4,7 @@ Each call starts its own threads and the kernels release the GIL. Numba's thread
 global pool both break after a fork, or when users call from several threads.
 """
 
+import math
 import os
 import sys
 import threading
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from queue import SimpleQueue
+from itertools import pairwise
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -88,6 +89,13 @@ def show_progress(done: int, total: int) -> None:
     print(f"\r[{bar:30}] {done}/{total}", end="\n" * (done == total), file=sys.stderr, flush=True)
 
 
+def _even_slices(total: int, most: int) -> list[slice]:
+    count = math.ceil(total / most)
+    if 1 < count < total:
+        count += count % 2  # An even number shares out better.
+    return [slice(*ends) for ends in pairwise(total * i // count for i in range(count + 1))]
+
+
 def run_chunks(
     task: Callable[[slice], object],
     total: int,
@@ -99,55 +107,33 @@ def run_chunks(
 
     The slices depend only on `total` and `most`. Of several errors, the earliest slice's is raised.
     """
-    if workers is not None:
-        workers = None if workers == -1 else whole_number(workers, "workers", 1)
+    workers = None if workers in (None, -1) else whole_number(workers, "workers", 1)
     if not total:
         return
-    if total <= most and workers is None and not progress:
-        quota = core_quota()  # BLAS counts the machine's cores, not the container's.
-        if quota and max(_blas_threads(), default=1) > quota:
-            with _limit.held_at(quota):
-                task(slice(0, total))
-        else:
-            task(slice(0, total))
+    # Setting limits would be much of a small call. BLAS needs them only in a container, since it
+    # counts the cores of the whole machine.
+    quota = core_quota()
+    exceeds_quota = quota and max(_blas_threads(), default=1) > quota
+    if total <= most and not (workers or progress or exceeds_quota):
+        task(slice(0, total))
         return
-    count = -(-total // most)
-    count = min(count + count % 2 * (count > 1), total)  # An even number shares out better.
+    chunks = _even_slices(total, most)
     report = show_progress if progress is True else progress
-    errors: dict[int, BaseException] = {}
-    lock = threading.Lock()
-    done = 0
     allowed = _limit.allowed()
     allowed = min(workers or allowed, allowed)
-    threads = min(allowed, count)
-    inner = 1 if threads > 1 else allowed
-    pending: SimpleQueue[Any] = SimpleQueue()
-    for index in [*range(count), *[None] * threads]:  # Each thread stops at a None.
-        pending.put(index)
-
-    def work() -> None:
-        nonlocal done
-        index = count
-        try:
-            for index in iter(pending.get, None):
-                if errors and index > min(errors.copy()):  # An earlier slice must still be tried.
-                    return
-                chunk = slice(total * index // count, total * (index + 1) // count)
-                task(chunk)
-                if report:
-                    with lock:
-                        done += chunk.stop - chunk.start
-                        report(done, total)
-        except BaseException as error:
-            errors[index if isinstance(error, Exception) else -1] = error
-
-    limited_work = _limit.held_at(inner)(work)
-    with _limit.held_at(inner), ThreadPoolExecutor(threads) as pool:
-        for _ in range(threads - 1):
-            pool.submit(limited_work)
-        work()
-    if errors:
-        raise errors[min(errors)]
+    threads = min(allowed, len(chunks))
+    with ExitStack() as stack:
+        if threads == 1:
+            stack.enter_context(_limit.held_at(allowed))
+            results: Any = map(task, chunks)
+        else:
+            stack.enter_context(single_blas_thread())
+            pool = ThreadPoolExecutor(threads)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            results = pool.map(_limit.held_at(1)(task), chunks)
+        for chunk, _ in zip(chunks, results, strict=True):
+            if report:
+                report(chunk.stop, total)
 
 
 def run_pairwise(task: Callable[[slice], object], size: int, cost: float = 1) -> None:

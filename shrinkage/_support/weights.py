@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -47,19 +48,13 @@ class Weights(NamedTuple):
         return self.values / (self.segment_sums(self.values) + TINY)
 
     @property
-    def segment_lengths(self) -> Array:
-        """For each row, how many of its segment count; never zero."""
-        return np.maximum(self.segment_sums(1.0 * (self.values > 0)), 1)
-
-    @property
     def segment_places(self) -> Array:
         """Each row's place in its segment."""
-        places = np.arange(self.values.shape[1])
-        lengths = self.segment_lengths
-        if self.bounds.shape[1] == 2:
-            return places[None]
-        middles = self.segment_sums(1.0 * (self.values > 0) * places) / lengths
-        return places - np.rint(middles - (lengths - 1) / 2)
+        items, rows = self.values.shape
+        firsts = self.bounds[:, :-1]
+        starts = np.zeros((items, rows + 1), int)  # A last segment may be empty.
+        np.put_along_axis(starts, firsts, firsts, 1)
+        return np.arange(rows) - np.maximum.accumulate(starts[:, :-1], 1)
 
     def take(self, items: Array) -> Weights:
         if len(self.values) == 1:
@@ -95,7 +90,7 @@ def weigh(raw: Array, segments: Segments | None = None) -> Weights:
         bounds = np.pad(used.cumsum(-1), ((0, 0), (1, 0))).take(cuts, axis=1)
     if count.min() < raw.shape[1]:
         first = np.argsort(~used, kind="stable")[:, : count.max()]
-        counts = np.arange(first.shape[1]) < count[:, None]
+        counts = np.take_along_axis(used, first, -1)
         first = np.where(counts, first, first[:, :1])  # A sound row fills the spare places.
         values = np.take_along_axis(values, first, -1) * counts
         positions = first if order is None else order[first]
@@ -122,15 +117,14 @@ def checked_weights(weights: Any, shape: tuple[int, ...], axes: int = 1) -> Arra
     The last `axes` of them make one item.
     """
     raw = as_real(weights, "weights")
-    if raw.shape not in (shape[-1:], shape):
-        try:
-            if raw.shape[-1:] != shape[-1:]:
-                raise ValueError
-            raw = np.broadcast_to(raw, shape)
-        except ValueError:
+    one_item = shape[-1:]
+    if raw.shape != one_item:
+        with suppress(ValueError):
+            raw = np.broadcast_to(raw, shape) if raw.shape[-1:] == one_item else raw
+        if raw.shape != shape:
             raise ValueError(
-                f"weights must have one value a row, shape {shape[-1:]} or {shape}; got {raw.shape}"
-            ) from None
+                f"weights must have one value a row, shape {one_item} or {shape}; got {raw.shape}"
+            )
     if not (np.isfinite(raw) & (raw >= 0)).all():
         raise ValueError("weights must be finite and not negative")
     if not raw.any(tuple(range(-min(axes, raw.ndim), 0))).all():

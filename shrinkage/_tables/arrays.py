@@ -44,10 +44,6 @@ def read_rows(values: Any, name: str = "X") -> Table:
     return table
 
 
-def as_rows(values: Any, name: str = "X") -> Array:
-    return read_rows(values, name).values
-
-
 def read_square(values: Any, name: str, labels: Any = None) -> Table:
     """Read matrices (..., p, p), with both axes in the order of `labels`, or else of their columns.
 

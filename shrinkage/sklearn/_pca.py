@@ -1,5 +1,7 @@
 """Principal components whose variances are the shrunk ones."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any, Self
 
