@@ -58,20 +58,21 @@ def _input_arguments(parser: argparse.ArgumentParser, files: Any = 1) -> None:
     parser.set_defaults(half_life=None, output=None, at=[])
 
 
-def _option_arguments(parser: argparse.ArgumentParser, names: list[str], roles: Any) -> Any:
-    """A flag for each declared option. One that is not given keeps the function's default."""
+def _option_arguments(parser: argparse.ArgumentParser, names: Any) -> Any:
+    """A flag for each option or role in `names`. One not given keeps the function's default."""
     group = parser.add_argument_group("the estimate")
-    for name in names:
-        option = OPTIONS[name]
+    for name, option in OPTIONS.items():
         form: dict[str, Any] = {"type": option.kind}
         choices = ("auto", *METHODS) if name == "method" else option.choices
         if choices:
             form = {"type": str.lower, "choices": choices}
         elif option.kind is bool:
             form = {"action": argparse.BooleanOptionalAction}
-        group.add_argument(f"--{name.replace('_', '-')}", help=option.summary, **form)
-    for role in roles:
-        group.add_argument(f"--{role}", metavar="NAME", help=ROLES[role])
+        if name in names:
+            group.add_argument(f"--{name.replace('_', '-')}", help=option.summary, **form)
+    for role, summary in ROLES.items():
+        if role in names:
+            group.add_argument(f"--{role}", metavar="NAME", help=summary)
     return group
 
 
@@ -97,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("estimate", "commands", "estimate the covariance of the columns of a file")
     _input_arguments(sub, "+")
     _output_arguments(sub)
-    options = _option_arguments(sub, [name for name in OPTIONS if name != "target"], ROLES)
+    options = _option_arguments(sub, {*OPTIONS, *ROLES} - {"target"})
     kinds = " or ".join(OPTIONS["target"].choices)
     options.add_argument("--target", metavar="FILE", help=f"shrink toward this matrix, or: {kinds}")
     sub = command("forecast", "commands", "forecast the covariance of the returns in a file")
@@ -108,18 +109,17 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--at", nargs="+", action="extend", metavar="WHEN", help=when)
     sub = command("compare", "commands", "score each method on held-out rows of a file")
     _input_arguments(sub)
-    known = signature(compare).parameters
-    _option_arguments(sub, [k for k in OPTIONS if k in known], [k for k in ROLES if k in known])
+    _option_arguments(sub, signature(compare).parameters)
     sub = command("spikes", "commands", "test which principal components stand out of the noise")
     _input_arguments(sub, "+")
-    options = _option_arguments(sub, ["noise", "assume_centered"], ["items"])
+    options = _option_arguments(sub, ["noise", "assume_centered", "items"])
     options.add_argument("--level", type=float, default=LEVEL, help="the chance of a false spike")
     sub = command("denoise", "commands", "take white noise out of the numbers in a file")
     _input_arguments(sub)
     sub.add_argument(
         "-o", "--output", type=Path, help=".csv, .tsv or .npy (default: CSV on stdout)"
     )
-    options = _option_arguments(sub, ["noise", "rank", "assume_centered"], [])
+    options = _option_arguments(sub, ["noise", "rank", "assume_centered"])
     options.add_argument("--loss", type=str.lower, choices=singular_values.LOSSES)
     sub = command("tables", "commands", "regenerate the interpolation tables")
     sub.add_argument("--check", action="store_true", help="only compare with the stored ones")
@@ -148,6 +148,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
                 f"{given.command} takes one file, but the pattern names {len(given.files)}"
             )
         given.timed = given.prices or given.half_life is not None or given.command == "forecast"
+        given.keeps_dates = given.timed or given.command == "denoise"  # which writes them back
         given.codes = [float(code.replace(",", ".")) for code in given.na if CODE.fullmatch(code)]
         given.roles = {role: getattr(given, role) for role in ROLES if getattr(given, role, None)}
     return given

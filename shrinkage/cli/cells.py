@@ -16,6 +16,7 @@ Parser = Callable[[pl.Series], tuple[Array, Array]]
 THREADS = 2  # One thread splits about as fast as two parse.
 EMPTY, MISSING, NUMBER, TEXT, FAULT = range(5)
 GAP = r"(?i)^(n/?a|#n/a.*|<na>|nan|null|none|--?|[–—?]|\.\.?)$"
+ZERO = r"(?i)^(false|[$€£¥]\s*-|-\s*[$€£¥])$"
 # Such as "1.5 kg", Excel's #REF!, or a number with the other decimal mark.
 MEANT_AS_NUMBER = r"^([-+<>~]?(\d*[.,]\d+\s?[^\d\s]{0,4}|\d+\s[^\d\s]{1,4})|#[A-Z/0]+[!?])$"
 
@@ -41,16 +42,14 @@ def _parse_formatted(
     cells: pl.Series, mark: str, gaps: list[str], dash: bool
 ) -> tuple[Array, Array]:
     """As `parse`, for the few cells that are no plain numbers: $1,200, (3.5), 4%, n/a or text."""
-    is_number = matches(cells, spelling(mark))
-    formatted = cells.filter(is_number)
-    digits = formatted.str.replace("[(−]", "-").str.replace_all(f"[^-+0-9eE{mark}]", "")
-    numbers = digits.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
-    values = np.full(len(cells), np.nan)
-    values[is_number] = numbers / np.where(matches(formatted, "%"), 100, 1)
-    values[matches(cells, r"(?i)^(false|[$€£¥]\s*-|-\s*[$€£¥]" + "|-" * dash + ")$")] = 0
+    signed = cells.str.extract(spelling(mark), 0).str.replace("[(−]", "-")
+    digits = signed.str.replace_all(f"[^-+0-9eE{mark}]", "").str.replace(",", ".")
+    values = digits.cast(pl.Float64, strict=False).to_numpy() / np.where(
+        matches(cells, "%"), 100, 1
+    )
+    values[matches(cells, f"{ZERO}|^-$" if dash else ZERO)] = 0
     values[matches(cells, "(?i)^true$")] = 1
-    is_fault = matches(cells, MEANT_AS_NUMBER) & ~is_number
-    is_fault[is_fault] = ~matches(cells.filter(is_fault), LOOKS_DATED)  # but not 2021 Jan
+    is_fault = matches(cells, MEANT_AS_NUMBER) & ~matches(cells, LOOKS_DATED)  # but not 2021 Jan
     tests = [cells == "", cells.is_in(gaps), ~np.isnan(values), matches(cells, GAP), is_fault]
     kinds = np.select(list(map(np.asarray, tests)), [EMPTY, MISSING, NUMBER, MISSING, FAULT], TEXT)
     return np.where(kinds == NUMBER, values, np.nan), kinds
@@ -87,41 +86,40 @@ class Cells(NamedTuple):
         at = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows  # no copy
         return Cells(self.lines[at], self.values[at], self.kinds[at], self.words)
 
-    def text(self, j: int, numbers: bool = True) -> pl.Series:
-        """Column `j` as text, with or without its numbers."""
-        text = pl.repeat("", len(self.lines), eager=True)
-        if numbers and (self.kinds[:, j] == NUMBER).any():
-            text = pl.Series(self.values[:, j], nan_to_null=True).cast(pl.String)
-            text = text.str.strip_suffix(".0").fill_null("")
-        own = np.isin(self.words["line"], self.lines) & (self.words["column"] == j).to_numpy()
-        words = self.words.filter(own)
-        if len(words) == len(text):
-            return words["word"]
-        return text.scatter(np.searchsorted(self.lines, words["line"]), words["word"])
+    def words_in(self, j: int) -> pl.Series:
+        """The text in column `j`, and "" in its other cells."""
+        words = self.words.filter(column=j)
+        column = pl.DataFrame({"line": self.lines}).join(
+            words, "line", "left", maintain_order="left"
+        )
+        return column["word"].fill_null("")
+
+    def text(self, j: int) -> pl.Series:
+        """Column `j` as text, with its numbers."""
+        words = self.words_in(j)
+        numbers = pl.Series(self.values[:, j], nan_to_null=True).cast(pl.String)
+        return words.zip_with(words != "", numbers.str.strip_suffix(".0").fill_null(""))
 
 
 def _lay_out(chunk: Chunk, width: int, parser: Parser) -> tuple[Cells, Array]:
     """A chunk's cells, cut or padded to `width`, and the length of each row."""
-    cells = chunk.rows.explode()
-    counts = chunk.rows.list.len().to_numpy().astype(int)
-    starts = counts.cumsum() - counts
+    rows = chunk.rows
+    lengths = rows.list.len().to_numpy()
+    if (lengths != width).any():
+        # Empty cells past the end do not count.
+        overflows = matches(rows.list.slice(width).list.join(""), r"\S")
+        lengths = np.where(overflows, lengths, lengths.clip(max=width))
+        rows = rows.list.gather(list(range(width)), null_on_oob=True)
+    cells = rows.explode().fill_null("")
     values, kinds = parser(cells)
     is_word = kinds >= TEXT
     # Labels such as NA or 0050 only look like gaps or numbers.
-    is_word[starts] |= matches(cells[starts], r"^(NA|0\d+)$")
+    is_word[::width] |= matches(rows.list.first(), r"^(NA|0\d+)$")
     at = np.flatnonzero(is_word)
-    row = np.searchsorted(starts, at, "right") - 1
+    row, column = np.divmod(at, width)
     word = cells[at].str.strip_chars() + ""  # The copy lets the chunk go.
-    words = pl.DataFrame({"line": chunk.lines[row], "column": at - starts[row], "word": word})
-    if (counts != width).any():
-        column = np.arange(len(cells)) - np.repeat(starts, counts)
-        ends = np.maximum.reduceat((column + 1) * (kinds != EMPTY), starts)
-        columns = np.arange(width)
-        at = np.where(columns < counts[:, None], starts[:, None] + columns, -1)
-        values = np.append(values, np.nan)[at]
-        kinds = np.append(kinds, np.uint8(EMPTY))[at]
-        counts = np.maximum(counts.clip(max=width), ends)  # Empty cells past the end are none.
-    return Cells(chunk.lines, values, kinds, words), counts.astype(np.int32)
+    words = pl.DataFrame({"line": chunk.lines[row], "column": column, "word": word})
+    return Cells(chunk.lines, values, kinds, words), lengths.astype(np.int32)
 
 
 def gather(top: Chunk, rest: Iterable[Chunk], parser: Parser) -> tuple[Cells, Array]:

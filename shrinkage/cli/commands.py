@@ -21,7 +21,7 @@ from shrinkage._tables.table import Table as Labelled
 from shrinkage.cli.arguments import parse_arguments
 from shrinkage.cli.reading import read
 from shrinkage.cli.series import _refuse, observations
-from shrinkage.cli.table import Table
+from shrinkage.cli.table import Table, numbered
 from shrinkage.cli.writing import check_destination, write_matrix
 
 
@@ -33,10 +33,8 @@ def _read(file: Path, arguments: Namespace) -> dict[str, Table]:
     """Read one file's observations, and say which they are."""
     arguments = Namespace(**vars(arguments), file=file)
     notes: list[str] = []
-    # The reader keeps the dates only where it is told that they count; `denoise` writes them back.
-    keeps_dates = arguments.timed or arguments.command == "denoise"
     try:
-        table = read(Namespace(**vars(arguments) | {"timed": keeps_dates}), notes)
+        table = read(arguments, notes)
         if arguments.roles.keys() != table.roles.keys():
             raise ValueError("flags such as --groups need a table with one observation a row")
         runs = observations(table, arguments, notes)
@@ -51,6 +49,7 @@ def _read(file: Path, arguments: Namespace) -> dict[str, Table]:
 
 def load(arguments: Namespace) -> dict[str, Table]:
     """The runs of observations in all the files, by name."""
+    check_destination(arguments)
     if len(set(arguments.files)) < len(arguments.files):
         raise ValueError("a file is given twice")
     return {name: run for file in arguments.files for name, run in _read(file, arguments).items()}
@@ -65,7 +64,9 @@ def _named(table: Table, timed: bool = False) -> Any:
 
 def _options(arguments: Namespace, table: Table) -> dict[str, Any]:
     given = {k: v for k, v in vars(arguments).items() if k in OPTIONS and v is not None}
-    return given | {role: table.roles[role] for role in table.roles.keys() & {"weights", "groups"}}
+    return given | {
+        role: marks for role, marks in table.roles.items() if role in ("weights", "groups")
+    }
 
 
 def _target(word: str, names: list[str]) -> Any:
@@ -76,10 +77,7 @@ def _target(word: str, names: list[str]) -> Any:
         return shrinkage.load(word)
     matrix = read(Namespace(**vars(parse_arguments(["compare", "--", word])), file=Path(word)), [])
     own = [name if name in names else name.removeprefix("'") for name in matrix.names]
-    if matrix.values.shape != (len(own), len(own)):
-        raise ValueError(f"the target must be square, but {word} has shape {matrix.values.shape}")
-    numbered = own == list(map(str, range(len(own))))
-    return matrix.values if numbered else _named(matrix._replace(names=own))
+    return matrix.values if own == numbered(len(own)) else _named(matrix._replace(names=own))
 
 
 def _write(covariance: Any, names: list[str], items: list[str], arguments: Namespace) -> None:
@@ -100,7 +98,6 @@ def _say_outliers(covariance: shrinkage.Covariance, rows: dict[str, Array]) -> N
 
 
 def estimate(arguments: Namespace) -> None:
-    check_destination(arguments.output, arguments.files, arguments.what)
     if len(arguments.roles.keys() - {"weights"}) > 1 or (arguments.files[1:] and arguments.groups):
         raise ValueError("choose one of --groups, --epochs and --items; --groups takes one file")
     runs = load(arguments)
@@ -125,7 +122,6 @@ def estimate(arguments: Namespace) -> None:
 
 
 def forecast(arguments: Namespace) -> None:
-    check_destination(arguments.output, arguments.files, arguments.what)
     arguments.missing = "impute"  # A forecast takes gaps as they come.
     (table,) = load(arguments).values()
     X = _named(table, timed=True)
@@ -162,7 +158,7 @@ def spikes(arguments: Namespace) -> None:
 
 
 def denoise(arguments: Namespace) -> None:
-    check_destination(arguments.output, arguments.files, "denoised data")
+    arguments.what = "denoised data"
     (table,) = _without_gaps(arguments).values()
     if not arguments.transpose:  # Dated rows go back to the order of the file.
         table = table.take(table.rows.argsort())

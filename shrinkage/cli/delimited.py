@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -21,8 +20,9 @@ ASK = "give the mark with --decimal"
 
 def _delimiter(text: str, arguments: Namespace) -> str:
     """The separator that leaves most characters in numbers, in lines clear of any title."""
-    lines = text.split("\n")[: arguments.last_row and arguments.last_row - arguments.skip_rows]
-    lines = [line[:2000].strip(" ") for line in lines[:2000] if line.strip() and line[0] != "#"]
+    lines = [
+        line[:2000].strip(" ") for line in text.split("\n")[:2000] if re.match(r"(?!#)\s*\S", line)
+    ]
 
     def covered(delimiter: str) -> float:
         rows = csv.reader(lines[len(lines) // 2 :][:30], delimiter=delimiter, skipinitialspace=True)
@@ -70,18 +70,19 @@ def _split_quoted(source: Iterator[str], count: int, delimiter: str, done: int) 
     csv.field_size_limit(2**31 - 1)
     rows = {}
     while reader.line_num < count:
-        first = reader.line_num + 1
+        first = done + reader.line_num + 1
         row = JOINT.join(next(reader))
-        if reader.line_num > first and numbers_in_quotes.search(row):
-            raise ValueError(f"row {done + first} leaves a quotation mark open")
+        if numbers_in_quotes.search(row):
+            raise ValueError(f"row {first} leaves a quotation mark open")
         rows[done + reader.line_num] = row
     return Chunk(np.array(list(rows)), pl.Series(list(rows.values())).str.split(JOINT))
 
 
 def split(stream: TextIO, arguments: Namespace) -> Iterator[Chunk]:
+    if arguments.last_row:
+        stream = io.StringIO("".join(islice(stream, arguments.last_row)))
     done = len(list(islice(stream, arguments.skip_rows)))
-    last = arguments.last_row or sys.maxsize
-    while done < last:
+    while True:
         # A header alone may fill a chunk, so two more lines come with it.
         text = stream.read(CHUNK) + "".join(islice(stream, 3))
         if not text:
@@ -89,14 +90,14 @@ def split(stream: TextIO, arguments: Namespace) -> Iterator[Chunk]:
         if "\0" in text:
             raise UnicodeError("it holds null bytes")
         mark = arguments.delimiter = arguments.delimiter or _delimiter(text, arguments)
-        parts = text.split('"') if '"' in text else [text]
+        parts = text.split('"')
         quoted = "".join(parts[1::2])
         if mark == " " or "\n" in quoted or mark in quoted or "" in parts[2:-1:2]:
             lines = io.StringIO(text).readlines()
-            chunk = _split_quoted(chain(lines, stream), min(len(lines), last - done), mark, done)
+            chunk = _split_quoted(chain(lines, stream), len(lines), mark, done)
         else:  # No quotation mark protects anything.
             whole = pl.Series(["".join(parts).removesuffix("\n")])
-            rows = whole.str.split("\n")[0].head(last - done).str.split(mark)
+            rows = whole.str.split("\n")[0].str.split(mark)
             chunk = Chunk(np.arange(len(rows)) + done + 1, rows)
         yield chunk
         done = int(chunk.lines[-1])

@@ -31,6 +31,9 @@ def _unzip(path: Any, mode: str) -> Any:
     return archive.open(names[0])
 
 
+OPENERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _unzip}
+
+
 def _table(chunks: Iterator[Chunk], arguments: Namespace, notes: list[str]) -> Cells:
     top = next(chunks, None)
     if top is None or not top.rows.explode().str.contains(r"\S").any():
@@ -42,8 +45,7 @@ def _table(chunks: Iterator[Chunk], arguments: Namespace, notes: list[str]) -> C
 
 
 def read_text(arguments: Namespace, notes: list[str]) -> Cells:
-    openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _unzip}
-    opener = openers.get(arguments.file.suffix.lower(), open)
+    opener: Any = OPENERS.get(arguments.file.suffix.lower(), open)
     raw = sys.stdin.buffer if str(arguments.file) == "-" else opener(arguments.file, "rb")
     with raw, io.TextIOWrapper(raw, arguments.encoding) as stream:
         return _table(split(stream, arguments), arguments, notes)
@@ -85,24 +87,31 @@ def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
         import pyarrow  # noqa: F401 (pandas' own error would not name the extra)
 
         frame = pandas.read_parquet(stream, engine="pyarrow")
-    numbered = isinstance(frame.index, pandas.RangeIndex) and frame.index.name is None
-    levels = [] if numbered else ["" if name is None else name for name in frame.index.names]
+    is_numbered = isinstance(frame.index, pandas.RangeIndex) and frame.index.name is None
+    levels = [] if is_numbered else [name or "" for name in frame.index.names]
     names = [" ".join(map(str, np.atleast_1d(name))) for name in [*levels, *frame.columns]]
-    frame = frame.reset_index(drop=numbered, allow_duplicates=True)
+    frame = frame.reset_index(drop=is_numbered, allow_duplicates=True)
+    lines = np.arange(len(frame)) + 1
     values = np.empty(frame.shape, float, "F")
     kinds = np.empty(frame.shape, np.uint8, "F")
-    words = [pl.DataFrame(schema={"line": pl.Int64, "column": pl.Int64, "word": pl.String})]
+    words = pl.DataFrame(schema={"line": int, "column": int, "word": str})
     for j, (_, column) in enumerate(frame.items()):
         numbers = column_numbers(column)
-        if numbers is not None:
-            values[:, j] = numbers
-            kinds[:, j] = np.where(np.isnan(numbers), MISSING, NUMBER)
-            continue
-        spelled = column.map(str) if column.dtype == object else column.astype(str)
-        text = pl.Series(np.where(column.isna(), "", spelled).tolist(), dtype=pl.String)
-        values[:, j], kinds[:, j] = parse(text, ".", arguments.na, False)
-        at = np.flatnonzero(kinds[:, j] >= TEXT)
-        words.append(
-            pl.DataFrame({"line": at + 1, "column": np.full_like(at, j), "word": text[at]})
-        )
-    return Cells(np.arange(len(frame)) + 1, values, kinds, pl.concat(words), names, len(levels))
+        if numbers is None:
+            spelled = column.map(str) if column.dtype == object else column.astype(str)
+            text = pl.from_pandas(spelled.where(column.notna(), ""))
+            numbers, own_kinds = parse(text, ".", arguments.na, False)
+            own_words = pl.DataFrame({"line": lines, "column": j, "word": text}, words.schema)
+            words.extend(own_words.filter(own_kinds >= TEXT))
+        else:
+            own_kinds = np.where(np.isnan(numbers), MISSING, NUMBER)
+        values[:, j] = numbers
+        kinds[:, j] = own_kinds
+    return Cells(lines, values, kinds, words, names, len(levels))
+
+
+READERS = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_workbook),
+    ".parquet": read_parquet,
+    ".pq": read_parquet,
+}

@@ -30,7 +30,7 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     """The role of each row, judged beside those in the middle; and the columns of numbers."""
     kinds = cells.kinds
     width = kinds.shape[1]
-    first = cells.text(0, numbers=False)
+    first = cells.words_in(0)
     is_number = kinds == NUMBER
     is_text = kinds == TEXT
     filled = (kinds > 0).sum(1, np.int32)
@@ -45,7 +45,7 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     sample = sample[len(sample) // 2 :][:30]
     numeric = is_number[sample].sum(0) > is_text[sample].sum(0)
     lead = int(kinds[sample].any(0).argmax())
-    labels = cells.text(lead, numbers=False) if lead else first
+    labels = cells.words_in(lead)
     keys = cells.values[:, lead]
     dated = matches(labels, LOOKS_DATED)
     indexed = dated[sample].mean() > 0.5 or (numeric.sum() > 1 and counts_rows(keys[sample]))

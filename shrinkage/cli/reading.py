@@ -10,11 +10,9 @@ from shrinkage._kernels.jit import Array
 from shrinkage._support.extras import needs
 from shrinkage._tables.arrays import read_rows
 from shrinkage._tables.labels import listed
-from shrinkage.cli.table import Table, choose, columns_at, positions
+from shrinkage.cli.table import Table, choose, numbered, positions
 
 TEXT = ("", ".csv", ".tsv", ".txt", ".dat", ".gz", ".bz2", ".xz", ".zip")
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET = (".parquet", ".pq")
 UNKNOWN = "its format is unknown; use delimited text, Excel, Parquet, .npy or .npz"
 
 
@@ -46,13 +44,16 @@ def _member(arguments: Namespace, notes: list[str]) -> tuple[Array, list[list[st
 def _array_table(loaded: Array, texts: list[list[str]], arguments: Namespace) -> Table:
     values = read_rows(loaded).values
     values = values.mT if arguments.transpose else values
-    names = texts[0] if len(texts) == 1 else list(map(str, range(values.shape[-1])))
-    weighted = values.ndim == 2 and "weights" in arguments.roles
-    own = positions([arguments.weights], names)[:1] if weighted else []
-    at = choose(names, arguments, dict.fromkeys(own, "it gives the weights"), [])
-    rows = np.arange(values.shape[-2]) + 1
-    roles = {"weights": values[:, own[0]]} if own else {}
-    return Table(columns_at(values, at), [names[j] for j in at], rows, roles)
+    *batch, rows, p = values.shape
+    names = texts[0] if len(texts) == 1 else numbered(p)
+    roles = {}
+    skipped = {}
+    if "weights" in arguments.roles and not batch:
+        j, *_ = positions([arguments.weights], names)
+        roles["weights"] = values[:, j]
+        skipped[j] = "it gives the weights"
+    table = Table(values, names, np.arange(rows) + 1, roles)
+    return table.chosen(choose(names, arguments, skipped, []))
 
 
 def read(arguments: Namespace, notes: list[str]) -> Table:
@@ -68,8 +69,7 @@ def read(arguments: Namespace, notes: list[str]) -> Table:
                 return _array_table(npy.read_array(stream), [], arguments)
         with needs("files"):
             from shrinkage.cli import formats, signals
-        reader = formats.read_workbook if suffix in WORKBOOKS else formats.read_text
-        cells = (formats.read_parquet if suffix in PARQUET else reader)(arguments, notes)
+        cells = formats.READERS.get(suffix, formats.read_text)(arguments, notes)
     except (UnicodeError, LookupError) as error:
         advice = f"cannot read it as text ({error}); name its encoding with --encoding"
         raise ValueError(advice if suffix in TEXT else f"{UNKNOWN}, or give --encoding") from None

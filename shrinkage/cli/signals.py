@@ -11,14 +11,14 @@ import polars as pl
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.date_patterns import DATE_NAME, LOOKS_DATED, MAY_BE_DATED, MONTH, TIME_NAME
 from shrinkage.cli.cells import FAULT, NUMBER, TEXT, Cells, matches
-from shrinkage.cli.table import Table, choose, columns_at, positions
+from shrinkage.cli.table import Table, choose, columns_at, numbered, positions
 
 UNNAMED = r"(?i)|unnamed: \d.*|(__index_level_|level_|\.\.\.)\d_*|row.?names?"  # by R or pandas
 COUNTER = (
     r"(?i)#|(.*[ _.])?(index|idx|id|no|nr)\.?"
     r"|row|samples?|obs|subject|trial|epoch|frame|year|month|day"
 )
-WEIGHT = r"(?i)(.*[ _.])?(weights?|wg?ts?|multiplicity)"
+WEIGHT = re.compile(r"(?i)(.*[ _.])?(weights?|wg?ts?|multiplicity)")
 STAMP = r"(19|20)\d\d(0\d|1[0-2])([0-3]\d)?\.0|1\d{9}(\d{3})?\.\d+"  # 20210131, or Unix time
 
 
@@ -127,34 +127,40 @@ def _dates(labels: list[pl.Series], timed: bool) -> Any:
 
 
 def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
-    names = list(cells.names or map(str, range(cells.kinds.shape[1])))
-    lead = int(cells.kinds.any(0).argmax())
-    across = cells.text(lead).to_list() if arguments.transpose else []
+    names = list(cells.names) or numbered(cells.kinds.shape[1])
+    is_filled = cells.kinds.any(0)
+    lead = int(is_filled.argmax())
+    row_names = cells.text(lead).to_list() if arguments.transpose else []
     roles = {role: positions([name], names)[0] for role, name in arguments.roles.items()}
-    skipped = _passed_over(cells, [*positions(arguments.exclude, names, across), *roles.values()])
-    labels = [j for j in skipped if cells.kinds[:, j].any()]
+    excluded = positions(arguments.exclude, names, row_names)
+    skipped = _passed_over(cells, [*excluded, *roles.values()])
+    labels = [j for j in skipped if is_filled[j]]
     skipped |= {j: f"it gives the {role}" for role, j in roles.items()}
-    chosen = choose(names, arguments, skipped, notes, across)
-    if not arguments.columns and not roles.keys() & {"items", "epochs"}:
+    chosen = choose(names, arguments, skipped, notes, row_names)
+    if not (arguments.columns or roles.keys() & {"items", "epochs"}):
         _refuse_misfits(cells, labels, chosen, arguments.timed)
     faulty = columns_at(cells.kinds, chosen) >= TEXT
     if faulty.any():
         i, k = divmod(int(faulty.argmax()), len(chosen))
-        name = names[chosen[k]]
-        word = cells.text(chosen[k])[i][:40]
-        raise ValueError(f"row {cells.lines[i]}, column {name!r}: {word!r} is not a number")
-    table = Table(columns_at(cells.values, chosen), [names[j] for j in chosen], cells.lines, {})
+        j = chosen[k]
+        word = cells.words_in(j)[i][:40]
+        raise ValueError(f"row {cells.lines[i]}, column {names[j]!r}: {word!r} is not a number")
+    table = Table(cells.values, names, cells.lines, {}).chosen(chosen)
     _refuse_codes(cells.preamble, table.values, arguments.codes)
     if arguments.transpose:
-        turned = table.transposed(across if lead in skipped else [], arguments, names)
-        return turned._replace(dates=_dates([pl.Series(table.names)], arguments.timed))
+        row_names = row_names if lead in skipped else numbered(len(row_names))
+        dates = _dates([pl.Series(table.names)], arguments.keeps_dates)
+        table = Table(table.values.T, row_names, np.array(table.names), {}, dates)
+        return table.chosen(choose(row_names, arguments, {}, [], names))
     if "weights" in arguments and not (arguments.weights or arguments.columns):
-        for name in filter(re.compile(WEIGHT).fullmatch, table.names):  # It may be a body's.
+        for name in filter(WEIGHT.fullmatch, table.names):  # It may be a body's.
             notes.append(f"warning: column {name!r} is a signal, unless you name it in --weights")
 
     def column(j: int, numbers: bool) -> pl.Series:
         return (pl.Series(cells.values[:, j]) if numbers else cells.text(j)).alias(names[j])
 
-    dates = _dates([column(j, TEXT not in cells.kinds[:, j]) for j in labels], arguments.timed)
+    dates = _dates(
+        [column(j, TEXT not in cells.kinds[:, j]) for j in labels], arguments.keeps_dates
+    )
     marks = {role: column(j, role == "weights").to_numpy() for role, j in roles.items()}
     return table._replace(roles=marks, dates=dates)

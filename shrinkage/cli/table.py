@@ -1,6 +1,7 @@
 """A file's numbers, and the choice of its columns by name."""
 
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,27 +28,29 @@ class Table(NamedTuple):
         dates = None if self.dates is None else self.dates[at]
         return Table(self.values[..., at, :], self.names, self.rows[at], roles, dates)
 
-    def transposed(self, names: list[str], arguments: Namespace, others: list[str]) -> "Table":
-        names = names or list(map(str, range(len(self.rows))))
-        at = choose(names, arguments, {}, [], others)
-        return Table(
-            columns_at(self.values.mT, at), [names[j] for j in at], np.array(self.names), {}
-        )
+    def chosen(self, at: list[int]) -> "Table":
+        return self._replace(values=columns_at(self.values, at), names=[self.names[j] for j in at])
+
+
+def numbered(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return list(map(str, range(count)))
 
 
 def positions(words: list[str], names: list[str], others: Sequence[str] = ()) -> list[int]:
     """Where `words`, or their parts between commas, are among `names`, if not among `others`."""
-    exact: dict[str, list[int]] = {}
-    folded: dict[str, list[int]] = {}
+    exact = defaultdict(list)
+    folded = defaultdict(list)
+    for j, name in enumerate([*names, *others]):
+        exact[name].append(j)
+        folded[name.casefold()].append(j)
     found = []
-    for j, name in enumerate([*names, *others] if words else []):
-        exact.setdefault(name, []).append(j)
-        folded.setdefault(name.casefold(), []).append(j)
     for word in words:
         for name in [word] if word in exact else filter(None, map(str.strip, word.split(","))):
-            if name.casefold() not in folded:
+            places = exact.get(name) or folded.get(name.casefold())
+            if not places:
                 raise ValueError(f"there is no column {name!r}; there are {listed(names, 30)}")
-            found += exact.get(name) or folded[name.casefold()]
+            found += places
     return [j for j in dict.fromkeys(found) if j < len(names)]
 
 

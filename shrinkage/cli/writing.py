@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 import sys
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -13,23 +15,25 @@ from shrinkage._kernels.jit import Array
 from shrinkage._support.atomic import replacing
 
 
-def check_destination(output: Path | None, sources: list[Path], what: str) -> None:
+def check_destination(arguments: Namespace) -> None:
     """Refuse a bad output path before any work is done."""
+    output = arguments.output
     if output is None:
         return
     suffix = output.suffix.lower()
     if suffix not in (".csv", ".tsv", ".txt", ".npy", ".npz", ""):
         raise ValueError(f"cannot write {output.suffix} files; use .csv, .tsv, .npy or .npz")
-    if suffix == ".npz" and what != "matrix":
-        raise ValueError(f"an .npz file holds the whole estimate; write the {what} as .npy or .csv")
-    if output.exists() and any(file.exists() and output.samefile(file) for file in sources):
+    if suffix == ".npz" and arguments.what != "matrix":
+        raise ValueError(
+            f"an .npz file holds the whole estimate; write the {arguments.what} as .npy or .csv"
+        )
+    if output.exists() and any(file.exists() and output.samefile(file) for file in arguments.files):
         raise ValueError(f"the output {output} would replace the input")
 
 
 def as_text(label: str) -> str:
     """Keep a spreadsheet from running a label as a formula."""
-    is_formula = label.lstrip().startswith(("=", "+", "-", "@")) or label.startswith(("\t", "\r"))
-    return "'" + label if is_formula else label
+    return re.sub(r"^(?=\s*[-=+@]|[\t\r])", "'", label)
 
 
 def write_rows(rows: Iterable[Sequence[object]], output: Path | None) -> None:
