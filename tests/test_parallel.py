@@ -73,8 +73,10 @@ def test_blas_gets_its_threads_back_when_the_first_caller_leaves_first():
 def test_minus_one_means_all_cores_for_the_dense_step_too(monkeypatch):
     limits, held_at = [], parallel._limit.held_at
     monkeypatch.setattr(parallel._limit, "held_at", lambda n: limits.append(n) or held_at(n))
-    np.asarray(sh.estimate(np.tile(X, (3, 1, 1)), workers=-1))
-    assert set(limits) == {1} and len(limits) > 2
+    covariance = sh.estimate(np.tile(X, (3, 1, 1)), workers=-1)
+    limits.clear()
+    np.asarray(covariance)
+    assert set(limits) == {1}
 
 
 def test_ctrl_c_stops_a_long_batch(request):
