@@ -1,5 +1,7 @@
 """Covariance estimators for skfolio."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self

@@ -52,7 +52,11 @@ class Diagnostics:
 
     @property
     def n(self) -> Any:
-        """The degrees of freedom behind the estimate."""
+        """The degrees of freedom behind the estimate.
+
+        For autocorrelated rows, they are divided by the number of rows that tell as much as one
+        independent row.
+        """
         return by_item(self._factors.n)
 
     @property

@@ -65,7 +65,7 @@ def notes(factors: Factors, options: Options) -> tuple[str, ...]:
         "the columns showed no order, so the target is diagonal": (
             (ordered == 0) & (options.target == ORDERED)
         ),
-        "the rows are autocorrelated, so only their independent part was shrunk": serial,
+        "the rows are autocorrelated, so n counts them as fewer independent ones": serial,
         "columns were scaled by their residual spread": scaled,
         f"the data are rank-deficient: the null space was {'left empty' if empty else 'filled'}": (
             deficient

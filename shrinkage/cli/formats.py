@@ -99,7 +99,7 @@ def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
         numbers = column_numbers(column)
         if numbers is None:
             spelled = column.map(str) if column.dtype == object else column.astype(str)
-            text = pl.from_pandas(spelled.where(column.notna(), ""))
+            text = pl.Series(spelled.where(column.notna(), ""), dtype=pl.String)
             numbers, own_kinds = parse(text, ".", arguments.na, False)
             own_words = pl.DataFrame({"line": lines, "column": j, "word": text}, words.schema)
             words.extend(own_words.filter(own_kinds >= TEXT))

@@ -128,7 +128,7 @@ def _dates(labels: list[pl.Series], timed: bool) -> Any:
 
 def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
     names = list(cells.names) or numbered(cells.kinds.shape[1])
-    is_filled = cells.kinds.any(0)
+    is_filled: Any = cells.kinds.any(0)
     lead = int(is_filled.argmax())
     row_names = cells.text(lead).to_list() if arguments.transpose else []
     roles = {role: positions([name], names)[0] for role, name in arguments.roles.items()}

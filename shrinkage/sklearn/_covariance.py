@@ -1,5 +1,7 @@
 """A covariance estimator with the contract of `EmpiricalCovariance`."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 

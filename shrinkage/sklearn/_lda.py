@@ -1,5 +1,7 @@
 """A classifier on the pooled residuals."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 
