@@ -17,9 +17,10 @@ from shrinkage._linalg.sample import from_rows
 from shrinkage._methods.spiked import cutoff, to_shrink
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
-from shrinkage._spiked.noise import separate
+from shrinkage._spiked.masks import for_unmasked
+from shrinkage._spiked.noise import check_rank, most_spikes, separate
 from shrinkage._spiked.singular_values import LOSSES, gains
-from shrinkage._support.inputs import ItemError, one_of, whole_number
+from shrinkage._support.inputs import one_of, whole_number
 from shrinkage._support.options import Options
 from shrinkage._support.parallel import Progress
 from shrinkage._support.warning import warn
@@ -54,16 +55,13 @@ class Denoised(Picklable):
         return f"Denoised(shape={self.data.shape}, noise={noise}, rank={rank})"
 
 
-def _varying_items(X: Array, assume_centered: bool) -> Array:
-    """Where (items, rows, p) are not constant, as the background of an image is."""
-    first: Any = 0 if assume_centered else np.where(np.isfinite(X[:, :1]), X[:, :1], 0)
-    varies = (X[:, -1:] != first).any((1, 2))  # The last row settles it for most.
-    return np.flatnonzero(varies if varies.all() else (first != X).any((1, 2)))
-
-
 def _denoised(X: Array, noise: Array | None, options: Options) -> tuple[Array, Array, Array]:
     """The data, noise and rank of (items, rows, p)."""
     sample = from_rows(X, equal_weights(X.shape[1]), options)
+    if options.rank is not None:  # A mask may have left too few dimensions for it.
+        options = options._replace(
+            rank=min(options.rank, most_spikes(X.shape[2], sample.n[0], noise))
+        )
     # Only a single item has a cutoff, and beyond that it only matters whether the noise is given.
     options = options._replace(noise=None if noise is None else noise[0])
     spectrum, leading = decompose_lazily(sample, lambda top: cutoff(top, options))
@@ -98,6 +96,7 @@ def denoise(
     ----------
     X : array_like or DataFrame, shape (..., rows, p)
         Real or complex, tall or wide. Leading axes are a batch, such as the patches of an image.
+        Rows of zeros and constant columns are taken for masked, and stay as they are.
     loss : {"frobenius", "operator", "nuclear", "threshold"}
         The norm of the error to minimise. "threshold" keeps each component whole or drops it,
         whichever leaves the less squared error.
@@ -136,8 +135,10 @@ def denoise(
     )
     batch = data.shape[:-2]
     rows, p = data.shape[-2:]
+    dof = rows - (not options.assume_centered)
     items = math.prod(batch)
     given_noise = checked_noise(noise, batch)
+    check_rank(options.rank, p, dof, given_noise)
     dtype = np.result_type(data, np.float32) if data.dtype.kind in "fc" else float
     clean = np.empty((items, rows, p), dtype)
     noises = np.zeros(items) if given_noise is None else given_noise.copy()
@@ -145,23 +146,23 @@ def denoise(
 
     def run(chunk: slice) -> None:
         patches = items_of(data, 2, chunk)
-        varying = _varying_items(patches, options.assume_centered)
-        if len(varying) < len(patches):
-            clean[chunk] = patches
-            patches = patches[varying]
-        if len(varying):
-            at = chunk.start + varying
+        clean[chunk] = patches
+
+        def run_group(group: Array, cells: Any) -> None:
+            unmasked = patches[cells]
+            if not unmasked.size:
+                return
+            at = chunk.start + group
             own_noise = None if given_noise is None else given_noise[at]
-            try:
-                clean[at], noises[at], ranks[at] = _denoised(patches, own_noise, options)
-            except ItemError as error:
-                raise ItemError(error.fault, varying[error.item]) from None
+            clean[chunk][cells], noises[at], ranks[at] = _denoised(unmasked, own_noise, options)
+
+        for_unmasked(run_group, patches, options.assume_centered)
 
     most = chunk_size(rows * p)
     if most > WIDTH:
         most += -most % WIDTH  # The eigensolver takes as long over a part of its lanes.
     for_chunks(run, batch, most, workers, progress)
-    if noise is None and rank is None and min(rows - (not options.assume_centered), p) == 1:
+    if noise is None and rank is None and min(dof, p) == 1:
         warn("X has only one singular value, so all of it was taken for noise; pass noise=")
     result = labelled(clean.reshape(data.shape), *table.axes)
     if not batch:

@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
 from shrinkage._linalg.leading import decompose_lazily
-from shrinkage._linalg.sample import from_rows
+from shrinkage._linalg.sample import NO_VARIANCE, from_rows
 from shrinkage._linalg.scatter import power
 from shrinkage._methods.spiked import describe_misfits
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
 from shrinkage._spiked.maps import cosine, ell
+from shrinkage._spiked.masks import for_unmasked
 from shrinkage._spiked.misfit import has_heavy_tails, has_wide_bulk
 from shrinkage._spiked.noise import (
     LEVEL,
@@ -27,7 +28,7 @@ from shrinkage._spiked.noise import (
     separate,
 )
 from shrinkage._spiked.tracy_widom import p_value
-from shrinkage._support.inputs import positive_number
+from shrinkage._support.inputs import ItemError, positive_number
 from shrinkage._support.parallel import Progress
 from shrinkage._support.warning import warn
 from shrinkage._support.weights import equal_weights
@@ -136,6 +137,7 @@ def spikes(
     ----------
     X : array_like or DataFrame, shape (..., rows, p)
         Real or complex, with independent rows. Leading axes are a batch of separate problems.
+        Rows of zeros and constant columns are taken for masked, and left out.
     level : float
         The chance of finding a spike in pure noise, for each item.
     noise : float or array_like of shape (...), optional
@@ -175,16 +177,27 @@ def spikes(
     described = []
 
     def run(chunk: slice) -> None:
-        sample = from_rows(items_of(data, 2, chunk), equal_weights(rows), options)
-        spectrum, leading = decompose_lazily(sample)
-        found = separate(spectrum, None if given_noise is None else given_noise[chunk], None, level)
-        top = found.deflated() if noise is None else found.as_published(spectrum, tested=True)
-        fields = _describe(found, top, spectrum.parts)
-        scores = leading(fields.shape[2]).conj() @ sample.scatter.columns
-        misfits[chunk] = has_wide_bulk(found) | has_heavy_tails(found, power(scores))
-        noises[chunk] = found.noise
-        ranks[chunk] = found.rank
-        described.append((chunk, fields))
+        patches = items_of(data, 2, chunk)
+
+        def run_group(group: Array, cells: Any) -> None:
+            unmasked = patches[cells]
+            if not unmasked.size:
+                raise ItemError(NO_VARIANCE, 0)
+            at = chunk.start + group
+            sample = from_rows(unmasked, equal_weights(unmasked.shape[1]), options)
+            spectrum, leading = decompose_lazily(sample)
+            found = separate(
+                spectrum, None if given_noise is None else given_noise[at], None, level
+            )
+            top = found.deflated() if noise is None else found.as_published(spectrum, tested=True)
+            fields = _describe(found, top, spectrum.parts)
+            scores = leading(fields.shape[2]).conj() @ sample.scatter.columns
+            misfits[at] = has_wide_bulk(found) | has_heavy_tails(found, power(scores))
+            noises[at] = found.noise
+            ranks[at] = found.rank
+            described.append((at, fields))
+
+        for_unmasked(run_group, patches, options.assume_centered)
 
     for_chunks(run, batch, chunk_size(rows * p), workers, progress)
     causes = "heavy tails, unequal noise in the columns and dependent rows all do that"
@@ -192,8 +205,8 @@ def spikes(
         warn(message)
     k = ranks.max(initial=0)
     stacked = np.full((len(HEADINGS), items, k), np.nan)
-    for chunk, fields in described:
-        stacked[:, chunk, : fields.shape[2]] = fields[..., :k]
+    for at, fields in described:
+        stacked[:, at, : fields.shape[2]] = fields[..., :k]
     stacked = stacked.reshape(len(HEADINGS), *batch, k)
     if not batch:
         return Spikes(ranks.item(), noises.item(), level, *stacked)

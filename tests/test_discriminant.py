@@ -188,6 +188,18 @@ def test_classes_that_differ_along_strong_factors_are_no_surer_than_they_are_rig
     assert abs(overconfidence(sh.fit_lda(X, y), Y, z)) < 0.05
 
 
+def test_columns_that_seldom_vary_do_not_favour_a_small_class(rng):
+    z = np.arange(1000) % 2
+    y = np.repeat([0, 1], [60, 12])
+    labels = np.r_[y, z]
+    dense = rng.normal(size=(10, 1072, 20)) + 0.5 * labels[:, None]
+    rare = rng.random((10, 1072, 220)) < np.repeat([0.01, 0], [20, 200])
+    X, Y = np.split(np.concatenate([dense, rare], -1), [72], 1)
+    with pytest.warns(sh.ShrinkageWarning):
+        fit = sh.fit_lda(X, y, priors=[0.5, 0.5])
+    assert recalls(fit, Y, z).min() > 0.7
+
+
 def test_a_few_wild_rows_leave_the_confidence_right(rng):
     X, y, Y, z = classes(rng, [150, 150], 10, 2)
     X[:, :9] *= 6

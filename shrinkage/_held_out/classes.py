@@ -93,7 +93,8 @@ def _score_folds(
     scores = mean_variances = counted = moved = expected = np.zeros(())
     distances = np.zeros(data.shape[:-1])
     for train, test in zip(*masks, strict=True):
-        fold = about_class_means(data, index, training.groups, weights * train)
+        kept = weights * train
+        fold = about_class_means(data, index, training.groups, kept)
         fit = training.refitted(fold.residuals, evidence.weights * train * fold.independent)
         coefficients, intercepts = linear_rule(fit.covariance, fold.means, centre)
         fold_scores = (coefficients.conj() @ data.mT).real + intercepts[..., None]
@@ -101,12 +102,14 @@ def _score_folds(
         mean_variances = mean_variances + test[..., None, :] * fold.mean_variances[..., None]
         used = np.flatnonzero(test.reshape(-1, len(index)).any(0))
         residuals = data[..., used, :] - fold.means[..., index[used], :]
+        # A column that is constant in the fit has no error in its means, so it is left out.
+        residuals *= fold.residuals.any(-2, keepdims=True, where=kept[..., None] > 0)
         squares = fit.covariance._inverse.distances(residuals)
         distances[..., used] += (
             test[..., used] * squares / (1 + fold.mean_variances[..., index[used]])
         )
         # A row whose whole class is held out says nothing.
-        known = sums_by(index, weights * train)[..., index] > 0
+        known = sums_by(index, kept)[..., index] > 0
         counted = counted + test * evidence.counted * known
         moved = moved + _spread(covariance, fold.means - pooled.means)
         expected = expected + (fold.mean_variances - pooled.mean_variances).mean(-1, keepdims=True)

@@ -120,6 +120,17 @@ def _noise_below(values: Array, tails: Array, rank: Array, n: Array, p: Array) -
     return (remainder * n / (rows * columns) * (1 + drawn[:, None] / rows))[:, 0]
 
 
+def most_spikes(p: int, n: float, noise: Array | None) -> int:
+    """Unless the `noise` is given, one eigenvalue must be left to measure it."""
+    return math.ceil(min(p, n)) - 1 if noise is None else p
+
+
+def check_rank(rank: int | None, p: int, n: float, noise: Array | None) -> None:
+    most = most_spikes(p, n, noise)
+    if rank and rank > most:
+        raise ValueError(f"rank can be at most {most} with p = {p} and n = {n:g}, got {rank}")
+
+
 def separate(
     spectrum: Spectrum,
     noise: Array | None = None,
@@ -133,11 +144,7 @@ def separate(
     after taking a common reference. The second holds if most of the spectrum then looks like
     noise, or if the caller asks for it `within_span`.
     """
-    if rank is not None:
-        most = math.ceil(min(spectrum.p, spectrum.n.min())) - 1 if noise is None else spectrum.p
-        if rank > most:
-            shape = f"p = {spectrum.p} and n = {spectrum.n.min():g}"
-            raise ValueError(f"rank can be at most {most} with {shape}, got {rank}")
+    check_rank(rank, spectrum.p, spectrum.n.min(), noise)
     items, k = spectrum.values.shape
     beta = spectrum.parts
     values = spectrum.values * (np.arange(k) < spectrum.rank[:, None])

@@ -40,10 +40,9 @@ def test_each_shrinker_minimises_its_limiting_loss(loss, rows, p, strength):
     tried = np.array([0, y]) if loss == "threshold" else np.linspace(0, y, 4001)
     errors = tried[:, None, None] * np.outer(left, right) - np.diag([x, 0])
     best = tried[np.linalg.norm(errors, NORMS[loss], (1, 2)).argmin()]
-    X = np.zeros((rows, p))
-    X[0, 0] = 3 * y
+    X = np.full((rows, p), 3 * y / np.sqrt(rows * p))
     clean = sh.denoise(X, loss, noise=9.0, rank=1, assume_centered=True)
-    assert clean.data[0, 0] / 3 == pytest.approx(best, abs=y / 4000)
+    assert np.linalg.norm(clean.data) / 3 == pytest.approx(best, abs=y / 4000)
     assert clean.rank == (best > 0)
 
 
@@ -57,6 +56,33 @@ def test_no_multiple_of_the_result_is_better_in_simulation(loss, rows, p, comple
     clean = sh.denoise(X, loss, assume_centered=True).data
     errors = [np.linalg.norm(k * clean - signal, NORMS[loss], (1, 2)).mean() for k in (1, 0.8, 1.2)]
     assert np.argmin(errors) == 0
+
+
+@pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.parametrize("shape", [(125, 40), (40, 125)])
+def test_masked_rows_and_columns_are_left_out(shape, centred, rng):
+    X = low_rank(rng, 8, *shape) + rng.normal(size=(8, *shape)) + 5 * (not centred)
+    rows = rng.random((8, shape[0])) < np.array([1, 1, 0.9, 0.7, 0.3, 1, 1, 0.5])[:, None]
+    columns = rng.random((8, shape[1])) < np.array([1, 1, 1, 1, 1, 0.7, 0.3, 0.5])[:, None]
+    seen = rows[..., None] & columns[:, None]
+    clean = sh.denoise(X * seen, assume_centered=centred)
+    found = sh.spikes(X * seen, assume_centered=centred)
+    assert (clean.rank == 3).all() and (found.rank == 3).all()
+    assert_allclose([clean.noise, found.noise], 1, 0.15)
+    assert not clean.data[~seen].any()
+    for item in range(8):
+        cells = np.ix_(rows[item], columns[item])
+        alone = sh.denoise(X[item][cells], assume_centered=centred)
+        assert_close(clean.data[item][cells], alone.data, 1e-8)
+
+
+def test_a_mask_may_leave_fewer_rows_than_the_rank(rng):
+    X = rng.normal(size=(3, 20, 10))
+    X[1, 4:] = 0
+    X[2, 1:] = 0
+    clean = sh.denoise(X, rank=5)
+    assert clean.rank[1] <= 2
+    assert_array_equal(clean.data[2], X[2])
 
 
 def test_the_operator_norm_waits_for_a_significant_component(rng):
