@@ -61,7 +61,7 @@ def test_no_multiple_of_the_result_is_better_in_simulation(loss, rows, p, comple
 @pytest.mark.parametrize("centred", [False, True])
 @pytest.mark.parametrize("shape", [(125, 40), (40, 125)])
 def test_masked_rows_and_columns_are_left_out(shape, centred, rng):
-    X = low_rank(rng, 8, *shape) + rng.normal(size=(8, *shape)) + 5 * (not centred)
+    X = 3 * low_rank(rng, 8, *shape) + rng.normal(size=(8, *shape)) + 5 * (not centred)
     rows = rng.random((8, shape[0])) < np.array([1, 1, 0.9, 0.7, 0.3, 1, 1, 0.5])[:, None]
     columns = rng.random((8, shape[1])) < np.array([1, 1, 1, 1, 1, 0.7, 0.3, 0.5])[:, None]
     seen = rows[..., None] & columns[:, None]
