@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._held_out.anomalies import measure_noise
-from shrinkage._held_out.calibration import calibrated, nominal
+from shrinkage._held_out.calibration import Distribution, calibrated, distance_distribution, nominal
 from shrinkage._held_out.distances import ChiSquare, Distances, special
 from shrinkage._held_out.distributions import Ace, Linear, Student, Wider
+from shrinkage._held_out.drift import distance_growth
 from shrinkage._held_out.filters import Signatures, as_signatures, checked_rows, matched, parts_of
 from shrinkage._held_out.measurement import Scoring
 from shrinkage._held_out.refits import Training, read_once
@@ -285,17 +286,21 @@ def fit_detector(
     none = Signatures(np.zeros((*batch, p, 0)), several=False, names=None)
     signatures, several, names = none if mu is None else as_signatures(mu, covariance)
     scores = index = None
+    spread = np.ones((*batch, signatures.shape[-1]))
+    distribution: Distribution
     if calibrate and covariance._factors.mean.size:
         scoring = ACE_SCORING if kind == "ace" else SCORING
         training = Training.of(covariance, X, options)
         training, held, weights = measure_noise(training, signatures, scoring)
         covariance = training.covariance
         index = training.given.index
-        distribution, spread = calibrated(kind, held, weights, p, signed, several)
+        if kind == "anomaly":
+            distribution = distance_distribution(held, weights, distance_growth(training, held))
+        else:
+            distribution, spread = calibrated(kind, held, weights, p, signed, several)
         with np.errstate(invalid="ignore"):
             scores = _statistic(kind, phase, held.outputs.mT, held.distances[..., None])
     else:
-        spread = np.ones((*batch, signatures.shape[-1]))
         distribution = nominal(kind, spread.shape, p, parts, signed, several)
     filters, deflection = matched(covariance, signatures)
     return Detector(

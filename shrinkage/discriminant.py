@@ -16,6 +16,7 @@ from shrinkage._held_out.classes import calibrate_classes, linear_rule, log_prob
 from shrinkage._held_out.folds import marked
 from shrinkage._held_out.incomplete import completed
 from shrinkage._held_out.refits import Training, default_fit
+from shrinkage._held_out.separators import with_exceptions, with_separators
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._methods.table import TABLE
 from shrinkage._prepare.arrangement import group_numbers
@@ -31,9 +32,6 @@ from shrinkage._tables.reading import read_labels, read_table
 from shrinkage._tables.table import Table
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
-
-# Of the spread between classes: small enough to outweigh any feature that only nearly separates.
-SEPARATOR_SPREAD = 1e-4  # test_a_feature_constant_within_classes_separates_them_in_any_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,20 +163,6 @@ def _priors(priors: Any, classes: Array, counts: Array) -> Array:
     return weights / weights.sum()
 
 
-def _with_separators(covariance: Covariance, pooled: Pooled) -> Covariance:
-    """Give a feature that is constant within classes a spread in its own unit."""
-    between = pooled.means.std(-2)
-    fit = covariance._factors
-    separates = ~pooled.residuals.any(-2) & (between > 0)
-    if not separates.any():
-        return covariance
-    floor = np.sqrt(np.where(fit.floor > 0, fit.floor, 1))[..., None]
-    scales = np.where(separates, SEPARATOR_SPREAD * between / floor, fit.scales)
-    if "faults" in fit.findings:  # It does vary.
-        fit = fit.noting(faults=fit.findings["faults"] * ~separates)
-    return replace(covariance, _fit=fit._replace(scales=scales))
-
-
 def _within_classes(
     table: Table, index: Array, weights: Array, options: dict[str, Any]
 ) -> tuple[Covariance, Pooled, Array]:
@@ -186,7 +170,9 @@ def _within_classes(
     kept = np.broadcast_to(weights, table.values.shape[:-1])
     while True:
         pooled = about_class_means(table.values, index, options["groups"], kept)
-        residuals = Table(pooled.residuals, table.index, table.columns)
+        is_textbook = str(options["method"]).lower() == "sample"
+        values = pooled.residuals if is_textbook else with_exceptions(pooled, index, kept)
+        residuals = Table(values, table.index, table.columns)
         # These warn at the end instead: once, and not of the features that separate.
         late = str(options.get("outliers")).lower() == "drop"
         late = late or not pooled.residuals.any(-2).all()
@@ -204,7 +190,7 @@ def _within_classes(
         if not (kept * dropped).any():
             break
         kept = kept * ~dropped
-    covariance = _with_separators(covariance, pooled)
+    covariance = with_separators(covariance, pooled, kept)
     warn_of_fit(covariance._factors, covariance._options, table.columns, table.index)
     return covariance, pooled, kept
 

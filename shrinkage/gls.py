@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage._held_out.calibration import counted, distance_distribution
+from shrinkage._held_out.calibration import distance_distribution
 from shrinkage._held_out.distances import Distances
+from shrinkage._held_out.drift import distance_growth
 from shrinkage._held_out.filters import checked_rows, least_squares, parts_of
-from shrinkage._held_out.measurement import HeldOut, Scoring, measure
+from shrinkage._held_out.measurement import HeldOut, Scoring, counted, measure
 from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import Array
 from shrinkage._result.pickling import Picklable
@@ -151,14 +152,16 @@ def fit_gls(X: ArrayLike, design: ArrayLike, **options: Any) -> GLSFit:
     scatter = np.zeros((*columns.shape[:-2], k, k))
     distribution = None
     if weights.size:
-        held = measure(Training.of(covariance, X, options), columns, LEAST_SQUARES)
+        training = Training.of(covariance, X, options)
+        held = measure(training, columns, LEAST_SQUARES)
         refuse_first(
             np.count_nonzero(held.layout.evidence.counted, -1) <= k,
             f"too few rows: the covariance of {k} parameters needs more than {k}",
         )
         errors = held_out_errors(held)
         scatter = errors @ errors.conj().mT
-        distribution = distance_distribution(held, held.layout.evidence.counted)
+        growth = distance_growth(training, held)
+        distribution = distance_distribution(held, held.layout.evidence.counted, growth)
     if weights.ndim == 2:
         weights = labelled_weights(weights, names, covariance.labels)
         scatter = labelled(scatter, names, names)

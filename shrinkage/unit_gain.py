@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from shrinkage._gaps.checks import named
 from shrinkage._held_out.filters import as_signatures, unit_gain
 from shrinkage._held_out.measurement import measure
-from shrinkage._held_out.refits import Training
+from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import Array
 from shrinkage._result.pickling import Picklable
 from shrinkage._support.warning import warn
@@ -68,6 +68,7 @@ def _warn_if_stopped(training: Training) -> None:
 
 def _of_estimate(X: ArrayLike, mu: Any, options: dict[str, Any]) -> tuple[Covariance, Array, Array]:
     """The estimate, its weights (..., k, p), and their variance (..., k) on held-out rows."""
+    X = read_once(X)
     covariance = estimate(X, **options)
     columns = as_signatures(np.ones(covariance.shape[-1]) if mu is None else mu, covariance).columns
     weights = unit_gain(covariance, columns)[0].mT

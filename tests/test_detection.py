@@ -159,6 +159,7 @@ def test_a_batch_of_many_chunks_matches_its_items(options, rng):
         lambda X, Y: sh.fit_detector(X).detect(Y, 0.5),
         lambda X, Y: sh.fit_gls(X, np.ones((4, 1))).p_value(Y),
         lambda X, Y: sh.fit_lda(X, np.arange(40) % 2).predict_proba(Y),
+        lambda X, _: sh.minimum_variance(X).variance,
         lambda X, _: sh.compare(X, methods="loo")["loo"].log_likelihood,
     ],
 )

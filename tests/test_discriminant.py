@@ -200,6 +200,30 @@ def test_columns_that_seldom_vary_do_not_favour_a_small_class(rng):
     assert recalls(fit, Y, z).min() > 0.7
 
 
+def log_loss(fit, Y, z):
+    return -fit.predict_log_proba(Y)[..., np.arange(len(z)), z].mean(-1)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
+@pytest.mark.parametrize("sizes", [[3, 3, 3], [5, 5, 5], [40, 15, 6]])
+def test_words_that_separate_a_few_documents_by_chance_are_not_trusted(sizes, rng):
+    y = np.repeat([0, 1, 2], sizes)
+    z = np.arange(300) % 3
+    topics = rng.dirichlet(np.full(300, 0.1), (12, 4))
+    counts = rng.poisson(9 * topics[:, np.r_[y, z]] + 21 * topics[:, 3:])
+    X, Y = np.split(counts, [len(y)], 1)
+    losses = log_loss(sh.fit_lda(X, y, priors=[1, 1, 1]), Y, z)
+    assert losses.mean() < np.log(3) and losses.max() < 3
+    assert recalls(sh.fit_lda(X, y, priors=[1, 1, 1]), Y, z).min() > 0.5
+
+
+def test_held_out_rows_that_are_all_right_do_not_prove_certainty(rng):
+    y = np.arange(20) % 2
+    X = rng.normal(size=(20, 5)) + 6 * y[:, None]
+    stated = sh.fit_lda(X, y).predict_proba(X).max(1)
+    assert 0.9 < stated.mean() < 0.999
+
+
 def test_a_few_wild_rows_leave_the_confidence_right(rng):
     X, y, Y, z = classes(rng, [150, 150], 10, 2)
     X[:, :9] *= 6

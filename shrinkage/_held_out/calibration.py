@@ -6,12 +6,11 @@ import numpy as np
 
 from shrinkage._held_out.distances import HUGE, ChiSquare, Distances, fit_distances, special
 from shrinkage._held_out.distributions import MASSES, RATES, Ace, Linear, Student, Wider
-from shrinkage._held_out.drift import distance_growth, share_between_folds, variance_growth
+from shrinkage._held_out.drift import share_between_folds, variance_growth
 from shrinkage._held_out.folds import sums_by
-from shrinkage._held_out.measurement import HeldOut
+from shrinkage._held_out.measurement import HeldOut, counted
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.scatter import power
-from shrinkage._support.inputs import refuse_first
 
 # Where T holds under this share of what one direction of a row should, the signature lies where the
 # noise hardly varies, and the direction of a row is not uniform.
@@ -32,28 +31,13 @@ def _effective_size(values: Array, weights: Array, first: Array) -> Array:
     return np.clip(n / (design_effect + 1 / HUGE), 2, n)
 
 
-def counted(values: Array, weights: Array) -> tuple[Array, Array]:
-    """Scores (..., rows), zero where they do not count, and their weights, which add up to 1."""
-    weights = weights * np.isfinite(values)
-    totals = weights.sum(-1, keepdims=True)
-    refuse_first((totals == 0).any((-2, -1)), "no row that counts has a value where mu has one")
-    return np.where(weights > 0, values, 0), weights / totals
-
-
-def distance_distribution(held: HeldOut, weights: Array, drifts: bool = True) -> Distances:
-    """From the rows with these `weights`. With `drifts`, allow for drift beyond the recording."""
-    evidence = held.layout.evidence
-    growth = np.ones(1)
-    if drifts:  # Rows that were taken for anomalies count here, since they may start a drift.
-        every_row = counted(
-            held.distances[..., None, :], (evidence.counted * held.trust)[..., None, :]
-        )
-        growth = distance_growth(*every_row, held.layout)
+def distance_distribution(held: HeldOut, weights: Array, growth: Array | float = 1.0) -> Distances:
+    """From the rows with these `weights`, if new rows lie farther by the factor `growth`."""
     growth = np.minimum(growth, held.headroom) * held.distance_growth
     distances = np.where(weights > 0, held.distances, 0) * growth
     weights = weights * held.trust
     weights /= weights.sum(-1, keepdims=True)
-    n = _effective_size(np.sqrt(distances), weights, evidence.first)
+    n = _effective_size(np.sqrt(distances), weights, held.layout.evidence.first)
     order = np.argsort(-distances)
     falling, weights = (np.take_along_axis(a, order, -1) for a in (distances, weights))
     return fit_distances(falling, weights, n)
@@ -94,11 +78,8 @@ def _each(student: Student, several: bool) -> Student:
 def calibrated(
     kind: str, held: HeldOut, weights: Array, p: int, signed: bool, several: bool
 ) -> tuple[Distribution, Array]:
-    """The distribution of this `kind` of statistic, and the spread of T as (..., k)."""
-    distances = distance_distribution(held, weights, kind == "anomaly")
-    if kind == "anomaly":
-        return distances, np.ones(held.outputs.shape[:-1])
-
+    """The distribution of "linear" or "ace", and the spread of T as (..., k)."""
+    distances = distance_distribution(held, weights)
     layout = held.layout
     parts = 1 + (held.outputs.dtype.kind == "c")
     along = 2 - signed  # the real dimensions of T

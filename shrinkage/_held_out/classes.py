@@ -5,6 +5,7 @@ against small classes, and is given back. The scores are then too large still, b
 fitted to held-out rows: first against the priors, which settles the class, and then as a whole.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from shrinkage._held_out.filters import parts_of
 from shrinkage._held_out.folds import split, sums_by
 from shrinkage._held_out.layout import survey
 from shrinkage._held_out.refits import Training
+from shrinkage._held_out.separators import with_exceptions, with_separators
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._prepare.classes import Pooled, about_class_means
 from shrinkage.covariance import Covariance
@@ -47,25 +49,18 @@ def log_probabilities(scores: Array, axis: int = -1) -> Array:
     return scores - np.log(np.exp(scores).sum(axis, keepdims=True))
 
 
-def _best_scale(
-    scores: Array, fixed: Array | float, index: Array, weights: Array, least: float
-) -> Array:
-    """The most probable s in log odds of s·`scores` + `fixed`, (..., classes, rows).
+def _best_scale(log_likelihood: Callable[[Array], Array], batch: tuple[int, ...]) -> Array:
+    """The most probable factor s, of shape (..., 1), by narrowing a grid of log s.
 
-    A row's likelihood is raised by `least`. The prior of s is exponential with a mean of 1, so
-    scores that never err are left nearly as they are. The search narrows a grid of log s.
+    Its prior is exponential with a mean of 1, which holds where the rows say little.
     """
-
-    def posterior(log_scale: Array) -> Array:
-        logs = log_probabilities(np.exp(log_scale)[..., None] * scores + fixed, -2)
-        right = logs[..., index, np.arange(len(index))]
-        likelihood = np.vecdot(weights, np.logaddexp(right, np.log(least)))
-        return likelihood[..., None] + log_scale - np.exp(log_scale)
-
-    best = np.zeros((*scores.shape[:-2], 1))
+    best = np.zeros((*batch, 1))
     steps = np.array([-2, -1, 0, 1, 2])
     for width in WIDTHS:
-        best += width * steps[posterior(np.add.outer(width * steps, best)).argmax(0)]
+        logs = np.add.outer(width * steps, best)
+        scales = np.exp(logs)
+        posterior = log_likelihood(scales[..., None])[..., None] + logs - scales
+        best += width * steps[posterior.argmax(0)]
     return np.exp(best)
 
 
@@ -95,8 +90,10 @@ def _score_folds(
     for train, test in zip(*masks, strict=True):
         kept = weights * train
         fold = about_class_means(data, index, training.groups, kept)
-        fit = training.refitted(fold.residuals, evidence.weights * train * fold.independent)
-        coefficients, intercepts = linear_rule(fit.covariance, fold.means, centre)
+        residuals = with_exceptions(fold, index, kept)
+        refit = training.refitted(residuals, evidence.weights * train * fold.independent)
+        fit = with_separators(refit.covariance, fold, kept)
+        coefficients, intercepts = linear_rule(fit, fold.means, centre)
         fold_scores = (coefficients.conj() @ data.mT).real + intercepts[..., None]
         scores = scores + test[..., None, :] * fold_scores
         mean_variances = mean_variances + test[..., None, :] * fold.mean_variances[..., None]
@@ -104,7 +101,7 @@ def _score_folds(
         residuals = data[..., used, :] - fold.means[..., index[used], :]
         # A column that is constant in the fit has no error in its means, so it is left out.
         residuals *= fold.residuals.any(-2, keepdims=True, where=kept[..., None] > 0)
-        squares = fit.covariance._inverse.distances(residuals)
+        squares = fit._inverse.distances(residuals)
         distances[..., used] += (
             test[..., used] * squares / (1 + fold.mean_variances[..., index[used]])
         )
@@ -150,8 +147,24 @@ def calibrate_classes(
     counted = counted * priors[index] / (sums_by(index, counted)[..., index] + TINY)
     counted *= (counted.sum(-1) / (np.vecdot(counted, counted) + TINY))[..., None]
     log_priors = np.log(priors)
-    slope = _best_scale(scores, log_priors[:, None], index, counted, LENIENCE)
-    scores = slope[..., None] * scores + log_priors[:, None]
-    confidence = optimism * _best_scale(optimism[..., None] * scores, 0, index, counted, TINY)
+
+    def log_right(log_odds: Array) -> Array:
+        return log_probabilities(log_odds, -2)[..., index, np.arange(len(index))]
+
+    def of_slope(slope: Array) -> Array:
+        right = log_right(slope * scores + log_priors[:, None])
+        return np.vecdot(counted, np.logaddexp(right, np.log(LENIENCE)))
+
+    slope = _best_scale(of_slope, counted.shape[:-1])
+    log_odds = optimism[..., None] * (slope[..., None] * scores + log_priors[:, None])
+
+    def of_confidence(confidence: Array) -> Array:
+        right = log_right(confidence * log_odds)
+        # Jeffreys's prior adds half an error. Rows that are all right cannot prove certainty,
+        # short of log odds in the thousands, where the expected errors round to zero.
+        expected_errors = np.vecdot(counted, -np.expm1(right))
+        return np.vecdot(counted, right) + np.log(expected_errors + TINY) / 2
+
+    confidence = optimism * _best_scale(of_confidence, counted.shape[:-1])
     scale = confidence * slope * real / (real + error)
     return scale, scale * parts_of(training.covariance) / 2 * errors + confidence * log_priors

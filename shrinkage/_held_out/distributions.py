@@ -16,12 +16,12 @@ import numpy as np
 
 from shrinkage._held_out.distances import HUGE, ChiSquare, Distances, special
 from shrinkage._kernels.jit import TINY, Array
+from shrinkage._linalg.batching import chunk_size
 
 # The distances are taken at rates from 1e-12 to 0.998, evenly spaced in their log odds.
 RATES = 1 / (1 + np.exp(np.linspace(27.5, -6.5, 41)))
 MASSES = RATES * (1 - RATES) / np.vecdot(RATES, 1 - RATES)
 PHASES = 16  # points of the midpoint rule over the phase of T
-IN_CACHE = 1 << 16  # values at a time, which bounds the memory of many p-values
 STEPS = 60  # Bisection alone would need fewer, over a bracket of this many e-folds.
 TOLERANCE = 1e-10
 
@@ -103,7 +103,7 @@ class Mixture:
         both = np.broadcast(t, self.tangent.spread)
         own = self._squares.shape[1:]
         squares = self._squares.reshape(len(RATES), *[1] * (both.ndim - len(own)), *own)
-        step = max(IN_CACHE // max(both.size, 1), 1)
+        step = chunk_size(both.size)  # which bounds the memory of many p-values
         runs = (slice(start, start + step) for start in range(0, len(RATES), step))
         return np.asarray(sum((function(squares[run]).T @ MASSES[run]).T for run in runs))
 

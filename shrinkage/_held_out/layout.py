@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage._gaps.means import Means
 from shrinkage._held_out.folds import first_of_groups, marked, split, sums_by
 from shrinkage._held_out.refits import Training
 from shrinkage._kernels.jit import TINY, Array
@@ -37,22 +36,26 @@ class Layout(NamedTuple):
     evidence: Evidence
     training_weights: Array  # (folds, ..., rows)
     test: Array  # (folds, ..., rows)
+    in_time: Array  # (..., 1): whether the order of the rows may be that of a recording
 
 
 def about_epochs(given: Arranged, weights: Array, covariance: Covariance) -> Array:
-    """The rows about the means that the fit took, enlarged to make up for that."""
-    X = given.data.reshape(-1, *given.data.shape[-2:])
+    """The rows about the means that the fit took. An epoch's are enlarged to make up for that."""
+    X = given.data
     options = covariance._options
-    bounds = given.segments.bounds if given.segments and options.pool else np.array([0, X.shape[1]])
-    means = Means(np.unique(bounds * (not options.assume_centered)))
+    if options.assume_centered or not (options.pool and given.segments):
+        return X - covariance._factors.mean[..., None, :]
+    bounds = np.unique(given.segments.bounds)
+
+    def epoch_sums(values: Array) -> Array:
+        return np.add.reduceat(values, bounds[:-1], -2).repeat(np.diff(bounds), -2)
+
     seen = np.isfinite(X)
-    weights = np.broadcast_to(weights, given.data.shape[:-1]).reshape(*X.shape[:2], 1) * seen
-    centred = X - means.by_row(np.where(seen, X, 0.0), weights)
-    if len(means.bounds) > 1:
-        leverage = means.sums(weights**2) / np.maximum(means.sums(weights) ** 2, TINY)
-        kept = np.where(np.isclose(leverage, 1), 1, 1 - leverage)
-        centred /= np.sqrt(kept).repeat(np.diff(means.bounds), 1)
-    return centred.reshape(given.data.shape)
+    weights = weights[..., None] * seen
+    shares = weights / (epoch_sums(weights) + TINY)
+    centred = X - epoch_sums(shares * np.where(seen, X, 0))
+    leverage = epoch_sums(shares**2)
+    return centred / np.sqrt(np.where(np.isclose(leverage, 1), 1, 1 - leverage))
 
 
 def _counted(X: Array, weights: Array, covariance: Covariance) -> Array:
@@ -135,6 +138,8 @@ def lay_out(training: Training, folds: int) -> Layout:
     masks = np.array(split(first, counted, order, folds, serial))
     # A stretch of sorted rows is unlike the rest, and a late column must be in every fold.
     scattered = _are_sorted(given.data[..., order, :])
+    are_single = (first == np.arange(len(order))).all(-1, keepdims=True)
+    in_time = ~scattered & are_single & (covariance._options.rows != "independent")
     if np.any(covariance.imputed):
         scattered |= _in_one_fold(given.data, masks[1] * (counted > 0))
     if scattered.any():
@@ -143,4 +148,4 @@ def lay_out(training: Training, folds: int) -> Layout:
         rows = np.count_nonzero(counted, -1, keepdims=True)
         effective = np.where(scattered, rows, evidence.effective)
         evidence = evidence._replace(serial=serial & ~scattered, effective=effective)
-    return Layout(evidence, evidence.weights * masks[0], masks[1])
+    return Layout(evidence, evidence.weights * masks[0], masks[1], in_time)

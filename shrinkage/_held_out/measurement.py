@@ -15,6 +15,7 @@ from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
 from shrinkage._linalg.conditional import standard_noise
 from shrinkage._methods.table import TABLE
 from shrinkage._prepare.target import for_items
+from shrinkage._support.inputs import refuse_first
 from shrinkage.covariance import Covariance
 
 PROBES = 64  # rows, which give a mean distance to within a fifth even if one direction makes it
@@ -46,6 +47,14 @@ class HeldOut(NamedTuple):
     def trust(self) -> Array:
         """A weight for each row, which fades as its distance passes the bound."""
         return np.minimum(self.headroom, 1) ** 2
+
+
+def counted(values: Array, weights: Array) -> tuple[Array, Array]:
+    """Scores (..., rows), zero where they do not count, and their weights, which add up to 1."""
+    weights = weights * np.isfinite(values)
+    totals = weights.sum(-1, keepdims=True)
+    refuse_first((totals == 0).any((-2, -1)), "no row that counts has a value where mu has one")
+    return np.where(weights > 0, values, 0), weights / totals
 
 
 def _scores(

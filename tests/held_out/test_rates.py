@@ -293,6 +293,23 @@ def test_a_few_slow_columns_raise_the_threshold(rng):
     assert ratio(sh.fit_detector(X[:, :100], np.ones(30)), X[:, 100:], 0.01) < 4
 
 
+@pytest.mark.parametrize(("rows", "most"), [(100, 10), (300, 4)])
+def test_slow_sensors_among_fast_ones_raise_the_anomaly_threshold(rows, most, rng):
+    X = rng.normal(size=(60, rows + 500, 30))
+    X[..., :3] = draw(rng, np.eye(3), 60, rows + 500, lag_one=0.99)
+    detector = sh.fit_detector(X[:, :rows])
+    assert ratio(detector, X[:, rows:], 0.01) < most
+    assert detector.detect(X[:, rows:] + 3 * rng.normal(size=(500, 30)), 0.01).mean() > 0.9
+
+
+@pytest.mark.parametrize(("rows", "lag_one"), [(12, 0), (200, 0.6)])
+def test_columns_that_have_settled_leave_the_anomaly_threshold(rows, lag_one, rng):
+    X = draw(rng, np.eye(30), 100, rows + 300, lag_one=lag_one)
+    detector = sh.fit_detector(X[:, :rows])
+    true = np.quantile(detector.statistic(X[:, rows:]), 0.95, 1)
+    assert np.median(detector.threshold(0.05) / true) < 1.25
+
+
 def test_many_replicates_of_few_specimens_count_as_few_rows(rng):
     groups = np.arange(200) % 10
     X = rng.normal(size=(60, 10, 5))[:, groups] + 0.05 * rng.normal(size=(60, 200, 5))
