@@ -16,7 +16,7 @@ from shrinkage._linalg.spectrum import eigenvectors
 
 HELD_OUT = 1 / 3  # of the rows, from each end. The gap beside them is no longer.
 GAP = 3  # spans, after which little autocorrelation is left; test_the_gap_hides_no_variance
-# An eigenvalue is raised to at most min(CEILING, p/max(FEWEST_ROWS, n)) of the columns' variance.
+# The ceiling on a raised eigenvalue has the share min(CEILING, p/max(FEWEST_ROWS, n)).
 # Nearly all of the gain in likelihood lies below that, and nearly all of the harm above.
 CEILING = 0.7  # test_the_ceiling_keeps_seasons_and_trends
 FEWEST_ROWS = 50  # test_the_ceiling_keeps_seasons_and_trends
@@ -60,15 +60,20 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     return np.add(*shown)
 
 
-def _ceiling(survey: Survey, basis: Basis) -> Array:
-    """A share of the columns' variance along each direction. Few columns need little."""
+def _ceiling(values: Array, survey: Survey, basis: Basis) -> Array:
+    """A share, about p/n, of the columns' variance along each direction. Few columns need little.
+
+    A value that is not small may rise too. Independent rows understate it by (1 − p/n)², or about
+    2p/n, and step 3 has allowed for only 1/span of that.
+    """
     share = np.minimum(CEILING, survey.continuous / np.maximum(FEWEST_ROWS, survey.n))
     # An empty null space leaves more to each direction.
     share = (share * survey.scatter.varying)[:, None] / basis.p
     precisions = (basis.units / survey.scatter.lengths) ** 2
     along = sums_of_squares(basis.vectors, precisions)
     trace = precisions.sum(-1, keepdims=True)
-    return share / (_with_null_space(along, trace, basis.rank, basis) + TINY)
+    variances = 1 / (_with_null_space(along, trace, basis.rank, basis) + TINY)
+    return share * (variances + values * (2 - 2 / survey.span[:, None]))
 
 
 def _most_overfit(survey: Survey, basis: Basis) -> Array:
@@ -93,7 +98,7 @@ def allowed_for(values: Array, survey: Survey, basis: Basis, is_series: Array) -
     """Raise the `values` of step 3. Rows that are no series may be dependent in any order."""
     k = basis.values.shape[1]
     directions = np.clip(basis.p - np.arange(k + 1), 0, np.append(np.ones(k), np.inf))
-    ceiling = _ceiling(survey, basis)
+    ceiling = _ceiling(values, survey, basis)
     if survey.has_rows:
         shown = falling(_distant_rows(survey, basis), directions)
         most = values * _most_overfit(survey, basis)[:, None]

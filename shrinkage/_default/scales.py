@@ -17,7 +17,7 @@ from shrinkage._linalg.scatter import Scatter, ridge_inverse, squared_norms, sum
 from shrinkage._linalg.selection import selection
 
 # Residual variances this far below the ridge show that huge spikes have made it too large.
-SWAMPED = 0.01  # test_near_the_oracle_at_any_shape, with a spike of 1e8
+SWAMPED = 0.02  # test_near_the_oracle_at_any_shape, with a spike of 1e8
 # The least residual share of a column's variance, beside the largest. Near copies would go lower,
 # and leave the other columns no digits.
 LEAST_RESIDUAL = 1e-8  # test_near_copies_leave_the_other_columns_their_variances
@@ -90,8 +90,7 @@ def _james_stein(values: Array, noise: Array, excess: Array, used: Array) -> Arr
     near = used / (1 + (offsets**2 / (FAR**2 * spread)) ** 2)
     near /= near.sum(-1, keepdims=True)
     offsets -= total(offsets, near)
-    # Of normal values, `near` leaves out tails that would add 15% to their variance.
-    spread = np.maximum(1.15 * total(offsets**2, near), noise)
+    spread = np.maximum(total(offsets**2, near), noise)
     far = offsets**2 / (FAR**2 * (spread + excess * (offsets < 0)))
     return values - offsets * (noise + excess) / (spread + excess) / (1 + far**2)
 
