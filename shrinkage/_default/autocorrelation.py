@@ -10,7 +10,6 @@ from shrinkage._linalg.scatter import Scatter, lagged_products, power
 # series have it at later ones.
 LAGS = 4  # test_interleaved_series
 ROWS_A_LAG = 8  # Short series show only their first lags, and keep this many independent rows.
-FEWEST_ROWS = 6  # A third of fewer is no stretch to hold out.
 SLIGHT = 0.05  # Less changes nothing; test_slight_autocorrelation_is_ignored
 RAMP = 0.15  # of autocorrelation, over which the strength goes from 0 to 1
 WEAKEST = 0.3  # A lower strength is mostly chance; test_ordinary_rows_are_independent
@@ -50,9 +49,9 @@ def judged(
     chance = np.maximum(SLIGHT, 2 / np.sqrt(rows * distinct))
     mean = np.abs(np.vecdot(used[:, None], lags)).max(-1) / used.sum(-1)
     strength = ramp(mean - chance, 0, RAMP)
-    strength *= (strength > WEAKEST) & (rows >= FEWEST_ROWS)
+    strength *= strength > WEAKEST
     if told != "auto":
-        strength = 1.0 * (told == "serial") * (rows >= FEWEST_ROWS)
+        strength = np.full_like(strength, told == "serial")
     if not strength.any():
         return strength, strength + 1
     span = np.minimum(span_of(power(lags).max(1), used, rows), np.maximum(rows / ROWS_A_LAG, 1))

@@ -18,8 +18,8 @@ HELD_OUT = 1 / 3  # of the rows, from each end. The gap beside them is no longer
 GAP = 3  # spans, after which little autocorrelation is left; test_the_gap_hides_no_variance
 # The ceiling on a raised eigenvalue has the share min(CEILING, p/max(FEWEST_ROWS, n)).
 # Nearly all of the gain in likelihood lies below that, and nearly all of the harm above.
-CEILING = 0.7  # test_the_ceiling_keeps_seasons_and_trends
-FEWEST_ROWS = 50  # test_the_ceiling_keeps_seasons_and_trends
+CEILING = 0.7  # test_dependent_rows_keep_their_variances
+FEWEST_ROWS = 50  # test_a_short_table_of_trends_keeps_its_correlations
 # If the columns have the span s and the quiet directions q, at most the factor
 # exp(OVERFIT · (1 + s)(q − 1) · p/rows) of a variance is hidden.
 OVERFIT = 8  # test_a_moving_source_leaves_the_noise_floor

@@ -20,7 +20,7 @@ from shrinkage._linalg.scatter import squared_projections
 from shrinkage._support.parallel import run_pairwise
 
 # Rows whose distances are within a factor STEP are averaged, which scores as one group a row does.
-GROUPS = 16  # test_is_near_the_leave_one_out_average
+GROUPS = 16  # test_heavy_tailed_rows_are_left_out_in_groups_of_their_own
 STEP = 1.5
 SLIGHT = 0.1  # Leaving out a nearer row is linear in it, so such rows need no groups of their own.
 # A variance that rests on ν degrees of freedom is raised by the factor 1 + MARGIN/(ν + 2). When p
@@ -36,7 +36,7 @@ LEADING = 9  # Not among so few directions, which may be sources; test_equal_sou
 OUTSTANDING = 4  # times the median sum; test_dependent_rows_keep_their_variances
 # With over three times this many columns, the rows are first projected on this many directions. If
 # none lies MOST_RATIO times as far as the typical one, they are all taken for the average row.
-SAMPLED = 64  # test_homogeneous_rows_of_many_columns_are_averaged
+SAMPLED = 64  # test_only_homogeneous_rows_of_many_columns_are_averaged
 MOST_RATIO = 2.0
 
 
@@ -133,11 +133,11 @@ def distances(squares: Array, totals: Array, spanned: Array, over_shares: Array 
     return leverages / np.maximum(1 - leverages, NEGLIGIBLE)
 
 
-def are_homogeneous(survey: Survey, basis: Basis) -> Array | bool:
+def are_homogeneous(survey: Survey, basis: Basis) -> Array | np.bool:
     """Whether the average row will do for an item, where projecting them all would be slow."""
     step = basis.values.shape[1] // SAMPLED
     if step < 3 or survey.scatter.wide:
-        return False
+        return np.False_
     squares = squared_projections(survey.scatter.columns, basis.vectors[:, ::step], basis.units)
     found = distances(squares, basis.values[:, ::step], basis.spanned[:, ::step])
     return survey.huber.ratios(found).max(-1) < MOST_RATIO

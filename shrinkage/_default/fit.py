@@ -85,8 +85,6 @@ def _with_pairs(estimate: Factors, sample: Sample, survey: Survey, options: Opti
         again = transformed_back(forest, again, first.scales)
     again = again._replace(mean=first.mean, rank=first.rank)
     again = again.noting(pairs=np.count_nonzero(forest.slopes, -1))
-    if len(items) == len(estimate.n):
-        return again
     return gather([estimate, again], [(slice(None),), (items,)], estimate.n.shape)
 
 

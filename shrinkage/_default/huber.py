@@ -17,11 +17,11 @@ from shrinkage._linalg.selection import some_of
 # The typical row has this share of the rows above it. So many can be outliers; more are a regime.
 ABOVE_TYPICAL = 0.3  # test_many_outliers_inflate_no_other_direction
 # A row counts up to the squared norm of so many typical rows, or of this share of all the rows.
-MOST_ROWS = 20.0  # test_heavy_tails_count_whole
-MOST_SHARE = 0.15  # test_heavy_tails_count_whole
+LIMIT_ROWS = 20.0  # test_heavy_tails_count_whole
+LIMIT_SHARE = 0.15  # test_heavy_tails_count_whole
 # From so many times the limit on, a row counts less and less, so that many add up to little.
 REDESCENDS = 4.0  # test_many_outliers_inflate_no_other_direction
-MOST_ROUNDS = 30  # Each uncovers the rows that larger ones hid; test_outliers_of_many_sizes
+ROUNDS = 30  # Each uncovers the rows that larger ones hid; test_outliers_of_many_sizes
 
 
 class Huber(NamedTuple):
@@ -36,7 +36,7 @@ class Huber(NamedTuple):
         return norms / (typical + 1e-60 * norms + TINY)  # A ratio must not overflow.
 
     def weights(self, ratios: Array) -> Array:
-        most = np.maximum(MOST_ROWS, MOST_SHARE * self.rows)[:, None]
+        most = np.maximum(LIMIT_ROWS, LIMIT_SHARE * self.rows)[:, None]
         weights = most / np.maximum(ratios, most)
         return weights * np.minimum(REDESCENDS * weights, 1)
 
@@ -55,13 +55,13 @@ def limit_outliers(scatter: Scatter, rows: Rows, used: Array, ties: Array) -> Li
     """Go by the squared norms of the rows in the `used` columns, once those are standardised."""
     # In sparse data most rows may be all zeros. The typical row is then one of the others.
     above = np.minimum(ABOVE_TYPICAL, (1 - ties.min(-1, where=used, initial=1)) / 2)
-    huber = Huber(rows.weights.effective + 0 * above, above)
+    huber = Huber(np.full_like(above, rows.weights.effective), above)
     ratios = huber.ratios(squared_norms(scatter.columns, used / scatter.lengths))
     factors = huber.weights(ratios)
     if factors.min() == 1:
         return Limited(scatter, rows.centred, factors, ratios, huber)
     items = np.flatnonzero(factors.min(-1) < 1)
-    for _ in range(MOST_ROUNDS):
+    for _ in range(ROUNDS):
         some = rows.take(items)
         before = factors[items]
         weights = some.weights.values * before

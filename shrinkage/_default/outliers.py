@@ -22,7 +22,7 @@ from shrinkage._support.weights import Segments, Weights, weights_of
 REPORTED = 600.0  # test_sound_data_get_no_warning
 # In typical rows: seven standard deviations of a single Gaussian column.
 DROPPED = 40.0  # test_drop_lists_every_outlier, test_gaussian_rows_are_not_dropped
-TYLER_ROUNDS = 3
+TYLER_ROUNDS = 3  # test_downweighting_makes_heavy_tails_as_good_as_gaussian
 
 
 def listing(marked: Array, places: Array | None = None) -> Array:

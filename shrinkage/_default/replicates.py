@@ -14,7 +14,8 @@ from shrinkage._support.options import Options
 # Comparing all the rows takes time as their square, so the search stops at this many a column.
 PLENTIFUL = 100  # test_the_search_for_replicates_skips_plentiful_rows
 MOST_ROWS = 20_000
-MOST_COLUMNS = 128  # of tall data; more would not sharpen a cosine
+# Tall data are searched in at most this many columns, since more would not sharpen a cosine.
+MOST_COLUMNS = 128  # test_tall_data_are_searched_in_some_of_their_columns
 # Eight rows are compared with all the others first. Golden steps match no period of the data.
 PROBES = (np.arange(8) + 0.5) * 0.6180339887 % 1
 CHANCE = 1e-3  # that an independent row is linked to any other; test_ordinary_rows_are_independent
@@ -28,10 +29,11 @@ MOST_COSINE = 0.95  # test_few_states_are_not_replicates
 FADING = 0.2  # test_adjoining_replicates_are_not_autocorrelation
 # With fewer rows a column than this, rows that are merely alike give much away too.
 FEW = 6  # test_classes_of_like_rows_are_not_replicates
-# The differences of replicates have no autocorrelation. With this much, the rows are a series.
-SMOOTH = 0.15  # test_a_smooth_series_has_no_replicates
+# The differences of replicates have no autocorrelation. With this much, the rows are a series,
+# and the search would only take time.
+SMOOTH = 0.15  # test_a_smooth_series_is_not_searched
 # A cluster this many times the mean one, or among so few, is a state that new rows will visit too.
-STATE = 7.0  # test_a_stuck_sensor_is_no_cluster_of_replicates
+STATE = 7.0  # test_a_state_that_recurs_among_few_rows_is_no_cluster_of_replicates
 FEWEST_CLUSTERS = 10  # test_few_states_are_not_replicates
 
 
@@ -129,7 +131,7 @@ def first_replicates(
     options: Options,
 ) -> Array:
     """For each of the `count` rows of an item, the first one that it repeats, or else itself."""
-    first = np.arange(scatter.columns.shape[2]) + 0 * count[:, None]
+    first = np.tile(np.arange(scatter.columns.shape[2]), (len(count), 1))
     p = used.sum(-1)
     equal_by_chance = count * (np.minimum(2 * ties, 1) * ties).prod(-1)  # as discrete rows are
     one, two = np.vecdot(used[:, None], lags[:, :2]).real.T / p

@@ -14,7 +14,7 @@ from shrinkage._linalg.scatter import Scatter
 from shrinkage._support.options import Options
 from shrinkage._support.weights import Weights
 
-FAINT = 1e-4  # A row of less weight spans no direction; test_a_half_life_follows_a_change
+FAINT = 1e-4  # A row of less weight spans no direction; test_faded_rows_span_nothing
 
 
 class Survey(NamedTuple):
@@ -60,20 +60,18 @@ def of_matrix(sample: Sample) -> Survey:
     zeros = np.zeros(len(sample.mean))
     dof = sample.n + zeros
     none = np.zeros((len(dof), 0))
-    scatter = sample.scatter
-    huber = Huber(dof, zeros)
     return Survey(
-        scatter,
-        huber,
-        dof,
-        zeros + 1,
-        zeros,
-        dof,
-        scatter.varying,
-        zeros.astype(int),
-        none,
-        none,
-        none,
+        scatter=sample.scatter,
+        huber=Huber(dof, zeros),
+        dof=dof,
+        span=zeros + 1,
+        strength=zeros,
+        capacity=dof,
+        continuous=sample.scatter.varying,
+        repeats=zeros.astype(int),
+        first=none,
+        weights=none,
+        shares=none,
     )
 
 
@@ -115,7 +113,7 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
     strength, span = autocorrelation.judged(lags, used, scatter, huber.rows, options.rows)
 
     places = np.arange(weights.values.shape[1])
-    each = np.zeros(limited.ratios.shape, int)
+    each = np.zeros(limited.ratios.shape, int)  # Adding it gives each item its own copy.
     if weights.bounds.shape[1] > 2 and not options.pool:  # The segments are the user's groups.
         first = each + places - weights.segment_places.astype(int)
     else:
@@ -123,7 +121,7 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
             scatter, weights.rows + each[:, 0], screened.ties, used, lags, strength, options
         )
     repeats = np.count_nonzero((first != places) & counts, -1)
-    dof = sample.n + 0 * span
+    dof = np.full_like(span, sample.n)
     if repeats.any():  # Side by side, replicates are a series that is worth one row a cluster.
         clusters = np.maximum(dof - repeats * (huber.rows / weights.rows), 1)
         span = np.where(repeats, dof / clusters, span)
@@ -132,16 +130,16 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
     shares = shares + each
     capacity = np.vecdot(shares, weights.values > FAINT * weights.values.max(-1, keepdims=True))
     survey = Survey(
-        scatter,
-        huber,
-        dof,
-        span,
-        strength,
-        np.maximum(capacity.round(), 1),
-        used.sum(-1),
-        repeats,
-        first,
-        weights.values + each,
-        shares,
+        scatter=scatter,
+        huber=huber,
+        dof=dof,
+        span=span,
+        strength=strength,
+        capacity=np.maximum(capacity.round(), 1),
+        continuous=used.sum(-1),
+        repeats=repeats,
+        first=first,
+        weights=weights.values + each,
+        shares=shares,
     )
     return survey, Suspects(screened, weights, limited.ratios)

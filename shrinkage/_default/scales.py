@@ -18,17 +18,15 @@ from shrinkage._linalg.selection import selection
 
 # Residual variances this far below the ridge show that huge spikes have made it too large.
 SWAMPED = 0.02  # test_near_the_oracle_at_any_shape, with a spike of 1e8
-# The least residual share of a column's variance, beside the largest. Near copies would go lower,
-# and leave the other columns no digits.
-LEAST_RESIDUAL = 1e-8  # test_near_copies_leave_the_other_columns_their_variances
 # So many standard deviations from the centre, a column is taken to be in other units.
 FAR = 3.0  # test_a_unit_changes_little_but_that_unit
 # A sample understates its own tails, so a column's excess kurtosis counts so many times.
 RARE_EVENTS = 4.0  # test_quiet_columns_of_rare_events_are_pulled_up
 # The log of a chi-squared has a long tail. With ν degrees of freedom under this many, its
 # variance is taken to be (FEW/ν)² times as large.
-FEW = 12  # test_few_rows_make_no_wild_scales
-CONSTANT = 1e-3  # the scale of a constant column, beside the least of the others
+FEW = 12  # test_very_few_rows
+# The scale of a constant column, beside the least of the others.
+CONSTANT = 1e-3  # test_a_constant_column_among_plentiful_rows_has_next_to_no_variance
 # A column with a wild cell is all one direction, whatever its scale. Left any larger beside the
 # others, it would cost them their precision.
 MOST_GROWTH = 1e4  # test_an_outlying_cell_stays_in_its_column
@@ -61,8 +59,7 @@ def _beneath_spikes(scatter: Scatter, residuals: Array) -> Array:
         products = scatter.scaled(scales)
         values = np.linalg.eigvalsh(products)
         ridge = 3 * median(values, values > NEGLIGIBLE * values[:, -1:])[:, 0]
-        residuals = residuals * _unexplained(scatter, scales, products, ridge) * varies
-        residuals = np.maximum(residuals, LEAST_RESIDUAL * residuals.max(-1, keepdims=True))
+        residuals = np.where(varies, residuals * _unexplained(scatter, scales, products, ridge), 1)
     return residuals
 
 

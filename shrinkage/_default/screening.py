@@ -14,8 +14,8 @@ CONSTANT, MOSTLY_ZERO, OUTLYING_CELL, FILL_VALUE = range(1, 5)
 FILL_GAP = 2.0  # for one that occurs three times or more; test_a_fill_value_is_named
 CELL_GAP = 8.0  # for a lone one, some 80 standard deviations out; test_an_outlying_cell_is_named
 HEAVY_TAILS = 10.0  # Gaps in the other columns raise that; test_sound_data_get_no_warning
-TIED = 0.05  # A column with more of one value is discrete; test_sound_data_get_no_warning
-FEWEST_ROWS = 10  # Among fewer, wide gaps and ties come by chance.
+TIED = 0.05  # A column with more of one value is discrete; test_a_rare_answer_is_not_dropped
+FEWEST_ROWS = 10  # Among fewer, gaps and ties come by chance; test_a_handful_has_no_outlier
 
 
 class Ranges(NamedTuple):

@@ -14,10 +14,11 @@ from shrinkage._support.options import Options
 
 # Rows depend on each other if they span too little, as after detrending. Stored with few digits,
 # they show that as such a drop from one of the smaller eigenvalues to the next.
-DROP = 0.01  # test_dependent_rows_keep_their_variances
+DROP = 0.01  # test_a_few_detrended_rows_may_be_rounded, test_skewed_parts_beside_their_totals
 # A relation among the columns is believed as far as over this many spare rows obey it.
-OBEYING = 5  # test_exact_responses_keep_a_kalman_gain
-LONE = 0.9999  # the leverage of a row that alone spans a direction, but for rounding
+OBEYING = 5  # test_a_relation_is_believed_as_more_rows_obey_it
+# The leverage of a row that alone spans a direction, but for rounding.
+LONE = 0.9999  # test_new_rows_of_sparse_counts_leave_the_span
 
 
 def _lacks_rank(basis: Basis) -> Array:
@@ -72,19 +73,18 @@ def of_eigenvalues(spectrum: Spectrum, options: Options) -> Shrunk:
 
 
 def _step_three(survey: Survey, basis: Basis) -> tuple[Array, Array, Array]:
-    """As `of_rows`. As far as rows are dependent, they tell no more than their average does."""
-    ratios = np.zeros(survey.weights.shape)
-    if not survey.has_rows or survey.strength.min() == 1:
-        return *of_average_row(basis), ratios
-    averaged = np.maximum(survey.strength, are_homogeneous(survey, basis))[:, None]
-    if not averaged.any():
+    """As `of_rows`. Rows that depend on each other tell no more than their average does."""
+    some = None
+    if survey.has_rows:
+        some = selection((survey.strength == 0) & ~are_homogeneous(survey, basis))
+    if isinstance(some, slice):
         return of_rows(survey, basis)
     values, part = of_average_row(basis)
-    some = selection(averaged < 1)
+    ratios = np.zeros(survey.weights.shape)
     if some is not None:
-        *own, ratios[some] = of_rows(some_of(survey, some), some_of(basis, some))
-        for average, found in zip((values, part), own, strict=True):
-            average[some] = found + averaged[some] * (average[some] - found)
+        values[some], part[some], ratios[some] = of_rows(
+            some_of(survey, some), some_of(basis, some)
+        )
     return values, part, ratios
 
 

@@ -66,6 +66,44 @@ def test_is_near_the_leave_one_out_average(rows, rng):
     assert np.abs(np.log(found / expected)).mean() < 5 / rows
 
 
+def mean_loss(X, truth):
+    return np.mean([kl_loss(fit, truth) for fit in sh.estimate(X)])
+
+
+def test_heavy_tailed_rows_are_left_out_in_groups_of_their_own(rng):
+    root = factor_root(rng, 40)
+    X = draw(rng, root, 20, 60) / np.sqrt(rng.chisquare(4, (20, 60, 1)) / 2)
+    assert mean_loss(X, root @ root.T) < 0.09
+
+
+def test_only_homogeneous_rows_of_many_columns_are_averaged(rng):
+    root = factor_root(rng, 200)
+    X = draw(rng, root, 2, 500)
+    assert mean_loss(X, root @ root.T) < 0.008
+    assert mean_loss(X / np.sqrt(rng.chisquare(4, (2, 500, 1)) / 2), root @ root.T) < 0.03
+
+
+def test_the_margin_guards_the_inverse(rng):
+    root = rotated_root(rng, np.geomspace(1, 1000, 30))
+    new = draw(rng, root, 500)
+    fits = sh.estimate(draw(rng, root, 100, 33), assume_centered=True)
+    assert np.mean([fit.mahalanobis(new).mean() / 30 for fit in fits]) < 1.05
+
+
+def test_equal_sources_stay_apart(rng):
+    root = rotated_root(rng, np.r_[np.full(4, 1000), np.ones(8)])
+    fits = sh.estimate(draw(rng, root, 400, 8))
+    assert np.median([kl_loss(fit, root @ root.T) for fit in fits]) < 0.43
+
+
+def test_new_rows_of_sparse_counts_leave_the_span(rng):
+    distances = []
+    for counts in rng.poisson(0.02, (12, 1100, 80)):
+        counts = counts[:, counts[:100].any(0)]
+        distances.append(sh.estimate(counts[:100]).mahalanobis(counts[100:]) / counts.shape[1])
+    assert np.mean(distances) < 1.8
+
+
 def test_widely_spread_eigenvalues_and_heavy_tails(rng):
     root = rotated_root(rng, np.geomspace(1, 1e10, 30))
     X = draw(rng, root, 120)

@@ -180,7 +180,8 @@ def test_few_states_are_not_replicates(rng):
     assert not sh.estimate(X, assume_centered=True).repeats.any()
 
 
-def test_a_smooth_series_has_no_replicates(rng):
+def test_a_smooth_series_is_not_searched(rng, monkeypatch):
+    monkeypatch.delattr(replicates, "_search")
     X = np.array([filtered(rng, 120, np.eye(150), (0.05, 0.3), 50)[0] for _ in range(5)])
     assert not sh.estimate(np.r_[X, X.cumsum(1)]).repeats.any()
 
@@ -267,10 +268,22 @@ def test_faintly_alike_rows_are_not_replicates(rng):
     assert sh.estimate(rng.permutation(X)).n == 59
 
 
-def test_the_search_for_replicates_skips_plentiful_rows(rng, monkeypatch):
+@pytest.mark.parametrize(("specimens", "p"), [(1000, 20), (6700, 202)])
+def test_the_search_for_replicates_skips_plentiful_rows(specimens, p, rng, monkeypatch):
     monkeypatch.delattr(replicates, "_search")
-    X = rng.normal(size=(1000, 20)).repeat(3, axis=0)
-    assert_same_covariance(sh.estimate(rng.permutation(X)), np.cov(X.T), 0.3)
+    X = rng.normal(size=(specimens, p)).repeat(3, axis=0)
+    assert_same_covariance(sh.estimate(rng.permutation(X)), np.cov(X.T), 0.4)
+
+
+def test_tall_data_are_searched_in_some_of_their_columns(rng, monkeypatch):
+    inverted = []
+    inverse = replicates.ridge_inverse
+    monkeypatch.setattr(
+        replicates, "ridge_inverse", lambda S, ridge: inverted.append(S) or inverse(S, ridge)
+    )
+    X = rng.normal(size=(200, 300)).repeat(2, axis=0) + 0.1 * rng.normal(size=(400, 300))
+    assert sh.estimate(rng.permutation(X)).repeats == 200
+    assert inverted[0].shape == (1, 100, 100)
 
 
 @pytest.mark.parametrize("method", sh.METHODS)
@@ -300,6 +313,36 @@ def test_a_stuck_sensor_is_no_cluster_of_replicates(rng):
     fit = sh.estimate(X, outliers="keep")
     assert fit.repeats == 0
     assert_same_covariance(fit, np.cov(X.T), 0.7)
+
+
+def test_a_state_that_recurs_among_few_rows_is_no_cluster_of_replicates(rng):
+    X = draw(rng, factor_root(rng, 100), 8, 120)
+    X[:, rng.permutation(120)[:30]] = 2 * rng.normal(size=(8, 1, 100))
+    assert not sh.estimate(X, outliers="keep").repeats.any()
+
+
+def test_the_gap_hides_no_variance(rng):
+    root = factor_root(rng, 40)
+    draws = [filtered(rng, 160, root, (0.03, 0.1)) for _ in range(6)]
+    assert np.mean([kl_loss(sh.estimate(X), truth) for X, truth in draws]) < 0.6
+
+
+def test_a_short_table_of_trends_keeps_its_correlations(rng):
+    X = rng.normal(size=(40, 30, 4)).cumsum(1) + 0.5 * np.arange(30)[:, None]
+    moved = [np.abs(sh.estimate(rows).correlation - np.corrcoef(rows.T)).max() for rows in X]
+    assert np.mean(moved) < 0.04
+
+
+def test_a_few_detrended_rows_may_be_rounded(rng):
+    root = factor_root(rng, 80)
+    X = signal.detrend(draw(rng, root, 9), axis=0)
+    assert kl_loss(sh.estimate(X.round(3)), root @ root.T) < 2
+
+
+def test_faded_rows_span_nothing(rng):
+    root = factor_root(rng, 100)
+    fits = sh.estimate(draw(rng, root, 4, 400), half_life=3)
+    assert max(kl_loss(fit, root @ root.T) for fit in fits) < 0.25
 
 
 def test_classes_of_like_rows_are_not_replicates():

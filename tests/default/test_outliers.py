@@ -71,6 +71,11 @@ def test_an_outlying_cell_stays_in_its_column(value, rows, p, rng):
     assert_close(fit.mean, spoilt.mean(0))
 
 
+def test_a_rare_answer_is_not_dropped(rng):
+    X = np.c_[rng.random((3000, 5)) < 0.5, np.arange(3000) == 7]
+    assert sh.estimate(X, outliers="drop").outliers == ()
+
+
 def test_a_handful_has_no_outlier(rng):
     fits = sh.estimate(rng.normal(size=(3000, 4, 2)), outliers="drop")
     assert fits.outliers.size == 0

@@ -60,6 +60,22 @@ def test_a_copied_column_counts_once(route, rows, p, unit, rng):
     assert np.abs(weights).max() < 3 and 0.4 < weights.sum() < 2.5
 
 
+def test_skewed_parts_beside_their_totals(rng):
+    parts = np.exp(1.5 * rng.normal(size=(20, 100, 1)) + rng.normal(size=(20, 100, 14)))
+    totals = parts[..., :6].reshape(20, 100, 2, 3).sum(-1) + 0.01 * rng.normal(size=(20, 100, 2))
+    X = np.c_[parts, totals]
+    seen = np.array([np.corrcoef(rows.T) for rows in X])
+    assert np.abs(sh.estimate(X, outliers="keep").correlation - seen).max((1, 2)).mean() < 0.09
+
+
+def test_a_relation_is_believed_as_more_rows_obey_it(rng):
+    X = rng.normal(size=(300, 10))
+    X -= X.mean(1, keepdims=True)
+    few, many = (np.linalg.eigvalsh(sh.estimate(X[:rows]).matrix)[0] for rows in (14, 300))
+    assert few > 0.05
+    assert 1e-3 < many < 1e-2
+
+
 def test_a_chain_of_strong_pairs(rng):
     X = signal.lfilter([0.2], [1, -0.98], rng.normal(size=(40, 400)))[:, 200:]
     truth = 0.98 ** abs(np.subtract.outer(range(200), range(200))) * 0.04 / (1 - 0.98**2)
