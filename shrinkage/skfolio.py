@@ -14,7 +14,7 @@ from shrinkage._support.extras import needs
 from shrinkage._support.inputs import require_finite, whole_number
 from shrinkage._support.weights import checked_weights
 from shrinkage._tables.arrays import as_real
-from shrinkage._tables.dates import date_order
+from shrinkage._tables.dates import date_order, date_span
 from shrinkage._tables.table import Table
 from shrinkage._tables.targets import as_matrix, is_matrix
 from shrinkage.covariance import Covariance
@@ -97,6 +97,12 @@ class _Panel(BaseCovariance):
         by_row = {k: np.asanyarray(by_position(v)) for k, v in given.items() if v is not None}
         first = not (partial and hasattr(self, "_history"))
         table = checked_table(self, X, reset=first)
+        span = date_span(table)
+        known = None if first else vars(self).get("_span")
+        if span and known and span[0] < known[1]:
+            raise ValueError(
+                f"rows of {span[0]} come after those of {known[1]}; chunks must come oldest first"
+            )
         history = self._history_with(table, first, active_mask, by_row)
         by_row = {name: history[name] for name in by_row}
         returns = history["returns"]
@@ -116,6 +122,7 @@ class _Panel(BaseCovariance):
             estimated = None
         self.estimate_ = estimated
         self._history = history
+        self._span = span or known
         self.location_ = np.full(p, np.nan)
         covariance = np.full((p, p), np.nan)
         if estimated is None:

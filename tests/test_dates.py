@@ -112,6 +112,11 @@ def test_every_form_is_ordered_without_look_ahead(form, rng):
         pd.Index(HOURS.time),
         DAYS.strftime("%b %d"),
         DAYS.strftime("%m/%d"),
+        *(DAYS.strftime(form) for form in ("%d-%b", "%d.%m.")),
+        (MONTHS + 72).strftime("%m-%y"),
+        *((QUARTERS + 60).strftime(form) for form in ("%qQ%y", "Q%q-%y")),
+        pd.Index((np.arange(N) / 4).astype(str), name="time"),
+        pd.Index(np.arange(N), name="Weeks"),
         HOURS - HOURS[0],
         (HOURS - HOURS[0]).astype(str),
         pd.Index([str(datetime.timedelta(hours=k)) for k in range(N)]),
@@ -138,6 +143,7 @@ def test_times_that_wrap_or_repeat_keep_their_direction(labels):
         [f"S{i}" for i in range(1, 30)],
         [f"row_{i}" for i in range(1900, 2000)],
         [f"MARCH{i}" for i in range(1, 12)],
+        [f"{age}-{age + 4}" for age in range(10, 90, 5)],
     ],
 )
 def test_other_labels_are_no_dates(labels):
@@ -180,6 +186,31 @@ def test_only_an_empty_row_may_lack_a_date(labels, footer):
 def test_dates_that_cannot_be_ordered_are_refused(labels, message):
     with pytest.raises(ValueError, match=message):
         date_order(table(labels))
+
+
+def test_numbers_that_are_called_dates_must_show_an_order():
+    weekly = pd.Index(WEEKS.start_time.strftime("%d%m%Y").astype(int), name="date")
+    with pytest.raises(ValueError, match="out of order"):
+        date_order(table(weekly)[::-1])
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        {"year": QUARTERS.year, "quarter": QUARTERS.quarter},
+        {"date": HOURS.normalize(), "time": HOURS - HOURS.normalize()},
+        {"date": DAYS[:1].repeat(N), "hour": np.arange(N) // 60, "minute": np.arange(N) % 60},
+        {"year": HOURS.year, "month": HOURS.month, "day": HOURS.day, "hour": HOURS.hour},
+    ],
+)
+def test_finer_levels_order_the_rows_of_one_date(levels, rng):
+    frame = table(pd.MultiIndex.from_frame(pd.DataFrame(levels)))
+    assert oldest_first(frame.iloc[rng.permutation(N)]).values[:, 0].tolist() == list(range(N))
+
+
+def test_pyarrow_keeps_a_range_of_years():
+    given = pa.Table.from_pandas(table(pd.RangeIndex(1900, 1900 + N, name="year"))[::-1])
+    assert oldest_first(given).values[:, 0].tolist() == list(range(N))
 
 
 def test_an_order_may_be_certain_where_the_dates_are_not():

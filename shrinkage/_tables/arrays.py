@@ -51,7 +51,7 @@ def read_square(values: Any, name: str, labels: Any = None) -> Table:
     """
     table = read_table(values, name)
     shape = table.values.shape
-    if len(shape) < 2 or shape[-1] != shape[-2] or shape[-1] == 0:
+    if table.values.ndim < 2 or not 0 < shape[-1] == shape[-2]:
         raise ValueError(f"{name} must be square, of shape (..., p, p); got {shape}")
     wanted = table.columns if labels is None else labels
     if table.items:
@@ -72,9 +72,10 @@ def as_hermitian(values: Any, name: str, labels: Any = None) -> Array:
     array = read_square(values, name, labels).values
     require_finite(array, name, 2)
     matrix = array.astype(working_dtype(array), copy=False)
-    if (matrix == matrix.conj().mT).all():
+    adjoint = matrix.conj().mT
+    if (matrix == adjoint).all():
         return matrix
-    gap = np.abs(matrix - matrix.conj().mT).max((-2, -1))
+    gap = np.abs(matrix - adjoint).max((-2, -1))
     allowed = asymmetry_allowed(resolution(array)) * np.abs(matrix).max((-2, -1))
     refuse_first(gap > allowed, f"{name} is not symmetric (Hermitian)")
     return matrix

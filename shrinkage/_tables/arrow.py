@@ -41,8 +41,11 @@ def as_frame(values: Any) -> tuple[Any, Any]:
 
     table = pyarrow.table(values)
     metadata = table.schema.pandas_metadata or {}
-    stored = [name for name in metadata.get("index_columns", []) if name in table.schema.names]
-    index = table.select(stored).to_pandas().index if stored else None
+    levels = metadata.get("index_columns", [])
+    stored = [name for name in levels if name in table.schema.names]
+    # A range, such as one of years, is no column: only the metadata describe it.
+    is_named_range = any(isinstance(level, dict) and level["name"] for level in levels)
+    index = table.select(stored).to_pandas().index if stored or is_named_range else None
     table = table.drop_columns(stored)
     # narwhals knows only one of the four widths of decimal.
     fields = [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shrinkage._tables.date_patterns import DATE_NAME, MAY_BE_DATED, TIME_NAME
-from shrinkage._tables.date_text import of_text
+from shrinkage._tables.date_text import fits_a_format, of_text
 from shrinkage._tables.timestamps import Dates, of_stamps
 
 COMPACT = r"(18|19|20)\d\d((0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?)?"  # 2021, 202101, 202101310930
@@ -39,11 +39,12 @@ def _of_numbers(labels: Any) -> list[Dates]:
             return [dates] if is_named or dates.direction() else []
     if not is_named:
         return []
-    if re.fullmatch(DATE_NAME, labels.name) and 10_000 < low <= high < 80_000:  # Excel's, from 1927
+    is_date = re.fullmatch(DATE_NAME, labels.name)
+    if is_date and 10_000 < low <= high < 80_000:  # Excel's, from 1927
         return [of_stamps(pd.to_datetime(numbers, unit="D", origin="1899-12-30"))]
     ranks = pd.Series(numbers).rank(method="dense").to_numpy()
     dates = of_stamps(pd.to_datetime(ranks, unit="s"), on_calendar=False)
-    return [dates] if dates.direction() else []
+    return [dates] if is_date or dates.direction() else []
 
 
 def _readings(labels: Any) -> list[Dates]:
@@ -56,10 +57,16 @@ def _readings(labels: Any) -> list[Dates]:
     if labels.dtype.kind in "iuf":
         return _of_numbers(labels)
     sample = [str(label).strip() for label in labels[:: 1 + len(labels) // SAMPLED].dropna()]
-    if all(label.isdecimal() and len(label) > 4 for label in sample):
-        return _of_numbers(pd.to_numeric(labels, errors="coerce"))
     dated = [label for label in sample if re.search(rf"{MAY_BE_DATED}|^{COMPACT}$", label)]
-    return of_text(_text(labels)) if 2 * len(dated) > len(sample) else []
+    are_long_numbers = all(label.isdecimal() and len(label) > 4 for label in sample)
+    half = len(sample) / 2
+    if len(dated) > half and not are_long_numbers:
+        return of_text(_text(labels))
+    if np.isfinite(pd.to_numeric(sample, errors="coerce")).all():
+        return _of_numbers(pd.to_numeric(labels, errors="coerce"))
+    # The like of 1Q05 and 15-Mar may be codes. They are dates if all are read, and are in order.
+    readings = of_text(_text(labels)) if sum(map(fits_a_format, sample)) > half else []
+    return [dates for dates in readings if dates.direction() and not dates.unread.any()]
 
 
 def _detail(readings: list[Dates]) -> tuple[bool, int]:
@@ -76,14 +83,20 @@ def _finest_level(index: Any) -> list[Dates]:
         levels.append(year.str.cat(rest, "-"))
     for time in [level for level in levels if re.match(r"\d\d?:\d\d", str(level[0]))][:1]:
         levels += [_text(day) + " " + _text(time) for day in levels if day is not time]
-    return max(filter(None, map(_readings, levels)), key=_detail, default=[])
+    ties = [
+        level
+        for name, level in reversed(named.items())
+        if level.dtype.kind in "iufm" and re.fullmatch(TIME_NAME, name)
+    ]
+    finest = max(filter(None, map(_readings, levels)), key=_detail, default=[])
+    return [dates._replace(ties=ties) for dates in finest]
 
 
 def row_readings(index: Any) -> list[Dates]:
     """The readings of an index. One that keeps the rows in order is the one meant."""
     if index.empty:
         return []
-    readings = _finest_level(index) if index.nlevels > 1 else _readings(index.get_level_values(0))
+    readings = _finest_level(index)
     return [dates for dates in readings if dates.direction()] or readings
 
 

@@ -10,10 +10,8 @@ LOOKS_DATED = (
 )
 # The names under which plain numbers are dates, or at least times.
 DATE_NAME = r"(?i)dates?|date_?time|datum|fecha|time ?stamps?"
-TIME_NAME = (
-    DATE_NAME + r"|(times?|t|elapsed.*|sec(ond)?s?|year|month|day|period)[ _]?([(\[].*|m?s|sec)?"
-)
 _LONG_UNIT = "second|sec|minute|min|hour|day|week|month|quarter|year"
+TIME_NAME = rf"{DATE_NAME}|(times?|t|elapsed.*|period|{_LONG_UNIT})[ _]?([(\[].*|m?s|sec)?"
 TIME_UNIT = rf"({_LONG_UNIT}|ms|s|h)s?"
 # Among row labels, text with a year or a unit of time in it must be understood, or is refused.
 # The like of S2001 and S1 only number the rows.

@@ -32,6 +32,8 @@ FORMATS = {
     "W": "%G w %V,%Y %m %d to",
     "Y": "%Y",
 }
+# The same with "%" for every number, to tell cheaply whether a label is worth parsing.
+OUTLINES = set(re.sub("%.", "%", ",".join(FORMATS.values())).split(","))
 
 
 def _words(day: str) -> str:
@@ -42,6 +44,12 @@ def _words(day: str) -> str:
     day = re.sub(r"/\d{4}-\d\d-\d\d$", " to", day)  # a week, as pandas writes it
     words = re.findall(r"\d+|[^\W\d_]+", day)
     return " ".join(MONTHS.get(word, word) for word in words if word.title() not in FILLERS)
+
+
+def fits_a_format(label: str) -> bool:
+    """Whether the label has a format's words, and a number of two digits, as MARCH1 has not."""
+    outline = re.sub(r"\d+", "%", _words(label.lower()))
+    return outline in OUTLINES and bool(re.search(r"\d\d", label))
 
 
 def _periods(words: Any, form: str, period: str) -> Any:

@@ -48,13 +48,14 @@ def _agreed(answers: list[Array]) -> Array:
 
 
 def _order(dates: Any) -> Array:
-    dated = np.flatnonzero(~dates.unread)
     direction = dates.direction()
-    if direction:  # Rows of one date then keep their order in time, too.
-        return dated[::direction]
-    if not dates.on_calendar:
+    # Rows of one date that run backwards are turned round with the others.
+    rows = np.flatnonzero(~dates.unread)[:: direction or 1]
+    if dates.on_calendar:
+        return rows[np.lexsort([key[rows] for key in (*dates.ties, dates.instants)])]
+    if not direction:
         raise DateError(f"the rows' times are out of order, and have no day or year; {ADVICE}")
-    return dated[dates.instants[dated].argsort(kind="stable")]
+    return rows
 
 
 def date_order(table: Any, needed: bool = True) -> Array | None:

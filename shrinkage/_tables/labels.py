@@ -17,7 +17,8 @@ def is_labelled(values: Any) -> bool:
 
 def listed(labels: Any, most: int = 8) -> str:
     names = [repr(label) if isinstance(label, str) else str(label) for label in labels]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    others = len(names) - most
+    return ", ".join(names[:most]) + (f" and {others} more" if others > 0 else "")
 
 
 def positions(own: Any, labels: Any, name: str) -> list[int] | None:

@@ -20,6 +20,7 @@ class Dates(NamedTuple):
     on_calendar: bool = True  # False for times of day, elapsed times and dates without a year
     zone: str = ""  # none, `KNOWN_ZONE`, or a name such as "cst", which several zones share
     offset: Any = 0 * TICK  # how far the local clock is ahead of UTC, in a known zone
+    ties: Any = ()  # the levels that order the rows of one date, finest first
 
     @property
     def instants(self) -> Array:

@@ -16,7 +16,7 @@ Parser = Callable[[pl.Series], tuple[Array, Array]]
 THREADS = 2  # One thread splits about as fast as two parse.
 EMPTY, MISSING, NUMBER, TEXT, FAULT = range(5)
 GAP = r"(?i)^(n/?a|#n/a.*|<na>|nan|null|none|--?|[–—?]|\.\.?)$"
-ZERO = r"(?i)^(false|[$€£¥]\s*-|-\s*[$€£¥])$"
+ZERO = r"(?i)^(false|\p{Sc}\s*-|-\s*\p{Sc})$"
 # Such as "1.5 kg", Excel's #REF!, or a number with the other decimal mark.
 MEANT_AS_NUMBER = r"^([-+<>~]?(\d*[.,]\d+\s?[^\d\s]{0,4}|\d+\s[^\d\s]{1,4})|#[A-Z/0]+[!?])$"
 
@@ -34,8 +34,9 @@ def spelling(mark: str) -> str:
     """A pattern for the numbers that people write with this decimal mark."""
     whole = rf"([1-9][0-9]?[0-9]?([{',.'.replace(mark, '')}'’\s][0-9]{{3}})+|[0-9]+)"
     digits = rf"({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
-    amount = rf"[-+−]?([$€£¥]\s*[-−]?)?{digits}\s?[%$€£¥]?"
-    return rf"^\s*({amount}|[$€£¥]?\s*\({amount}\)%?)\s*$"
+    currency = r"\p{Sc}"
+    amount = rf"[-+−]?({currency}\s*[-−]?)?{digits}\s?[%{currency}]?"
+    return rf"^\s*({amount}|{currency}?\s*\({amount}\)%?)\s*$"
 
 
 def _parse_formatted(
@@ -44,9 +45,8 @@ def _parse_formatted(
     """As `parse`, for the few cells that are no plain numbers: $1,200, (3.5), 4%, n/a or text."""
     signed = cells.str.extract(spelling(mark), 0).str.replace("[(−]", "-")
     digits = signed.str.replace_all(f"[^-+0-9eE{mark}]", "").str.replace(",", ".")
-    values = digits.cast(pl.Float64, strict=False).to_numpy() / np.where(
-        matches(cells, "%"), 100, 1
-    )
+    divisors = np.where(matches(cells, "%"), 100, 1)
+    values = digits.cast(pl.Float64, strict=False).to_numpy() / divisors
     values[matches(cells, f"{ZERO}|^-$" if dash else ZERO)] = 0
     values[matches(cells, "(?i)^true$")] = 1
     is_fault = matches(cells, MEANT_AS_NUMBER) & ~matches(cells, LOOKS_DATED)  # but not 2021 Jan
@@ -113,8 +113,8 @@ def _lay_out(chunk: Chunk, width: int, parser: Parser) -> tuple[Cells, Array]:
     cells = rows.explode().fill_null("")
     values, kinds = parser(cells)
     is_word = kinds >= TEXT
-    # Labels such as NA or 0050 only look like gaps or numbers.
-    is_word[::width] |= matches(rows.list.first(), r"^(NA|0\d+)$")
+    # Labels such as NA or 0050 only look like gaps or numbers, and long ones would lose digits.
+    is_word[::width] |= matches(rows.list.first(), r"^(NA|0\d+|\d{16,})$")
     at = np.flatnonzero(is_word)
     row, column = np.divmod(at, width)
     word = cells[at].str.strip_chars() + ""  # The copy lets the chunk go.

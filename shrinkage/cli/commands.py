@@ -167,8 +167,9 @@ def denoise(arguments: Namespace) -> None:
     if arguments.transpose:
         write_matrix(clean.data.mT, table.rows.tolist(), [], arguments.output, table.names)
     else:
-        labels = table.rows[:, None] if table.dates is None else table.dates.to_frame().to_numpy()
-        row_names = [" ".join(map(str, parts)).removesuffix(".0") for parts in labels]
+        labels = table.rows if table.dates is None else table.dates
+        levels = np.array(labels.tolist(), object).reshape(len(labels), -1)
+        row_names = [" ".join(str(part).removesuffix(".0") for part in row) for row in levels]
         write_matrix(clean.data, table.names, [], arguments.output, row_names)
 
 

@@ -20,7 +20,7 @@ from shrinkage.cli.cells import MISSING, NUMBER, TEXT, Cells, Chunk, gather, par
 from shrinkage.cli.delimited import decimal_mark, split
 from shrinkage.cli.header import cut_table
 
-ACCOUNTING = r"^\s*([$€£¥]?\s*\([$€£¥]?[\d.,]+\)\s*|[$€£¥]\s*-\s*|-\s\s+)$"
+ACCOUNTING = r"^\s*(\p{Sc}?\s*\(\p{Sc}?[\d.,]+\)\s*|\p{Sc}\s*-\s*|-\s\s+)$"
 
 
 def _unzip(path: Any, mode: str) -> Any:
@@ -55,9 +55,15 @@ def _holds_numbers(rows: list[list[Any]]) -> bool:
     return sum(any(type(x) in (int, float) for x in row) for row in rows) > 1
 
 
-def _as_text(cell: Any) -> str:
-    """As a CSV file would have it. An error has its text in `value`."""
-    return str(getattr(cell, "value", cell)).removesuffix(".0")
+def _as_text(rows: list[list[Any]], mark: str) -> pl.Series:
+    """As a CSV file with this decimal mark would have them. An error has its text in `value`."""
+
+    def spelled(cell: Any) -> str:
+        if isinstance(cell, float):
+            return str(cell).removesuffix(".0").replace(".", mark)
+        return str(getattr(cell, "value", cell))
+
+    return pl.Series([list(map(spelled, row)) for row in rows], dtype=pl.List(str))
 
 
 def read_workbook(arguments: Namespace, notes: list[str]) -> Cells:
@@ -75,9 +81,11 @@ def read_workbook(arguments: Namespace, notes: list[str]) -> Cells:
     if len(sheets) != 1:
         raise ValueError(f"choose a sheet with --sheet: {', '.join(book.sheet_names)}")
     rows = sheets[0][arguments.skip_rows : arguments.last_row]
-    text = pl.Series([list(map(_as_text, row)) for row in rows], dtype=pl.List(str))
+    text = _as_text(rows, ".")
+    arguments.decimal = arguments.decimal or decimal_mark(text, ",")
+    if arguments.decimal == ",":  # The true numbers must follow those that were typed as text.
+        text = _as_text(rows, ",")
     lines = np.arange(len(rows)) + arguments.skip_rows + 1
-    arguments.delimiter = ","  # Its numbers, at least, have a decimal point.
     return _table(iter([Chunk(lines, text)]), arguments, notes)
 
 
@@ -91,7 +99,8 @@ def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
     levels = [] if is_numbered else [name or "" for name in frame.index.names]
     names = [" ".join(map(str, np.atleast_1d(name))) for name in [*levels, *frame.columns]]
     frame = frame.reset_index(drop=is_numbered, allow_duplicates=True)
-    lines = np.arange(len(frame)) + 1
+    frame = frame.iloc[arguments.skip_rows : arguments.last_row]
+    lines = np.arange(len(frame)) + arguments.skip_rows + 1
     values = np.empty(frame.shape, float, "F")
     kinds = np.empty(frame.shape, np.uint8, "F")
     words = pl.DataFrame(schema={"line": int, "column": int, "word": str})
@@ -100,7 +109,7 @@ def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
         if numbers is None:
             spelled = column.map(str) if column.dtype == object else column.astype(str)
             text = pl.Series(spelled.where(column.notna(), ""), dtype=pl.String)
-            numbers, own_kinds = parse(text, ".", arguments.na, False)
+            numbers, own_kinds = parse(text, arguments.decimal or ".", arguments.na, False)
             own_words = pl.DataFrame({"line": lines, "column": j, "word": text}, words.schema)
             words.extend(own_words.filter(own_kinds >= TEXT))
         else:

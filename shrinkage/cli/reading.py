@@ -42,7 +42,7 @@ def _member(arguments: Namespace, notes: list[str]) -> tuple[Array, list[list[st
 
 
 def _array_table(loaded: Array, texts: list[list[str]], arguments: Namespace) -> Table:
-    values = read_rows(loaded).values
+    values = read_rows(loaded).values[..., arguments.skip_rows : arguments.last_row, :]
     values = values.mT if arguments.transpose else values
     *batch, rows, p = values.shape
     names = texts[0] if len(texts) == 1 else numbered(p)
@@ -52,7 +52,8 @@ def _array_table(loaded: Array, texts: list[list[str]], arguments: Namespace) ->
         j, *_ = positions([arguments.weights], names)
         roles["weights"] = values[:, j]
         skipped[j] = "it gives the weights"
-    table = Table(values, names, np.arange(rows) + 1, roles)
+    first = 1 if arguments.transpose else arguments.skip_rows + 1
+    table = Table(values, names, np.arange(rows) + first, roles)
     return table.chosen(choose(names, arguments, skipped, []))
 
 

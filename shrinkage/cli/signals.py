@@ -113,12 +113,12 @@ def _refuse_codes(preamble: Sequence[str], values: Array, known: list[float]) ->
             raise ValueError(f"it declares {code} to be a missing value; say --na {code}")
 
 
-def _dates(labels: list[pl.Series], timed: bool) -> Any:
-    """An index of the `labels` that may be dates. None if they plainly ascend, and go unused."""
+def _dates(labels: list[pl.Series], needed: bool) -> Any:
+    """An index of the `labels`. Unless it is `needed`, None if they plainly need no sorting."""
     maybe = rf"{MAY_BE_DATED}|^(\d{{4,8}}|{MONTH})$"
-    labels = [x for x in labels if x.dtype.is_float() or x.head(50).str.contains(maybe).any()]
-    sortable = all(x.dtype.is_float() or re.match(r"\d{4}-\d\d", x[0]) for x in labels)
-    if not labels or (sortable and all(x.is_sorted() for x in labels) and not timed):
+    dated = [x for x in labels if x.dtype.is_float() or x.head(50).str.contains(maybe).any()]
+    sortable = all(x.dtype.is_float() or re.match(r"\d{4}-\d\d", x[0]) for x in dated)
+    if not labels or (sortable and all(x.is_sorted() for x in dated) and not needed):
         return None
     import pandas  # Only now, since that is a tenth of the time of a large file.
 
@@ -159,8 +159,7 @@ def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
     def column(j: int, numbers: bool) -> pl.Series:
         return (pl.Series(cells.values[:, j]) if numbers else cells.text(j)).alias(names[j])
 
-    dates = _dates(
-        [column(j, TEXT not in cells.kinds[:, j]) for j in labels], arguments.keeps_dates
-    )
+    are_numbers = {j: (cells.words_in(j) == "").all() for j in labels}
+    dates = _dates([column(j, are_numbers[j]) for j in labels], arguments.keeps_dates)
     marks = {role: column(j, role == "weights").to_numpy() for role, j in roles.items()}
     return table._replace(roles=marks, dates=dates)

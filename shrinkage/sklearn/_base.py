@@ -13,7 +13,8 @@ from shrinkage._kernels.jit import Array
 from shrinkage._migration import upgrade_parameters
 from shrinkage._support.inputs import require_finite
 from shrinkage._support.options import OPTIONS
-from shrinkage._tables.labels import is_labelled
+from shrinkage._tables.arrow import is_arrow
+from shrinkage._tables.labels import is_labelled, labelled
 from shrinkage._tables.reading import in_memory, is_nested, is_table, read_table, unmasked
 from shrinkage._tables.table import Table
 from shrinkage.covariance import Covariance
@@ -67,6 +68,8 @@ def checked_table(estimator: BaseEstimator, X: Any, reset: bool = True) -> Table
     if not (type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype in FLOATS):
         data = check_array(data, dtype=FLOATS, ensure_all_finite=False, estimator=estimator)
     named = X if hasattr(X, "columns") and not isinstance(X, Table) else data
+    if is_arrow(X):  # A stream is used up, and an index that pandas stored is no feature.
+        named = labelled(data[:1], None, table.columns)
     validate_data(estimator, named, reset=reset, skip_check_array=True)
     return Table(data, table.index, table.columns)
 
@@ -84,14 +87,6 @@ def by_position(values: Any) -> Any:
 
 
 def fitted(estimator: Any, X: Any, weights: Any, groups: Any) -> Covariance:
-    """Note the features of `X` on the `estimator`, and estimate with its options."""
-    pooled = getattr(estimator, "pool", False)
-    if pooled and (is_table(X) or not len(X) or np.ndim(X[0]) != 2):
-        raise ValueError("pool=True needs (epochs, rows, features) or a list of runs")
-    table = checked_table(estimator, X[0] if pooled else X)
-    return estimate(
-        X if pooled else table,
-        weights=by_position(weights),
-        groups=by_position(groups),
-        **estimator._options(),
-    )
+    """Estimate with the options of the `estimator`."""
+    options = estimator._options()
+    return estimate(X, weights=by_position(weights), groups=by_position(groups), **options)

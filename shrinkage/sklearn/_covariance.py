@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.dense import fill_gaps
 from shrinkage._support.inputs import true_or_false
-from shrinkage.sklearn._base import Parameters, TakesGroups, fitted, new_rows
+from shrinkage._tables.reading import is_table
+from shrinkage.sklearn._base import Parameters, TakesGroups, checked_table, fitted, new_rows
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -61,7 +62,11 @@ class ShrinkageCovariance(TakesGroups, Parameters, EmpiricalCovariance):
     ) -> Self:
         """`sample_weight` and `groups` are the `weights` and `groups` of `shrinkage.estimate`."""
         true_or_false(self.store_precision, "store_precision")
-        self.estimate_ = fitted(self, X, sample_weight, groups)
+        data: Any = X
+        if self.pool and (is_table(X) or not len(data) or np.ndim(data[0]) != 2):
+            raise ValueError("pool=True needs (epochs, rows, features) or a list of runs")
+        table = checked_table(self, data[0] if self.pool else X)
+        self.estimate_ = fitted(self, X if self.pool else table, sample_weight, groups)
         self.covariance_ = np.asarray(self.estimate_)
         self.location_ = np.array(self.estimate_.mean)
         for stale in ("_inverse", "_assigned"):  # LDA and QDA refit one instance.

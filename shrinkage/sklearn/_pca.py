@@ -17,7 +17,7 @@ from shrinkage._methods.table import TABLE
 from shrinkage._support.inputs import one_of, true_or_false, whole_number
 from shrinkage._tables.new_rows import as_new_rows
 from shrinkage.covariance import Covariance
-from shrinkage.sklearn._base import Parameters, TakesGroups, fitted, new_rows
+from shrinkage.sklearn._base import Parameters, TakesGroups, checked_table, fitted, new_rows
 
 # What says which rows count, and for how much. The other options belong to one method.
 ROW_OPTIONS = ("assume_centered", "missing", "half_life", "workers")
@@ -109,9 +109,10 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
     ) -> Self:
         """`weights` and `groups` are as in `shrinkage.estimate`."""
         true_or_false(self.whiten, "whiten")
-        self.estimate_ = fitted(self, X, weights, groups)
-        self.n_samples_ = (X.shape if hasattr(X, "shape") else np.asarray(X).shape)[0]
-        values, vectors = self._leading(X, weights)
+        table = checked_table(self, X)
+        self.estimate_ = fitted(self, table, weights, groups)
+        self.n_samples_ = len(table.values)
+        values, vectors = self._leading(table, weights)
         total = np.sum(self.estimate_.variances)
         others = self.n_features_in_ - len(values)
         self.components_ = np.array(vectors)

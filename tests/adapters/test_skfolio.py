@@ -158,3 +158,12 @@ def test_routed_groups_are_for_the_splitter(returns):
 @pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
 def test_the_forecast_passes_the_checks_of_scikit_learn(estimator, check):
     check(estimator)
+
+
+@both
+def test_dated_chunks_must_come_oldest_first(kind, direct):
+    returns = PRICES.pct_change()[-200:]
+    model = kind().partial_fit(returns[100:150])
+    with pytest.raises(ValueError, match="oldest first"):
+        model.partial_fit(returns[:100])
+    assert_close(model.partial_fit(returns[150:]).covariance_, direct(returns[100:]).matrix)

@@ -1,9 +1,11 @@
 import pickle
 import tracemalloc
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 from scipy.stats import multivariate_normal
@@ -235,3 +237,14 @@ def test_lda_takes_a_class_of_one_row(X):
     ours, theirs = ShrinkageLDA("sample").fit(X, y), LinearDiscriminantAnalysis().fit(X, y)
     assert_close(ours.means_, theirs.means_)
     assert (ours.predict(X) == theirs.predict(X)).mean() > 0.95
+
+
+def test_tables_that_can_be_read_only_once(X):
+    frame = pd.DataFrame(X, pd.date_range("2021-01-01", periods=len(X))).add_prefix("c")
+    expected = ShrinkagePCA("auto").fit(frame)
+    for given in (pa.Table.from_pandas(frame).to_reader(), dd.from_pandas(frame, 3)):
+        model = ShrinkagePCA("auto").fit(given)
+        assert model.n_samples_ == len(X)
+        assert_close(model.transform(frame), expected.transform(frame))
+    with pytest.raises(ValueError, match="feature names should match"):
+        expected.transform(pa.Table.from_pandas(frame.iloc[:, ::-1]).to_reader())

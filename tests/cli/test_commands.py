@@ -153,3 +153,15 @@ def test_a_gap_is_named_without_advice_that_does_not_apply(name, spiked_frame, r
     spiked_frame.iloc[3, 1] = np.nan
     _, said = run(spiked_frame.to_csv(), name=name)
     assert "row 5, column 'b': the value is missing" in said and "--missing" not in said
+
+
+@pytest.mark.parametrize("form", ["s{}", "{:05}", "16118784000000001{:02}", "2021,{}"])
+def test_denoise_writes_the_labels_as_they_were(form, spiked_frame, tmp_path, capsys):
+    labels = list(map(form.format, range(len(spiked_frame))))
+    rows = spiked_frame.to_csv(index=False).splitlines()
+    heading = ",".join(["id"] * len(form.split(",")))
+    lines = map(",".join, zip([heading, *labels], rows, strict=True))
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    assert main(["denoise", str(tmp_path / "a.csv")]) == 0
+    written = [line.split(",")[0] for line in capsys.readouterr().out.splitlines()[1:]]
+    assert written == [label.replace(",", " ") for label in labels]

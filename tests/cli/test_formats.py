@@ -164,3 +164,33 @@ def test_running_out_of_memory(run, tmp_path):
         header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**8)}
         np.lib.format.write_array_header_1_0(stream, header)
     assert "out of memory" in run(tmp_path / "a.npy")[1]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "npy"])
+def test_rows_are_chosen_in_any_format(run, tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    FRAME.to_parquet(path) if suffix == "parquet" else np.save(path, X)
+    result = run(path, "--skip-rows", "2", "--last-row", "15")[0]
+    assert_close(result, sh.estimate(X[2:15]).matrix)
+
+
+@pytest.mark.parametrize(("suffix", "flags"), [("xlsx", []), ("parquet", ["--decimal", ","])])
+def test_true_numbers_beside_text_with_decimal_commas(run, tmp_path, suffix, flags):
+    """With such a mark, the number 1.234 must not pass for 1234."""
+    frame = FRAME.round(2).assign(c=np.linspace(1.111, 9.999, 20).round(2)[::-1] + 0.001).round(3)
+    typed = frame.assign(**{name: frame[name].astype(str).str.replace(".", ",") for name in "ab"})
+    path = tmp_path / f"a.{suffix}"
+    typed.to_excel(path) if suffix == "xlsx" else typed.to_parquet(path)
+    assert_close(run(path, "--columns", "a,b,c", *flags)[0], sh.estimate(frame).matrix)
+
+
+@pytest.mark.parametrize("sign", "₹₩₽")
+def test_any_currency_sign(run, sign):
+    frame = FRAME.round(2)
+    result = run(frame.assign(c=sign + frame.c.astype(str)).to_csv())[0]
+    assert_close(result, sh.estimate(frame).matrix)
+
+
+def test_an_empty_workbook(run, tmp_path):
+    openpyxl.Workbook().save(tmp_path / "a.xlsx")
+    assert "the file is empty" in run(tmp_path / "a.xlsx")[1]

@@ -20,6 +20,8 @@ SPELLINGS = {
     "clock": pd.date_range("2021-01-01 09:30", periods=60, freq="min").strftime("%H:%M:%S"),
     "hours": pd.date_range("2021-01-01 09:30", periods=60, freq="min").strftime("%H:%M"),
     "years": range(1960, 2020),
+    "durations": [f"{k} days" for k in range(60)],
+    "quarters": pd.period_range("2005Q1", periods=60, freq="Q").strftime("%qQ%y"),
     "Excel's serial numbers": range(44197, 44257),
     "Unix time": 1_600_000_000 + 86400 * np.arange(60),
 }
@@ -33,6 +35,13 @@ def dated(values, labels=DAYS):
 def test_dates_that_run_backwards_are_put_in_order(run, spelling):
     result, err = run(dated(X, SPELLINGS[spelling])[::-1].to_csv(), "--half-life", "10")
     assert "run backwards" in err
+    assert_close(result, sh.estimate(X, weights=RECENT).matrix)
+
+
+def test_days_newest_first_whose_hours_ascend(run):
+    levels = pd.MultiIndex.from_product([DAYS[:10].date, range(9, 15)], names=["date", "hour"])
+    frame = dated(X).set_axis(levels).sort_index(ascending=[False, True])
+    result = run(frame.to_csv(), "--half-life", "10")[0]
     assert_close(result, sh.estimate(X, weights=RECENT).matrix)
 
 
