@@ -25,8 +25,10 @@ from shrinkage.estimation import estimate
 with needs("mne"):
     import mne
 
-SLOW_DRIFT = 0.5  # Hz; MNE also takes a lower high-pass edge to leave offsets in the epochs
-SAMPLES_AROUND = 10  # for each channel; test_few_samples_leave_empty_only_what_was_removed
+# In Hz. MNE also takes a lower high-pass edge to leave offsets in the epochs.
+SLOW_DRIFT = 0.5  # test_offsets_without_a_baseline_are_pointed_out
+# Samples for each channel, around a short window, that show which dimensions the recording has.
+SAMPLES_AROUND = 10  # test_few_samples_leave_empty_only_what_was_removed
 
 
 def _channels(info: Any, picks: Any) -> list[int]:
@@ -74,7 +76,7 @@ def _warn_of_offsets(epochs: Any, data: Array) -> None:
 
 
 def _removable(info: Any, names: list[str], kinds: list[str]) -> Array:
-    """As rows, what the projections and an average reference may have taken out of the data."""
+    """As rows, what the projections and an average reference may have removed from the data."""
     rows = [np.equal(kinds, kind) for kind in dict.fromkeys(kinds)]
     for projection in info["projs"]:
         vectors = projection["data"]
@@ -83,13 +85,15 @@ def _removable(info: Any, names: list[str], kinds: list[str]) -> Array:
 
 
 def _units(runs: list[Array], kinds: list[str]) -> Array:
-    """The typical size of each channel's type beside the first's, as of teslas beside volts."""
+    """The amplitude of each channel's type beside the first's, as of teslas beside volts."""
     units = np.ones(len(kinds))
     if len(set(kinds)) > 1:
-        sizes = np.nansum([np.nansum(np.abs(np.diff(run, axis=0)), 0) for run in runs], 0)
+        # Differences leave out the offsets, which may be far larger than the signal.
+        amplitudes = sum(np.nansum(np.abs(np.diff(run, axis=0)), 0) for run in runs)
         for kind in set(kinds):
             members = np.equal(kinds, kind)
-            units[members] = np.median(sizes[members]) or sizes[members].max() or 1
+            own = np.compress(members, amplitudes)
+            units[members] = np.median(own) or own.max() or 1
     return units / units[0]
 
 

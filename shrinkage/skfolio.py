@@ -29,8 +29,9 @@ from shrinkage.sklearn._base import Parameters, by_position, checked_table
 
 # An estimate whose eigenvalues lie within this ratio is spared skfolio's test of definiteness,
 # which takes two decompositions and repairs below 1e-13.
-DEFINITE = 1e-9
-MIN_OBSERVATIONS = 20  # a month of trading days
+DEFINITE = 1e-9  # test_a_nearly_singular_estimate_is_repaired
+# A month of trading days.
+MIN_OBSERVATIONS = 20  # test_an_asset_needs_a_month_of_returns
 History = dict[str, Array]  # the returns, and anything else that was given for each row
 
 
@@ -107,10 +108,10 @@ class _Panel(BaseCovariance):
         by_row = {name: history[name] for name in by_row}
         returns = history["returns"]
         p = returns.shape[1]
-        counted = returns
+        weighted = returns
         if "weights" in by_row:
-            counted = returns[checked_weights(by_row["weights"], returns.shape[:1]) > 0]
-        held = self._held(counted, partial)
+            weighted = returns[checked_weights(by_row["weights"], returns.shape[:1]) > 0]
+        held = self._held(weighted, partial)
         labels = None if table.columns is None else pandas.Index(table.columns[held])
         try:
             if not held.any():

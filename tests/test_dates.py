@@ -8,6 +8,7 @@ import subprocess
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -245,6 +246,12 @@ def test_at_takes_any_form_and_shape():
             rows_before(table(DAYS), bad)
 
 
+@pytest.mark.parametrize("column", [pd.Series, pl.Series, pa.array])
+def test_a_column_of_dates_keeps_its_zone(column):
+    frame = table(BERLIN.tz_convert("America/New_York"))
+    assert rows_before(frame, column(BERLIN[[10, 20]])).tolist() == [10, 20]
+
+
 def test_a_named_zone_is_never_read_as_another():
     in_utc = table(HOURS.tz_localize("UTC"))
     in_tokyo = table(HOURS.strftime("%Y-%m-%d %H:%M JST"))
@@ -348,3 +355,9 @@ def test_a_dated_table_gives_one_answer_whatever_holds_it(rng, tmp_path):
         if mixed and holder in ("dask", "pyarrow", ".parquet"):  # which cannot hold all of these
             holder = ".xlsx"
         check_one_table(form, holder, rng, tmp_path)
+
+
+def test_a_remark_above_the_dates_does_not_hide_them():
+    frame = table(DAYS.astype(str)[::-1].insert(0, "Units"))
+    frame.iloc[0] = np.nan
+    assert date_order(frame).tolist() == list(range(N, 0, -1))

@@ -117,9 +117,17 @@ def test_no_damage_goes_unnoticed(tmp_path):
 def test_other_files_get_their_own_errors(tmp_path):
     with pytest.raises(ValueError, match=r"newer .* upgrade"):
         sh.load(rewritten(tmp_path, {"version": 3}))
-    for arrays in ({"scales": np.ones(4)}, {"floor": np.nan}, {"mean": np.array([{}] * 3)}):
+    for arrays in (
+        {"scales": np.ones(4)},
+        {"floor": np.nan},
+        {"floor": -1.0},
+        {"mean": np.array([{}] * 3)},
+    ):
         with pytest.raises(ValueError, match="damaged"):
             sh.load(rewritten(tmp_path, **arrays))
+    for header in ({"options": {"method": "new"}}, {"dates": ["2021-01-01"]}):
+        with pytest.raises(ValueError, match="damaged"):
+            sh.load(rewritten(tmp_path, header))
     np.savez(tmp_path / "data.npz", X=np.eye(3))
     with pytest.raises(ValueError, match="not written by"):
         sh.load(tmp_path / "data.npz")

@@ -145,3 +145,11 @@ def test_a_stream_that_forgets_needs_its_chunks_oldest_first(rng):
     assert_close(stream.estimate(method="sample").matrix, expected)
     with pytest.raises(TypeError, match="outliers= needs the rows"):
         stream.estimate(outliers="drop")
+
+
+def test_a_row_of_negligible_weight_is_left_out(rng):
+    """Its weighted square, 1e-40 of 1e60, would otherwise be the whole estimate."""
+    X = rng.normal(size=(30, 3))
+    X[0] = 1e30
+    fit = sh.estimate(X, weights=np.r_[1e-40, np.ones(29)], method="sample")
+    np.testing.assert_allclose(fit.matrix, np.cov(X[1:].T))

@@ -1,5 +1,7 @@
 """Say what an estimate detected and did."""
 
+from typing import Any
+
 import numpy as np
 
 from shrinkage._kernels.jit import Array
@@ -8,7 +10,7 @@ from shrinkage._methods.traits import leaves_empty, settled
 from shrinkage._support.options import BATCH, GIVEN, ORDERED, Options
 
 _LAST = np.iinfo(np.int64).max
-# These findings of a forecast hold the names of assets, padded with empty ones.
+# A forecast records the names of these assets, padded with empty ones.
 _ASSET_NOTES = {
     "clipped_assets": "extreme returns of {} were clipped",
     "restarted_assets": "the volatility of {} was restarted after a lasting change",
@@ -26,65 +28,58 @@ def outlier_rows(factors: Factors) -> Array:
     return np.where(rows < _LAST, rows, -1)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun} was" if count == 1 else f"{count} {noun}s were"
+def _counts(factors: Factors, options: Options) -> dict[str, Any]:
+    """Each note, with a count or a truth value for each item, or one for them all.
 
-
-def _forecast_findings(factors: Factors) -> dict[str, Array]:
-    """The notes of a forecast, each with the items that it holds for."""
-    horizons = factors.found("horizon")
+    "{count}" stands for the total, and "{s}" and "{were}" agree with it.
+    """
+    found = settled(factors, options).found
+    ordered = found("ordered")
+    null_space = "left empty" if leaves_empty(options) else "filled"
+    outliers = np.sum(outlier_rows(factors) >= 0, -1)
+    fate = {"drop": "left out", "downweight": "downweighted"}.get(options.outliers, "kept")
+    horizons = found("horizon")
     horizon = horizons.max(initial=0)
-    of_sum = f" of the next {horizon}, whose sum has {horizon} times its covariance" * int(
-        horizon > 1
-    )
-    findings = {
-        f"the forecast was made for one row{of_sum}": horizons,
-        "autocorrelation was counted over the horizon": factors.found("lagged"),
+    of_sum = f" of the next {horizon}, whose sum has {horizon} times its covariance"
+    return {
+        "shrunk toward the given target": options.target == GIVEN,
+        "shrunk toward the pooled estimate of the other items": options.target == BATCH,
+        "shrunk toward an autoregression along the columns": ordered,
+        "the columns showed no order, so the target is diagonal": (
+            options.target == ORDERED and ordered == 0
+        ),
+        "the rows are autocorrelated, so n counts them as fewer independent ones": found("serial"),
+        "columns were scaled by their residual spread": found("scaled"),
+        f"the data are rank-deficient: the null space was {null_space}": found("deficient"),
+        "{count} rows were taken as replicates of earlier ones": found("repeats"),
+        "{count} rows with missing values were dropped": found("dropped"),
+        "{count} missing values were imputed": found("imputed"),
+        "{count} outlying row{s} {were} " + fate: outliers,
+        "{count} strong correlation{s} {were} kept from shrinking": found("pairs"),
+        "{count} extreme return{s} {were} clipped when measuring volatility": found("clipped"),
+        "{count} asset{s} had no recent returns": found("unlisted"),
+        "rows were divided by their Mahalanobis distances": options.outliers == "downweight",
+        "epochs were pooled": options.pool,
+        f"weights halve every {options.half_life or 0:g} rows": options.half_life or 0,
+        f"the forecast was made for one row{of_sum if horizon > 1 else ''}": horizons,
+        "autocorrelation was counted over the horizon": found("lagged"),
     }
-    for kind, text in _ASSET_NOTES.items():
-        names = factors.findings.get(kind, np.full((*factors.n.shape, 0), ""))
-        named = dict.fromkeys(names[names != ""].tolist())
-        findings[text.format(", ".join(named))] = (names != "").any(-1)
-    return findings
 
 
 def notes(factors: Factors, options: Options) -> tuple[str, ...]:
-    is_batch = factors.n.ndim > 0
-    empty = leaves_empty(options)
-    deficient, scaled = map(settled(factors, options).found, ("deficient", "scaled"))
-    repeats, dropped, imputed = map(factors.found, ("repeats", "dropped", "imputed"))
-    ordered, serial = map(factors.found, ("ordered", "serial"))
-    outliers = outlier_rows(factors)
-    every = np.ones(factors.n.shape, bool)
-    fate = {"drop": "left out", "downweight": "downweighted"}.get(options.outliers, "kept")
-    pairs, clipped, unlisted = map(factors.found, ("pairs", "clipped", "unlisted"))
-    findings = {
-        "shrunk toward the given target": every & (options.target == GIVEN),
-        "shrunk toward the pooled estimate of the other items": every & (options.target == BATCH),
-        "shrunk toward an autoregression along the columns": ordered,
-        "the columns showed no order, so the target is diagonal": (
-            (ordered == 0) & (options.target == ORDERED)
-        ),
-        "the rows are autocorrelated, so n counts them as fewer independent ones": serial,
-        "columns were scaled by their residual spread": scaled,
-        f"the data are rank-deficient: the null space was {'left empty' if empty else 'filled'}": (
-            deficient
-        ),
-        f"{repeats.sum()} rows were taken as replicates of earlier ones": repeats,
-        f"{dropped.sum()} rows with missing values were dropped": dropped,
-        f"{imputed.sum()} missing values were imputed": imputed,
-        f"{_counted((outliers >= 0).sum(), 'outlying row')} {fate}": (outliers >= 0).any(-1),
-        f"{_counted(pairs.sum(), 'strong correlation')} kept from shrinking": pairs,
-        f"{_counted(clipped.sum(), 'extreme return')} clipped when measuring volatility": clipped,
-        f"{unlisted.sum()} asset{'s' * int(unlisted.sum() != 1)} had no recent returns": unlisted,
-        "rows were divided by their Mahalanobis distances": every
-        & (options.outliers == "downweight"),
-        "epochs were pooled": every & options.pool,
-        f"weights halve every {options.half_life or 0:g} rows": every & bool(options.half_life),
-        **_forecast_findings(factors),
-    }
+    by_text = {}
+    for template, counts in _counts(factors, options).items():
+        total = np.sum(counts)
+        s, were = ("", "was") if total == 1 else ("s", "were")
+        by_text[template.format(count=total, s=s, were=were)] = counts
+    for kind, template in _ASSET_NOTES.items():
+        if kind in factors.findings:
+            names = factors.findings[kind]
+            is_named = names != ""
+            by_text[template.format(", ".join(dict.fromkeys(names[is_named])))] = is_named.any(-1)
+    n = factors.n
     return tuple(
-        f"{text} in {count} of {factors.n.size} items" if is_batch else text
-        for text, items in findings.items()
-        if (count := np.count_nonzero(items))
+        f"{text} in {items} of {n.size} items" if n.ndim else text
+        for text, counts in by_text.items()
+        if (items := np.count_nonzero(np.broadcast_to(counts, n.shape)))
     )

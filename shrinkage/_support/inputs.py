@@ -9,7 +9,8 @@ from shrinkage._kernels.jit import Array
 
 MISSING = "a missing value (NaN)"
 EPS = 2.0**-52  # of double precision, in which everything is computed
-ASYMMETRY = 1e-8  # relative to the largest entry; single precision is allowed its own rounding
+# Relative to the largest entry. Single precision is allowed its own rounding.
+ASYMMETRY = 1e-8  # test_only_rounding_may_spoil_the_symmetry
 
 
 class ShrinkageWarning(UserWarning):

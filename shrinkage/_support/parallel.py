@@ -139,4 +139,6 @@ def run_chunks(
 def run_pairwise(task: Callable[[slice], object], size: int, cost: float = 1) -> None:
     """Split ``range(size)`` for a task that pairs each index with all the others, `cost` times."""
     pairs = cost * size * size
-    run_chunks(task, size, size if pairs < 1e6 else max(64, int(size / max(2, pairs / 4e7)) + 1))
+    chunks = max(2, pairs / 4e7)  # each a fraction of a second
+    most = max(64, int(size / chunks) + 1)
+    run_chunks(task, size, size if pairs < 1e6 else most)  # Less is not worth a thread.

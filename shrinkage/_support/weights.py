@@ -12,7 +12,8 @@ from shrinkage._kernels.jit import TINY, Array
 from shrinkage._support.inputs import ItemError, positive_number, whole_number
 from shrinkage._tables.arrays import as_real
 
-NEGLIGIBLE = 1e-30  # beside the largest weight: a hundred half-lives
+# Beside the largest weight: a hundred half-lives. A row with less counts for no degree of freedom.
+NEGLIGIBLE = 1e-30  # test_a_row_of_negligible_weight_is_left_out
 
 
 class Segments(NamedTuple):
@@ -27,7 +28,7 @@ class Weights(NamedTuple):
 
     values: Array  # (items, rows): averaging 1 over the rows that count, then zero
     bounds: Array  # (items, segments + 1), among the rows that count
-    effective: Array  # (items,): Kish's number of equal rows that would be as informative
+    effective: Array  # (items,): the effective sample size (Σw)²/Σw² of Kish (1965)
     rows: Array  # (items,): how many count
     positions: Array | None  # (items, rows): each row's place in the data; None if the same
     ones: bool  # whether all the `values` are 1
@@ -38,9 +39,10 @@ class Weights(NamedTuple):
             return values.sum(-1, keepdims=True)
         rows = np.moveaxis(values, -1, 1)
         starts = (self.bounds[:, :-1] + rows.shape[1] * np.arange(len(rows))[:, None]).ravel()
-        sizes = np.diff(starts, append=len(rows) * rows.shape[1])
-        sums = np.add.reduceat(rows.reshape(sizes.sum(), -1), starts[sizes > 0])
-        return np.moveaxis(sums.repeat(sizes[sizes > 0], 0).reshape(rows.shape), 1, -1)
+        lengths = np.diff(starts, append=len(rows) * rows.shape[1])
+        has_rows = lengths > 0
+        sums = np.add.reduceat(rows.reshape(lengths.sum(), -1), starts[has_rows])
+        return np.moveaxis(sums.repeat(lengths[has_rows], 0).reshape(rows.shape), 1, -1)
 
     @property
     def segment_shares(self) -> Array:
@@ -118,13 +120,13 @@ def checked_weights(weights: Any, shape: tuple[int, ...], axes: int = 1) -> Arra
     """
     raw = as_real(weights, "weights")
     one_item = shape[-1:]
-    if raw.shape != one_item:
+    if raw.shape[-1:] == one_item and raw.ndim > 1:
         with suppress(ValueError):
-            raw = np.broadcast_to(raw, shape) if raw.shape[-1:] == one_item else raw
-        if raw.shape != shape:
-            raise ValueError(
-                f"weights must have one value a row, shape {one_item} or {shape}; got {raw.shape}"
-            )
+            raw = np.broadcast_to(raw, shape)
+    if raw.shape not in (one_item, shape):
+        raise ValueError(
+            f"weights must have one value a row, shape {one_item} or {shape}; got {raw.shape}"
+        )
     if not (np.isfinite(raw) & (raw >= 0)).all():
         raise ValueError("weights must be finite and not negative")
     if not raw.any(tuple(range(-min(axes, raw.ndim), 0))).all():

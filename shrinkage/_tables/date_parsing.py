@@ -12,7 +12,8 @@ from shrinkage._tables.timestamps import Dates, of_stamps
 
 COMPACT = r"(18|19|20)\d\d((0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?)?"  # 2021, 202101, 202101310930
 UNIX_2001 = {"s": 1e9, "ms": 1e12, "us": 1e15, "ns": 1e18}  # September 2001, in each unit
-SAMPLED = 50  # labels, to tell whether text is meant as dates
+# So many labels tell whether text is meant as dates, though a few of them may be remarks.
+SAMPLED = 50  # test_a_remark_above_the_dates_does_not_hide_them
 
 
 def _text(labels: Any) -> Any:
@@ -33,8 +34,8 @@ def _of_numbers(labels: Any) -> list[Dates]:
     may_be_compact = (is_named or low > 1e4) and high < 2 * low
     if may_be_compact and all(re.fullmatch(rf"{COMPACT}\.0", str(x)) for x in set(known)):
         return of_text(_text(labels))
-    for unit, size in UNIX_2001.items():
-        if (0.3 if is_named else 1) * size <= low <= high < 2.5 * size:  # from 1979, up to 2049
+    for unit, scale in UNIX_2001.items():
+        if (0.3 if is_named else 1) * scale <= low <= high < 2.5 * scale:  # 1979 to 2049
             dates = of_stamps(pd.to_datetime(numbers, unit=unit))
             return [dates] if is_named or dates.direction() else []
     if not is_named:
@@ -102,6 +103,8 @@ def row_readings(index: Any) -> list[Dates]:
 
 def named_dates(values: Any, name: str) -> list[Dates]:
     """The dates that a user names, flat: all together, or one by one if their forms differ."""
+    if hasattr(values, "to_pandas"):  # numpy would drop the zone of a polars or pyarrow column.
+        values = list(values)
     labels = values if isinstance(values, pd.Index) else pd.Index(np.ravel(values))
     readings = [dates for dates in _readings(labels) if dates.on_calendar]
     if len(readings) == 1 and not readings[0].unread.any():

@@ -1,4 +1,4 @@
-"""Read text as dates. A label is read whole or not at all, and alike in every locale."""
+"""Read text as dates. A label is read whole or not at all, whatever the locale."""
 
 import datetime
 import re

@@ -156,8 +156,9 @@ def find_date(dates: Any, when: Any) -> int:
     It is the one that starts with `when`, or else the only one in its day or period.
     Raises `KeyError` if there is no such one.
     """
-    if np.size(when) != 1:
-        raise TypeError(f"at takes one date, got {np.size(when)}")
+    given = np.size(when)
+    if given != 1:
+        raise TypeError(f"at takes one date, got {given}")
     (known,) = date_parser().named_dates(dates, "the dates")
     (wanted,) = date_parser().named_dates(when, "at")
     same = known.start == wanted.start

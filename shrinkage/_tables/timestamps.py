@@ -44,9 +44,9 @@ class Dates(NamedTuple):
 
     def direction(self) -> int:
         """1 if the labels run forwards, -1 if backwards, and 0 if they are shuffled."""
-        steps = np.diff(self.instants[~self.unread].view(np.int64))
-        up = np.count_nonzero(steps > 0)
-        down = np.count_nonzero(steps < 0)
+        differences = np.diff(self.instants[~self.unread].view(np.int64))
+        up = np.count_nonzero(differences > 0)
+        down = np.count_nonzero(differences < 0)
         wraps = 0 if self.on_calendar else (up + down) // 7  # as a clock does, or a day of the week
         return 1 if down <= wraps else -1 if up <= wraps else 0
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.date_patterns import LOOKS_DATED
+from shrinkage.cli.table import as_slice
 
 Parser = Callable[[pl.Series], tuple[Array, Array]]
 THREADS = 2  # One thread splits about as fast as two parse.
@@ -83,7 +84,7 @@ class Cells(NamedTuple):
     preamble: Sequence[str] = ()
 
     def take(self, rows: Array) -> "Cells":
-        at = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows  # no copy
+        at = as_slice(rows)
         return Cells(self.lines[at], self.values[at], self.kinds[at], self.words)
 
     def words_in(self, j: int) -> pl.Series:
@@ -99,6 +100,11 @@ class Cells(NamedTuple):
         words = self.words_in(j)
         numbers = pl.Series(self.values[:, j], nan_to_null=True).cast(pl.String)
         return words.zip_with(words != "", numbers.str.strip_suffix(".0").fill_null(""))
+
+    def typed(self, j: int) -> pl.Series:
+        """Column `j` as text if it holds any, and otherwise as numbers."""
+        has_words = (self.words_in(j) != "").any()
+        return self.text(j) if has_words else pl.Series(self.values[:, j])
 
 
 def _lay_out(chunk: Chunk, width: int, parser: Parser) -> tuple[Cells, Array]:

@@ -20,7 +20,7 @@ from shrinkage._tables.labels import labelled, listed
 from shrinkage._tables.table import Table as Labelled
 from shrinkage.cli.arguments import parse_arguments
 from shrinkage.cli.reading import read
-from shrinkage.cli.series import _refuse, observations
+from shrinkage.cli.series import observations
 from shrinkage.cli.table import Table, numbered
 from shrinkage.cli.writing import check_destination, write_matrix
 
@@ -63,10 +63,9 @@ def _named(table: Table, timed: bool = False) -> Any:
 
 
 def _options(arguments: Namespace, table: Table) -> dict[str, Any]:
-    given = {k: v for k, v in vars(arguments).items() if k in OPTIONS and v is not None}
-    return given | {
-        role: marks for role, marks in table.roles.items() if role in ("weights", "groups")
-    }
+    given = vars(arguments) | table.roles
+    known = {*OPTIONS, "weights", "groups"}
+    return {name: value for name, value in given.items() if name in known and value is not None}
 
 
 def _target(word: str, names: list[str]) -> Any:
@@ -126,8 +125,8 @@ def forecast(arguments: Namespace) -> None:
     (table,) = load(arguments).values()
     X = _named(table, timed=True)
     at = arguments.at
-    counts = sum(map(str.isdecimal, at))
-    if counts < len(at) and table.dates is None:
+    counts = list(filter(str.isdecimal, at))
+    if counts != at and table.dates is None:
         raise ValueError("the file's dates were not found; give --at a number of rows")
     if counts:
         at = [int(when if when.isdecimal() else rows_before(X, when)) for when in at]
@@ -141,16 +140,8 @@ def compare(arguments: Namespace) -> None:
     print(shrinkage.compare(_named(table), **_options(arguments, table)))
 
 
-def _without_gaps(arguments: Namespace) -> dict[str, Table]:
-    """As `load`, whose own advice on a gap names a flag that these commands lack."""
-    runs = load(Namespace(**vars(arguments), missing="impute"))
-    for name, run in runs.items():
-        _refuse(run, np.isnan(run.values), f"the value is missing{f' in {name}' if name else ''}")
-    return runs
-
-
 def spikes(arguments: Namespace) -> None:
-    for name, run in _without_gaps(arguments).items():
+    for name, run in load(arguments).items():
         if name:
             print(f"{name}:", flush=True)
         found = shrinkage.spikes(run.values, arguments.level, **_options(arguments, run))
@@ -159,7 +150,7 @@ def spikes(arguments: Namespace) -> None:
 
 def denoise(arguments: Namespace) -> None:
     arguments.what = "denoised data"
-    (table,) = _without_gaps(arguments).values()
+    (table,) = load(arguments).values()
     if not arguments.transpose:  # Dated rows go back to the order of the file.
         table = table.take(table.rows.argsort())
     clean = shrinkage.denoise(table.values, **_options(arguments, table))

@@ -21,7 +21,8 @@ METHODS: dict[str, dict[str, Any]] = {
 
 
 def demo(arguments: Namespace) -> None:
-    with (files("shrinkage") / "data" / "pines.npz").open("rb") as stream, np.load(stream) as data:
+    path = files("shrinkage") / "data/pines.npz"
+    with path.open("rb") as stream, np.load(stream) as data:
         pixels = data["X"]
         names = data["classes"]
         credit = str(data["credit"])
@@ -35,16 +36,11 @@ def demo(arguments: Namespace) -> None:
         f"{len(names) * DRAWS} covariances of {p} spectral bands, from {TRAINING_ROWS} pixels each."
     )
     print("Held-out log-likelihood in nats per band; higher is better. The first run compiles.\n")
-    print(f"{'':10}" + "".join(f"{name:>17}" for name in names) + f"{'time':>10}", flush=True)
+    print(" " * 9, *map("{:>16}".format, names), f"{'time':>9}", flush=True)
     for label, options in METHODS.items():
         scores = estimate(train, **options).log_likelihood(test).mean((1, 2)) / p
         start = time.perf_counter()
         np.asarray(estimate(train, **options))
         milliseconds = 1e3 * (time.perf_counter() - start)
-        print(
-            f"{label:10}"
-            + "".join(f"{score:17.3f}" for score in scores)
-            + f"{milliseconds:7.0f} ms",
-            flush=True,
-        )
+        print(f"{label:9}", *map("{:16.3f}".format, scores), f"{milliseconds:6.0f} ms", flush=True)
     print(f"\n{credit}")

@@ -39,15 +39,15 @@ def _in_time_order(table: Table, arguments: Namespace, notes: list[str]) -> Tabl
             where = "" if error.row is None else f"row {table.rows[error.row]}: "
             raise ValueError(f"{where}{error}, or --exclude them if the oldest is first") from None
         rows = Labelled(table.values)
-    if order is None and arguments.timed and not is_dated(rows):
+    if arguments.timed and not is_dated(rows):
         notes.append("found no dates, so the first row is taken to be the oldest")
         return table._replace(dates=None)
     if order is None:
         return table
-    steps = np.diff(order)
-    if (steps < 0).any():
+    goes_back = np.diff(order) < 0
+    if goes_back.any():
         backwards = "the dates run backwards, so the rows were put oldest first"
-        notes.append(backwards if steps.max() < 0 else "the rows were sorted by date")
+        notes.append(backwards if goes_back.all() else "the rows were sorted by date")
     return table.take(order)
 
 
@@ -56,9 +56,9 @@ def _look_like_prices(values: Array) -> bool:
     if values.ndim > 2 or len(values) < 10 or values.dtype.kind == "c":
         return False
     x = np.ma.masked_invalid(values[-2000:, :50].astype(float))
-    # The ratio of the steps' variance to the levels' is 2 for independent rows, and about 6/n for
-    # a walk of n steps. Five times that takes in most walks, and no long stationary recording.
-    wanders = (x[1:] - x[:-1]).var(0) < min(0.8, 30 / len(x)) * x.var(0)
+    # The variance of the differences over that of the levels is 2 for independent rows, and about
+    # 6/n for a walk of n. Five times that takes in most walks, and no long stationary recording.
+    wanders = np.diff(x, axis=0).var(0) < min(0.8, 30 / len(x)) * x.var(0)
     return bool((wanders & (x.min(0) > 0)).filled(False).mean() > 0.5)
 
 
@@ -117,7 +117,9 @@ def _complete(table: Table, arguments: Namespace, notes: list[str]) -> Table:
             table = table.take(~skipped)
             gaps = gaps[~skipped]
     _refuse(table, np.isinf(table.values), "the value is infinite")
-    if arguments.missing in (None, "error") and gaps.any():
+    if "missing" not in arguments:  # The command has no way to deal with gaps.
+        _refuse(table, gaps, "the value is missing")
+    elif arguments.missing in (None, "error") and gaps.any():
         columns = listed(np.array(table.names)[gaps.reshape(-1, len(table.names)).any(0)].tolist())
         _refuse(
             table,

@@ -11,7 +11,7 @@ import polars as pl
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.date_patterns import DATE_NAME, LOOKS_DATED, MAY_BE_DATED, MONTH, TIME_NAME
 from shrinkage.cli.cells import FAULT, NUMBER, TEXT, Cells, matches
-from shrinkage.cli.table import Table, choose, columns_at, numbered, positions
+from shrinkage.cli.table import Table, as_slice, choose, numbered, positions
 
 UNNAMED = r"(?i)|unnamed: \d.*|(__index_level_|level_|\.\.\.)\d_*|row.?names?"  # by R or pandas
 COUNTER = (
@@ -23,24 +23,24 @@ STAMP = r"(19|20)\d\d(0\d|1[0-2])([0-3]\d)?\.0|1\d{9}(\d{3})?\.\d+"  # 20210131,
 
 
 def _is_ordered(x: Array) -> bool:
-    steps = np.diff(x)
-    return bool((steps >= 0).all() != (steps <= 0).all())
+    differences = np.diff(x)
+    return bool((differences >= 0).all() != (differences <= 0).all())
 
 
 def counts_rows(x: Array) -> bool:
     """Whether numbers are a counter or a steady clock, which may restart, or time stamps."""
     if len(x) < 5 or not np.isfinite(x).all():
         return False
-    steps = np.diff(x)
-    step = np.median(steps)
+    differences = np.diff(x)
+    step = np.median(differences)
     if not step:
         return False
     jitter = 0.3 * abs(step)
     steady = np.abs(x - np.linspace(x[0], x[-1], len(x))).max() < jitter
-    ticks = abs(steps - step) < jitter
+    ticks = abs(differences - step) < jitter
     starts = (x[1:] if step > 0 else x[:-1]) == x.min()
     clock = len(x) >= 8 and (steady or (ticks.mean() > 0.6 and (ticks | starts).all()))
-    counter = not (x % 1).any() and (steps == step).mean() > 0.8
+    counter = not (x % 1).any() and (differences == step).mean() > 0.8
     return bool(clock or counter or (_is_ordered(x) and re.fullmatch(STAMP, str(x[0]))))
 
 
@@ -51,7 +51,9 @@ def _numbers_runs(values: Array, j: int) -> bool:
         return False
     near = range(0 if changes.any() else j, min(j + 3, values.shape[1]))
     counters = (np.diff(values[:, k]) for k in near if counts_rows(values[:, k]))
-    return any((steps[changes] * np.median(steps) < 0).all() for steps in counters)
+    return any(
+        (differences[changes] * np.median(differences) < 0).all() for differences in counters
+    )
 
 
 def _is_label(name: str, values: Array, j: int) -> bool:
@@ -139,7 +141,7 @@ def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
     chosen = choose(names, arguments, skipped, notes, row_names)
     if not (arguments.columns or roles.keys() & {"items", "epochs"}):
         _refuse_misfits(cells, labels, chosen, arguments.timed)
-    faulty = columns_at(cells.kinds, chosen) >= TEXT
+    faulty = cells.kinds[:, as_slice(chosen)] >= TEXT
     if faulty.any():
         i, k = divmod(int(faulty.argmax()), len(chosen))
         j = chosen[k]
@@ -156,10 +158,9 @@ def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
         for name in filter(WEIGHT.fullmatch, table.names):  # It may be a body's.
             notes.append(f"warning: column {name!r} is a signal, unless you name it in --weights")
 
-    def column(j: int, numbers: bool) -> pl.Series:
-        return (pl.Series(cells.values[:, j]) if numbers else cells.text(j)).alias(names[j])
-
-    are_numbers = {j: (cells.words_in(j) == "").all() for j in labels}
-    dates = _dates([column(j, are_numbers[j]) for j in labels], arguments.keeps_dates)
-    marks = {role: column(j, role == "weights").to_numpy() for role, j in roles.items()}
+    dates = _dates([cells.typed(j).alias(names[j]) for j in labels], arguments.keeps_dates)
+    marks = {
+        role: cells.values[:, j] if role == "weights" else cells.text(j).to_numpy()
+        for role, j in roles.items()
+    }
     return table._replace(roles=marks, dates=dates)

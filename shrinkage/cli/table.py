@@ -11,9 +11,9 @@ from shrinkage._kernels.jit import Array
 from shrinkage._tables.labels import listed
 
 
-def columns_at(values: Array, at: list[int]) -> Array:
-    """Some columns, without a copy if they are neighbours."""
-    return values[..., slice(at[0], at[-1] + 1) if (np.diff(at) == 1).all() else at]
+def as_slice(at: Any) -> Any:
+    """Neighbouring positions as a slice, which selects without a copy; others as they are."""
+    return slice(at[0], at[-1] + 1) if (np.diff(at) == 1).all() else at
 
 
 class Table(NamedTuple):
@@ -29,7 +29,8 @@ class Table(NamedTuple):
         return Table(self.values[..., at, :], self.names, self.rows[at], roles, dates)
 
     def chosen(self, at: list[int]) -> "Table":
-        return self._replace(values=columns_at(self.values, at), names=[self.names[j] for j in at])
+        names = [self.names[j] for j in at]
+        return self._replace(values=self.values[..., as_slice(at)], names=names)
 
 
 def numbered(count: int) -> list[str]:

@@ -17,7 +17,15 @@ from shrinkage._methods.table import TABLE
 from shrinkage._support.inputs import one_of, true_or_false, whole_number
 from shrinkage._tables.new_rows import as_new_rows
 from shrinkage.covariance import Covariance
-from shrinkage.sklearn._base import Parameters, TakesGroups, checked_table, fitted, new_rows
+from shrinkage.estimation import estimate
+from shrinkage.sklearn._base import (
+    Parameters,
+    TakesGroups,
+    by_position,
+    checked_table,
+    fitted,
+    new_rows,
+)
 
 # What says which rows count, and for how much. The other options belong to one method.
 ROW_OPTIONS = ("assume_centered", "missing", "half_life", "workers")
@@ -81,8 +89,8 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
             if fit.outliers:
                 weights = np.ones(self.n_samples_) if weights is None else np.array(weights, float)
                 weights[list(fit.outliers)] = 0
-            counter = ShrinkagePCA(method="spiked", scale=self.scale is not False, **options)
-            fit = fitted(counter, X, weights, None)
+            scale = self.scale is not False
+            fit = estimate(X, method="spiked", scale=scale, weights=by_position(weights), **options)
         return max(fit.rank, 1)
 
     def _leading(self, X: Any, weights: Any) -> tuple[Array, Any]:

@@ -154,6 +154,9 @@ def test_offsets_without_a_baseline_are_pointed_out(raw):
     raw.pick("eeg").apply_function(lambda channel: channel + 1e-3)
     with pytest.warns(sh.ShrinkageWarning, match="not baseline corrected"):
         compute_covariance(epochs_of(raw, baseline=None))
+    raw.filter(0.1, None, method="iir").apply_function(lambda channel: channel + 1e-3)
+    with pytest.warns(sh.ShrinkageWarning, match="not baseline corrected"):
+        compute_covariance(epochs_of(raw, baseline=None))
 
 
 def preprocessed(rng, how, samples):

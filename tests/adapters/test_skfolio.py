@@ -167,3 +167,18 @@ def test_dated_chunks_must_come_oldest_first(kind, direct):
     with pytest.raises(ValueError, match="oldest first"):
         model.partial_fit(returns[:100])
     assert_close(model.partial_fit(returns[150:]).covariance_, direct(returns[100:]).matrix)
+
+
+def test_an_asset_needs_a_month_of_returns(rng):
+    returns = rng.normal(size=(100, 4)) / 100
+    returns[:-20, 2] = returns[:-19, 3] = np.nan
+    variances = ShrinkageCovariance().fit(returns).covariance_.diagonal()
+    assert np.isnan(variances).tolist() == [False, False, False, True]
+
+
+@pytest.mark.filterwarnings("ignore:.*positive definite")
+def test_a_nearly_singular_estimate_is_repaired(rng):
+    returns = rng.normal(size=(100, 3)) / 100
+    returns[:, 2] = returns[:, 1] + 3e-7 * returns[:, 2]
+    model = ShrinkageCovariance("sample").fit(returns)
+    assert np.linalg.eigvalsh(model.covariance_)[0] > 6e-14 * model.covariance_.max()

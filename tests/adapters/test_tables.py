@@ -230,3 +230,12 @@ def test_a_mask_is_missing_in_every_argument(X):
     ]:
         with pytest.raises(ValueError, match="missing"):
             call()
+
+
+def test_only_rounding_may_spoil_the_symmetry(X):
+    matrix = np.cov(np.asarray(X, float).T)
+    lopsided = matrix.max() * np.tri(len(matrix), k=-1)
+    expected = sh.shrink(matrix, 39).matrix
+    assert np.allclose(sh.shrink(matrix + 1e-10 * lopsided, 39).matrix, expected)
+    with pytest.raises(ValueError, match="not symmetric"):
+        sh.shrink(matrix + 1e-6 * lopsided, 39)

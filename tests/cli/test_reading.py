@@ -168,3 +168,21 @@ def test_dropping_incomplete_rows(run):
     result, err = run(with_row(CLEAN, 2, "1.5,,2"), "--missing", "drop")
     assert "1 rows with missing values" in err
     assert_close(result, sh.estimate(FRAME[1:]).matrix)
+
+
+@pytest.mark.parametrize(
+    ("heading", "labelled", "outcome"),
+    [
+        ("a,7,7,9", False, "names"),  # whole numbers among text
+        ("gene,3.5,1.5,2.5,0.5", True, "names"),  # a label without a digit, above g0, g1, ...
+        ("0,1,2,3", False, "names"),  # as pandas numbers its columns
+        (",".join(str(400.5 + k) for k in range(9)), False, "asks"),  # wavelengths
+        ("17,4,9,30", False, "asks"),  # whole numbers above fractions
+        ("100,100,100,100", False, "data"),  # starting values
+    ],
+)
+def test_a_first_row_of_numbers(run, rng, heading, labelled, outcome):
+    values = rng.normal(size=(30, heading.count(",") + 1 - labelled))
+    frame = pd.DataFrame(values).rename(index="g{}".format)
+    said = run(heading + "\n" + frame.to_csv(header=False, index=labelled))[1]
+    assert {"names": "using 30 rows", "data": "using 31 rows", "asks": "--header"}[outcome] in said
