@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.lanes import WIDTH
-from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
 from shrinkage._linalg.leading import decompose_lazily
 from shrinkage._linalg.sample import from_rows
 from shrinkage._methods.spiked import cutoff, to_shrink
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
+from shrinkage._spiked.elementwise import unwrap
 from shrinkage._spiked.masks import for_unmasked
 from shrinkage._spiked.noise import check_rank, most_spikes, separate
 from shrinkage._spiked.singular_values import LOSSES, gains
@@ -144,27 +143,15 @@ def denoise(
     noises = np.zeros(items) if given_noise is None else given_noise.copy()
     ranks = np.zeros(items, int)
 
-    def run(chunk: slice) -> None:
-        patches = items_of(data, 2, chunk)
-        clean[chunk] = patches
+    def run(patches: Array, at: Array) -> Array:
+        if not patches.size:
+            return patches
+        own_noise = None if given_noise is None else given_noise[at]
+        patches, noises[at], ranks[at] = _denoised(patches, own_noise, options)
+        return patches
 
-        def run_group(group: Array, cells: Any) -> None:
-            unmasked = patches[cells]
-            if not unmasked.size:
-                return
-            at = chunk.start + group
-            own_noise = None if given_noise is None else given_noise[at]
-            clean[chunk][cells], noises[at], ranks[at] = _denoised(unmasked, own_noise, options)
-
-        for_unmasked(run_group, patches, options.assume_centered)
-
-    most = chunk_size(rows * p)
-    if most > WIDTH:
-        most += -most % WIDTH  # The eigensolver takes as long over a part of its lanes.
-    for_chunks(run, batch, most, workers, progress)
+    for_unmasked(run, data, options.assume_centered, workers, progress, clean)
     if noise is None and rank is None and min(dof, p) == 1:
         warn("X has only one singular value, so all of it was taken for noise; pass noise=")
     result = labelled(clean.reshape(data.shape), *table.axes)
-    if not batch:
-        return Denoised(result, noises.item(), ranks.item())
-    return Denoised(result, noises.reshape(batch), ranks.reshape(batch))
+    return Denoised(result, unwrap(noises.reshape(batch)), unwrap(ranks.reshape(batch)))

@@ -174,17 +174,17 @@ def _within_classes(
         values = pooled.residuals if is_textbook else with_exceptions(pooled, index, kept)
         residuals = Table(values, table.index, table.columns)
         # These warn at the end instead: once, and not of the features that separate.
-        late = str(options.get("outliers")).lower() == "drop"
-        late = late or not pooled.residuals.any(-2).all()
+        warns_at_end = str(options.get("outliers")).lower() == "drop"
+        warns_at_end = warns_at_end or not pooled.residuals.any(-2).all()
         with (
             warnings.catch_warnings(action="ignore", category=ShrinkageWarning)
-            if late
+            if warns_at_end
             else nullcontext()
         ):
             covariance = estimate(
                 residuals, assume_centered=True, weights=weights * pooled.independent, **options
             )
-        if not late:
+        if not warns_at_end:
             return covariance, pooled, kept
         dropped = marked(np.asarray(covariance.outliers, int), len(index))
         if not (kept * dropped).any():

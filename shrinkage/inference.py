@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.batching import chunk_size, for_chunks, items_of
 from shrinkage._linalg.leading import decompose_lazily
 from shrinkage._linalg.sample import NO_VARIANCE, from_rows
 from shrinkage._linalg.scatter import power
 from shrinkage._methods.spiked import describe_misfits
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
+from shrinkage._spiked.elementwise import unwrap
 from shrinkage._spiked.maps import cosine, ell
 from shrinkage._spiked.masks import for_unmasked
 from shrinkage._spiked.misfit import has_heavy_tails, has_wide_bulk
@@ -168,7 +168,6 @@ def spikes(
     if level >= 1:
         raise ValueError(f"level must be between 0 and 1, got {level}")
     batch = data.shape[:-2]
-    rows, p = data.shape[-2:]
     items = math.prod(batch)
     given_noise = checked_noise(noise, batch)
     noises = np.empty(items)
@@ -176,30 +175,21 @@ def spikes(
     misfits = np.empty(items, bool)
     described = []
 
-    def run(chunk: slice) -> None:
-        patches = items_of(data, 2, chunk)
+    def run(patches: Array, at: Array) -> None:
+        if not patches.size:
+            raise ItemError(NO_VARIANCE)
+        sample = from_rows(patches, equal_weights(patches.shape[1]), options)
+        spectrum, leading = decompose_lazily(sample)
+        found = separate(spectrum, None if given_noise is None else given_noise[at], None, level)
+        top = found.deflated() if noise is None else found.as_published(spectrum, tested=True)
+        fields = _describe(found, top, spectrum.parts)
+        scores = leading(fields.shape[2]).conj() @ sample.scatter.columns
+        misfits[at] = has_wide_bulk(found) | has_heavy_tails(found, power(scores))
+        noises[at] = found.noise
+        ranks[at] = found.rank
+        described.append((at, fields))
 
-        def run_group(group: Array, cells: Any) -> None:
-            unmasked = patches[cells]
-            if not unmasked.size:
-                raise ItemError(NO_VARIANCE, 0)
-            at = chunk.start + group
-            sample = from_rows(unmasked, equal_weights(unmasked.shape[1]), options)
-            spectrum, leading = decompose_lazily(sample)
-            found = separate(
-                spectrum, None if given_noise is None else given_noise[at], None, level
-            )
-            top = found.deflated() if noise is None else found.as_published(spectrum, tested=True)
-            fields = _describe(found, top, spectrum.parts)
-            scores = leading(fields.shape[2]).conj() @ sample.scatter.columns
-            misfits[at] = has_wide_bulk(found) | has_heavy_tails(found, power(scores))
-            noises[at] = found.noise
-            ranks[at] = found.rank
-            described.append((at, fields))
-
-        for_unmasked(run_group, patches, options.assume_centered)
-
-    for_chunks(run, batch, chunk_size(rows * p), workers, progress)
+    for_unmasked(run, data, options.assume_centered, workers, progress)
     causes = "heavy tails, unequal noise in the columns and dependent rows all do that"
     if message := describe_misfits(misfits.reshape(batch), causes):
         warn(message)
@@ -208,6 +198,4 @@ def spikes(
     for at, fields in described:
         stacked[:, at, : fields.shape[2]] = fields[..., :k]
     stacked = stacked.reshape(len(HEADINGS), *batch, k)
-    if not batch:
-        return Spikes(ranks.item(), noises.item(), level, *stacked)
-    return Spikes(ranks.reshape(batch), noises.reshape(batch), level, *stacked)
+    return Spikes(unwrap(ranks.reshape(batch)), unwrap(noises.reshape(batch)), level, *stacked)

@@ -21,7 +21,7 @@ ALLOWANCE = 3.0  # test_the_uneven_tail_of_real_pixels_is_not_taken_for_anomalie
 def _noise_weights(held: HeldOut, dimensions: int, share: float) -> Array:
     """The rows' weights, with zeros for those beyond a gap that the tail below it cannot explain.
 
-    In a Pareto tail the spacings j·log(dⱼ/dⱼ₊₁) of the falling distances are independent and
+    In a Pareto tail the spacings j·log(dⱼ/dⱼ₊₁) of the descending distances are independent and
     exponential, so each is tested against the mean of those below it, which is the trimmed Hill
     estimator (Bhattacharya, Kallitsis and Stoev, 2019).
     """
@@ -32,14 +32,14 @@ def _noise_weights(held: HeldOut, dimensions: int, share: float) -> Array:
     end = np.minimum(most + 2 * np.sqrt(n), n / 2).astype(int)
     rank = np.arange(1, end.max() + 1)
     gaussian = GAUSSIAN_HILL / np.sqrt(dimensions)
-    falling = np.maximum(-np.sort(-distances)[..., : len(rank) + 1], TINY)
-    spacings = -np.diff(np.log(falling)) * rank * (rank <= end)
+    descending = np.maximum(-np.sort(-distances)[..., : len(rank) + 1], TINY)
+    spacings = -np.diff(np.log(descending)) * rank * (rank <= end)
     count = np.maximum(end - rank, 1)
     hill = (spacings[..., ::-1].cumsum(-1)[..., ::-1] - spacings) / count
     hill = hill.clip(gaussian, 1)  # Noise with a heavier tail would have no covariance.
     surplus = np.maximum(spacings - ALLOWANCE * rank * (hill - gaussian), 0)
     chance = (1 + surplus / (count * hill)) ** -count
-    beyond = np.where((rank <= most) & (chance * most < LEVEL), falling[..., :-1], np.inf)
+    beyond = np.where((rank <= most) & (chance * most < LEVEL), descending[..., :-1], np.inf)
     return weights * (distances < beyond.min(-1, keepdims=True))
 
 
@@ -48,7 +48,7 @@ def measure_noise(
 ) -> tuple[Training, HeldOut, Array]:
     """As `measure`, with each row's weight as noise.
 
-    Anomalies that outweigh all the other rows have bent the estimate too. It is then made again
+    Anomalies that outweigh all the other rows have distorted the estimate too. It is then made again
     without them, unless the option `outliers` has dealt with them or keeps them.
     """
     outliers = training.covariance._options.outliers
@@ -57,10 +57,12 @@ def measure_noise(
     held = measure(training, signatures, scoring)
     noise = _noise_weights(held, dimensions, share)
     used = held.layout.training_weights.max(0)
-    loads = used * np.where((used > 0) & np.isfinite(held.distances), held.distances, 0)
-    bent = np.vecdot(loads, noise == 0) > np.vecdot(loads, noise > 0)
-    if outliers != "auto" or not bent.any():
+    contributions = used * np.where((used > 0) & np.isfinite(held.distances), held.distances, 0)
+    is_distorted = np.vecdot(contributions, noise == 0) > np.vecdot(contributions, noise > 0)
+    if outliers != "auto" or not is_distorted.any():
         return training, held, noise
-    training = training.refitted(training.given.data, used * ~(bent[..., None] & (noise == 0)))
+    training = training.refitted(
+        training.given.data, used * ~(is_distorted[..., None] & (noise == 0))
+    )
     held = measure(training, signatures, scoring)
     return training, held, _noise_weights(held, dimensions, share)

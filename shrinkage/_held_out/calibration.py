@@ -14,7 +14,8 @@ from shrinkage._linalg.scatter import power
 
 # Where T holds under this share of what one direction of a row should, the signature lies where the
 # noise hardly varies, and the direction of a row is not uniform.
-FAINT = 0.1  # test_rates_hold_for_a_signature_that_the_noise_hardly_reaches
+LEAST_REACH = 0.1  # test_rates_hold_for_a_signature_that_the_noise_hardly_reaches
+
 LOG_INFLATIONS = np.arange(-70, 35, 0.2)
 GAUSSIAN = 1e12  # degrees of freedom at which Student's t is normal to ten digits
 
@@ -22,7 +23,10 @@ Distribution = Student | Linear | Wider | Ace | Distances | ChiSquare
 
 
 def _effective_size(values: Array, weights: Array, first: Array) -> Array:
-    """How many independent rows would give the mean of `values` as well; `weights` add up to 1."""
+    """How many independent rows would give the mean of `values` as well; `weights` add up to 1.
+
+    It is Kish's (1965) effective size, over the design effect of the clusters of replicates.
+    """
     errors = weights * (values - np.vecdot(weights, values)[..., None])
     together = sums_by(first, errors)
     design_effect = np.vecdot(together, together) / (np.vecdot(errors, errors) + TINY)
@@ -39,8 +43,8 @@ def distance_distribution(held: HeldOut, weights: Array, growth: Array | float =
     weights /= weights.sum(-1, keepdims=True)
     n = _effective_size(np.sqrt(distances), weights, held.layout.evidence.first)
     order = np.argsort(-distances)
-    falling, weights = (np.take_along_axis(a, order, -1) for a in (distances, weights))
-    return fit_distances(falling, weights, n)
+    descending, weights = (np.take_along_axis(a, order, -1) for a in (distances, weights))
+    return fit_distances(descending, weights, n)
 
 
 def _known_tangent(dimensions: int, signed: bool, shape: tuple[int, ...]) -> Student:
@@ -108,7 +112,7 @@ def calibrated(
         return Ace(_each(tangent, several), distances, parts, several), spread
     # Long rows may lean toward the signature or away from it, which the variance of T shows.
     gain = growth * variance / (np.vecdot(weights, lengths) * np.vecdot(weights, shares) + 1 / HUGE)
-    doubtful = (between > 0) | (mean * parts * p < FAINT * along)
+    doubtful = (between > 0) | (mean * parts * p < LEAST_REACH * along)
     each = (..., slice(None) if several else 0)
     linear = Linear(_each(tangent, several), distances, parts, several, gain[each])
     return Wider(linear, of_one_length, doubtful[each]) if doubtful.any() else linear, spread

@@ -35,7 +35,6 @@ class ClassScores(NamedTuple):
     scores: Array  # (..., classes, rows): log likelihoods, with the noise of the means given back
     counted: Array  # (..., rows)
     noise: Array  # (..., 1): n times the squared error of a mean of n rows, under the whole fit
-    optimism: Array  # (..., 1): the distances of the rows in the fit, over those held out
 
 
 def linear_rule(covariance: Covariance, means: Array, centre: Array) -> tuple[Array, Array]:
@@ -85,7 +84,7 @@ def _score_folds(
     order = _across_classes(index, training.order)
     masks = split(evidence.first, evidence.counted, order, FOLDS, evidence.serial)
     centre = pooled.means.mean(-2, keepdims=True)
-    scores = mean_variances = counted = moved = expected = np.zeros(())
+    scores = mean_variances = counted = jackknife = expected = np.zeros(())
     distances = np.zeros(data.shape[:-1])
     for train, test in zip(*masks, strict=True):
         kept = weights * train
@@ -108,19 +107,20 @@ def _score_folds(
         # A row whose whole class is held out says nothing.
         known = sums_by(index, kept)[..., index] > 0
         counted = counted + test * evidence.counted * known
-        moved = moved + _spread(covariance, fold.means - pooled.means)
+        jackknife = jackknife + _spread(covariance, fold.means - pooled.means)
         expected = expected + (fold.mean_variances - pooled.mean_variances).mean(-1, keepdims=True)
 
     shares = counted / (counted.sum(-1, keepdims=True) + TINY)
     held_out = np.vecdot(shares, distances)[..., None]
     in_sample = np.vecdot(shares, covariance._inverse.distances(training.given.data))
     in_sample = (in_sample / (1 - np.vecdot(shares, pooled.mean_variances[..., index])))[..., None]
-    # The trace is at most about p. Held-out distances exceed that where a column is sparse.
+    # The trace is at most about p. Held-out distances exceed that where a column is sparse;
+    # test_words_that_separate_a_few_documents_by_chance_are_not_trusted
     trace = np.minimum(held_out, data.shape[-1])
     # The means of dependent rows are noisier. The jackknife over the folds tells by how much.
-    noise = trace * moved / (expected * in_sample + TINY)
+    noise = trace * jackknife / (expected * in_sample + TINY)
     scores = scores + parts_of(covariance) / 2 * noise[..., None] * mean_variances
-    return ClassScores(scores, counted, noise, np.minimum((in_sample + TINY) / (trace + TINY), 1))
+    return ClassScores(scores, counted, noise)
 
 
 def calibrate_classes(
@@ -130,12 +130,12 @@ def calibrate_classes(
 
     `training` holds the residuals of `data` about the means of `pooled`, made with `weights`.
     """
-    scores, counted, noise, optimism = _score_folds(training, data, index, weights, pooled)
+    scores, counted, noise = _score_folds(training, data, index, weights, pooled)
     ranges = np.ptp(scores, axis=-2)
     widest = np.quantile(ranges, WIDEST, -1, method="inverted_cdf", weights=counted + TINY)
     scores *= np.minimum(widest[..., None] / (ranges + TINY), 1)[..., None, :]
-    # Only a share of the means' spread is real, and less of it in a fold, whose means are noisier.
-    # It is taken to be at least about its standard error.
+    # Only the share real/(real + error) of the means' spread is real (James and Stein, 1961), and
+    # less in a fold, whose means are noisier. It is taken to be at least about its standard error.
     errors = noise * pooled.mean_variances
     error = errors.mean(-1, keepdims=True) + TINY
     real = np.maximum(
@@ -156,7 +156,7 @@ def calibrate_classes(
         return np.vecdot(counted, np.logaddexp(right, np.log(LENIENCE)))
 
     slope = _best_scale(of_slope, counted.shape[:-1])
-    log_odds = optimism[..., None] * (slope[..., None] * scores + log_priors[:, None])
+    log_odds = slope[..., None] * scores + log_priors[:, None]
 
     def of_confidence(confidence: Array) -> Array:
         right = log_right(confidence * log_odds)
@@ -165,6 +165,6 @@ def calibrate_classes(
         expected_errors = np.vecdot(counted, -np.expm1(right))
         return np.vecdot(counted, right) + np.log(expected_errors + TINY) / 2
 
-    confidence = optimism * _best_scale(of_confidence, counted.shape[:-1])
+    confidence = _best_scale(of_confidence, counted.shape[:-1])
     scale = confidence * slope * real / (real + error)
     return scale, scale * parts_of(training.covariance) / 2 * errors + confidence * log_priors

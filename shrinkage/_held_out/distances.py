@@ -10,10 +10,9 @@ from shrinkage._kernels.jit import Array
 # mean log excess of the tail's rows, which holds the rates of gamma distributions of any shape. At
 # 0.1 or 0.5, a rate of 1e-3 is off by twice as much.
 CURVATURE = 0.25  # test_rates_hold_in_clutter
-# The fitted tail takes over from the ranks at a quarter of its rows, or at the third largest.
-# Further in, a few artefacts make it too wide, which halves the rate of a 5% test on real data.
-SHARE_BEYOND = 0.25  # test_the_test_holds_its_level
-FEWEST_BEYOND = 2
+# The fitted tail takes over from the ranks at the third largest distance. Further in, a few
+# artefacts make it too wide, which halves the rate of a 5% test on real data.
+MOST_BEYOND = 2  # test_the_test_holds_its_level
 # Degrees of freedom for each row of the tail: under 1, since the row where it starts is noisy too.
 TAIL_DOF = 0.8  # test_far_rates_hold_with_few_rows
 HUGE = 1e100  # It stands for infinity, and can still be squared.
@@ -55,7 +54,7 @@ class Distances(NamedTuple):
     broadcast against the batch.
     """
 
-    levels: Array  # (..., points): falling to 0, in units of `start`, and cut at 1
+    levels: Array  # (..., points): descending to 0, in units of `start`, and cut at 1
     rates: Array  # (..., points): rising from `share` to 1
     start: Array  # of the tail
     share: Array  # of the tail
@@ -77,31 +76,31 @@ class Distances(NamedTuple):
         return self.start * np.where(rate < self.share, far, near)
 
 
-def fit_distances(falling: Array, weights: Array, n: Array) -> Distances:
+def fit_distances(descending: Array, weights: Array, n: Array) -> Distances:
     """From sorted distances, (..., rows), their `weights`, and their effective number `n`.
 
     The weights add up to 1; rows of none come last, at zero. The tail is fitted to the √n largest.
     """
     one_row = 1 / n[..., None]
     # A last point of no weight, at a distance of zero, has the rate 1.
-    falling, weights = (np.concatenate([a, 0 * one_row], -1) for a in (falling, weights))
+    descending, weights = (np.concatenate([a, 0 * one_row], -1) for a in (descending, weights))
     rates = np.minimum((weights.cumsum(-1) + (one_row - weights) / 2) / (1 + one_row), 1)
     rates = np.where(weights > 0, rates, 1)
     # Half a row's leeway, so that rounding does not decide.
     in_tail = rates <= (np.sqrt(n[..., None]).round() + 0.5) * one_row / (1 + one_row)
-    in_tail[..., :-1] &= falling[..., 1:] > 0
+    in_tail[..., :-1] &= descending[..., 1:] > 0
     in_tail[..., 0] = True
     count = np.count_nonzero(in_tail, -1, keepdims=True)
-    falling = np.maximum(falling, 1 / HUGE)
-    logs = np.log(falling / np.take_along_axis(falling, count, -1)) * in_tail
+    descending = np.maximum(descending, 1 / HUGE)
+    logs = np.log(descending / np.take_along_axis(descending, count, -1)) * in_tail
     mass = np.vecdot(weights, in_tail)
     power = CURVATURE / np.maximum(np.vecdot(weights, logs) / mass, 1e-6)
     excess = np.vecdot(weights, np.expm1(np.minimum(power[..., None] * logs, LOG_HUGE))) / mass
     excess = np.maximum(excess, CURVATURE)  # It is less only if the tail's rows are all equal.
-    last = np.clip((SHARE_BEYOND * count).astype(int), FEWEST_BEYOND, count)
-    start, share, log_start = (np.take_along_axis(a, last, -1) for a in (falling, rates, logs))
+    last = np.minimum(MOST_BEYOND, count)
+    start, share, log_start = (np.take_along_axis(a, last, -1) for a in (descending, rates, logs))
     return Distances(
-        np.minimum(falling / start, 1),
+        np.minimum(descending / start, 1),
         np.maximum(rates, share),
         start[..., 0],
         share[..., 0],

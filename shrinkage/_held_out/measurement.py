@@ -81,9 +81,9 @@ def _headroom(surprise: Array, order: Array) -> Array:
     allowed the square of the bound.
     """
     surprise = np.nan_to_num(surprise[:, order])
-    falling = -np.sort(-surprise)
+    descending = -np.sort(-surprise)
     typical = np.take_along_axis(
-        falling, 3 * np.count_nonzero(surprise, -1, keepdims=True) // 4, -1
+        descending, 3 * np.count_nonzero(surprise, -1, keepdims=True) // 4, -1
     )
     padded = np.pad(surprise, ((0, 0), (1, 1)))
     shared = np.minimum(surprise, np.maximum(padded[:, 2:], padded[:, :-2]))

@@ -41,7 +41,7 @@ def _flat(values: Array, shape: tuple[int, ...]) -> Array:
 
 
 def unwrap(values: Array) -> Values:
-    return values if values.ndim else float(values)
+    return values if values.ndim else values.item()
 
 
 def apply(kernel: Callable[..., object], code: int, *arrays: Array, gamma: ArrayLike) -> Array:
