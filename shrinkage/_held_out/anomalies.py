@@ -48,8 +48,8 @@ def measure_noise(
 ) -> tuple[Training, HeldOut, Array]:
     """As `measure`, with each row's weight as noise.
 
-    Anomalies that outweigh all the other rows have distorted the estimate too. It is then made again
-    without them, unless the option `outliers` has dealt with them or keeps them.
+    Anomalies that outweigh all the other rows have distorted the estimate too. It is then made
+    again without them, unless the option `outliers` has dealt with them or keeps them.
     """
     outliers = training.covariance._options.outliers
     share = MOST_ANOMALIES.get(outliers, MOST_BY_DEFAULT)
