@@ -89,21 +89,25 @@ class Cells(NamedTuple):
 
     def words_in(self, j: int) -> pl.Series:
         """The text in column `j`, and "" in its other cells."""
-        words = self.words.filter(column=j)
-        column = pl.DataFrame({"line": self.lines}).join(
-            words, "line", "left", maintain_order="left"
-        )
-        return column["word"].fill_null("")
+        words = self.words.filter(np.isin(self.words["line"], self.lines), column=j)
+        if len(words) == len(self.lines):  # as in a column of dates
+            return words["word"]
+        blanks = pl.repeat("", len(self.lines), eager=True)
+        return blanks.scatter(np.searchsorted(self.lines, words["line"]), words["word"])
 
     def text(self, j: int) -> pl.Series:
         """Column `j` as text, with its numbers."""
         words = self.words_in(j)
+        is_word = words != ""
+        if is_word.all():
+            return words
         numbers = pl.Series(self.values[:, j], nan_to_null=True).cast(pl.String)
-        return words.zip_with(words != "", numbers.str.strip_suffix(".0").fill_null(""))
+        return words.zip_with(is_word, numbers.str.strip_suffix(".0").fill_null(""))
 
     def typed(self, j: int) -> pl.Series:
         """Column `j` as text if it holds any, and otherwise as numbers."""
-        has_words = (self.words_in(j) != "").any()
+        words = self.words.filter(column=j)
+        has_words = words["line"].is_between(self.lines[0], self.lines[-1]).any()
         return self.text(j) if has_words else pl.Series(self.values[:, j])
 
 
