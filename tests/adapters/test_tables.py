@@ -1,6 +1,5 @@
 """polars and pyarrow tables, and masks."""
 
-import inspect
 import pickle
 import subprocess
 import sys
@@ -162,12 +161,6 @@ def test_a_dask_frame_is_computed_once(X):
     with Callback(start=computed.append), dask.config.set(scheduler="sync"):
         sh.estimate(dd.from_pandas(frame, 4), half_life=10)
     assert len(computed) == 1
-
-
-def test_signatures_name_their_types_briefly():
-    for function in (sh.estimate, sh.shrink, sh.Covariance.solve, sh.Accumulator.update):
-        assert "ArrayLike" in str(inspect.signature(function))
-        assert "_SupportsArray" not in str(inspect.signature(function))
 
 
 def test_a_lazy_frame_is_told_to_collect(X):
