@@ -1,5 +1,7 @@
 """Score the methods on the user's own data."""
 
+from __future__ import annotations
+
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,5 +1,7 @@
 """The entry point for a sample covariance matrix of which only the eigenvalues are at hand."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

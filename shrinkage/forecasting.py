@@ -1,5 +1,7 @@
 """The covariance of coming returns."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
