@@ -61,8 +61,7 @@ def measure_noise(
     is_distorted = np.vecdot(contributions, noise == 0) > np.vecdot(contributions, noise > 0)
     if outliers != "auto" or not is_distorted.any():
         return training, held, noise
-    training = training.refitted(
-        training.given.data, used * ~(is_distorted[..., None] & (noise == 0))
-    )
+    left_out = is_distorted[..., None] & (noise == 0)
+    training = training.refitted(training.given.data, used * ~left_out)
     held = measure(training, signatures, scoring)
     return training, held, _noise_weights(held, dimensions, share)

@@ -60,7 +60,7 @@ def _unsettled_columns(training: Training, layout: Layout) -> Array:
     """How many, as (..., 1). Their autocorrelation r is that of Durbin and Watson (1950)."""
     X = training.given.data[..., training.order, :]
     seen = np.isfinite(X) & (layout.evidence.counted[..., training.order, None] > 0)
-    X = np.where(seen, X, 0.0)
+    X = np.where(seen, X, np.float64(0))  # in double precision
     adjoin = seen[..., 1:, :] & seen[..., :-1, :]
     pairs = adjoin.sum(-2)
     steps = power(np.diff(X, axis=-2)).sum(-2, where=adjoin)

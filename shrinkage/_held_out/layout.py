@@ -113,12 +113,11 @@ def _are_sorted(X: Array) -> Array:
 
     The steps of sorted values are uneven, unlike those of a counter or of a smooth signal.
     """
-    steps = np.diff(X.real, axis=-2)
+    steps = np.diff(X.real.astype(float), axis=-2)  # Unsigned integers would never fall.
     monotone = (steps >= 0).all(-2) | (steps <= 0).all(-2)
     if monotone.any():
-        monotone &= 2 * np.median(np.abs(np.diff(steps, axis=-2)), -2) > np.median(
-            np.abs(steps), -2
-        )
+        unevenness = np.median(np.abs(np.diff(steps, axis=-2)), -2)
+        monotone &= 2 * unevenness > np.median(np.abs(steps), -2)
     return np.any(monotone, -1, keepdims=True)
 
 

@@ -310,6 +310,14 @@ def test_columns_that_have_settled_leave_the_anomaly_threshold(rows, lag_one, rn
     assert np.median(detector.threshold(0.05) / true) < 1.25
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int8, np.float32])
+def test_the_type_of_the_readings_moves_no_threshold(dtype, rng):
+    X = np.round(60 + 10 * draw(rng, np.eye(8), 100, lag_one=0.95))
+    for kind in KINDS:
+        stored, exact = (fit(kind, Y, np.ones(8)).threshold(0.01) for Y in (X.astype(dtype), X))
+        assert stored == pytest.approx(exact, 1e-4), kind
+
+
 def test_many_replicates_of_few_specimens_count_as_few_rows(rng):
     groups = np.arange(200) % 10
     X = rng.normal(size=(60, 10, 5))[:, groups] + 0.05 * rng.normal(size=(60, 200, 5))
