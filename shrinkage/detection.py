@@ -194,7 +194,7 @@ class Detector(Picklable):
                 f"truth must have {filters.shape[-2]} features, got shape {matrix.shape}"
             )
         variance = np.vecdot(filters.mT, (matrix @ filters).mT).real
-        return self._each(np.sqrt(variance / (2 if filters.dtype.kind == "c" else 1)))
+        return self._each(np.sqrt(variance / parts_of(self.covariance)))
 
     def xi(self, truth: ArrayLike) -> Any:
         """The paper's ξ: the variance of T if the noise has the covariance `truth`."""

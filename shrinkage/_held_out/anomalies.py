@@ -38,6 +38,7 @@ def _noise_weights(held: HeldOut, dimensions: int, share: float) -> Array:
     hill = (spacings[..., ::-1].cumsum(-1)[..., ::-1] - spacings) / count
     hill = hill.clip(gaussian, 1)  # Noise with a heavier tail would have no covariance.
     surplus = np.maximum(spacings - ALLOWANCE * rank * (hill - gaussian), 0)
+    # The chance that an exponential variable is so large, if its mean rests on `count` values.
     chance = (1 + surplus / (count * hill)) ** -count
     beyond = np.where((rank <= most) & (chance * most < LEVEL), descending[..., :-1], np.inf)
     return weights * (distances < beyond.min(-1, keepdims=True))

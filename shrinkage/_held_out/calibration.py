@@ -48,7 +48,10 @@ def distance_distribution(held: HeldOut, weights: Array, growth: Array | float =
 
 
 def _known_tangent(dimensions: int, signed: bool, shape: tuple[int, ...]) -> Student:
-    """The tangent's distribution under the true covariance, in so many real `dimensions`."""
+    """The tangent's distribution under the true covariance, in so many real `dimensions`.
+
+    It is a normal variable over the root of an independent χ² (Kraut and Scharf, 1999).
+    """
     along = 2 - signed
     across = np.full(shape, float(dimensions - along))
     return Student(across**-0.5, across / along, signed)
@@ -110,12 +113,13 @@ def calibrated(
     if kind == "ace":
         tangent = tangent._replace(spread=tangent.spread * np.sqrt(growth))
         return Ace(_each(tangent, several), distances, parts, several), spread
-    # Long rows may lean toward the signature or away from it, which the variance of T shows.
+    # |T|² is a row's squared length times its share. If the two are independent, their means
+    # multiply to the variance of T. Long rows may lean toward the signature or away from it.
     gain = growth * variance / (np.vecdot(weights, lengths) * np.vecdot(weights, shares) + 1 / HUGE)
-    doubtful = (between > 0) | (mean * parts * p < LEAST_REACH * along)
+    is_doubtful = (between > 0) | (mean * parts * p < LEAST_REACH * along)
     each = (..., slice(None) if several else 0)
     linear = Linear(_each(tangent, several), distances, parts, several, gain[each])
-    return Wider(linear, of_one_length, doubtful[each]) if doubtful.any() else linear, spread
+    return Wider(linear, of_one_length, is_doubtful[each]) if is_doubtful.any() else linear, spread
 
 
 def nominal(

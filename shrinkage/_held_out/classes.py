@@ -118,6 +118,7 @@ def _score_folds(
     # test_words_that_separate_a_few_documents_by_chance_are_not_trusted
     trace = np.minimum(held_out, data.shape[-1])
     # The means of dependent rows are noisier. The jackknife over the folds tells by how much.
+    # Its ratio to what independent rows would give is free of the fit's own optimism.
     noise = trace * jackknife / (expected * in_sample + TINY)
     scores = scores + parts_of(covariance) / 2 * noise[..., None] * mean_variances
     return ClassScores(scores, counted, noise)

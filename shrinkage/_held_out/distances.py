@@ -64,14 +64,15 @@ class Distances(NamedTuple):
 
     def tail(self, distance: Array) -> Array:
         level = distance / self.start
-        grown = np.expm1(np.minimum(self.power * np.log(np.maximum(level, 1)), LOG_HUGE))
-        far = self.share * (1 + grown / (self.n * self.excess)) ** -self.n
+        beyond = np.expm1(np.minimum(self.power * np.log(np.maximum(level, 1)), LOG_HUGE))
+        # An exponential tail whose mean is estimated from n values predicts a Pareto tail.
+        far = self.share * (1 + beyond / (self.n * self.excess)) ** -self.n
         near = _interpolate(level, self.levels[..., ::-1], self.rates[..., ::-1])
         return np.where(level >= 1, far, near)
 
     def quantile(self, rate: Array) -> Array:
-        grown = self.n * np.expm1(np.log(np.maximum(self.share / rate, 1)) / self.n)
-        far = np.exp(np.minimum(np.log1p(self.excess * grown) / self.power, LOG_HUGE))
+        beyond = self.n * np.expm1(np.log(np.maximum(self.share / rate, 1)) / self.n)
+        far = np.exp(np.minimum(np.log1p(self.excess * beyond) / self.power, LOG_HUGE))
         near = _interpolate(rate, self.rates, self.levels)
         return self.start * np.where(rate < self.share, far, near)
 

@@ -116,7 +116,8 @@ class Mixture:
         """The rate at which |T + shift| is below `radius`, in rows of this squared length."""
         if self.tangent.signed:
             return self._beyond(shift - radius, square) - self._beyond(shift + radius, square)
-        # Over the phases of T at which its ray meets that disc.
+        # A ray of T at the angle θ is inside that disc for shift·cos θ ± √(radius² − shift²·sin²θ).
+        # This averages over the angles at which it meets the disc.
         widest = np.where(
             radius > shift, np.pi, np.arcsin(radius / np.maximum(shift, radius + TINY))
         )

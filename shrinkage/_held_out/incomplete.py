@@ -32,6 +32,7 @@ def scores_with_gaps(
     if design is not None:
         distances = completed(fit, filled - outputs @ design.mT, gaps)[1]
     variances = np.vecdot(filters.mT, signatures).real
+    # The columns that a row has hold this share of μ′R⁻¹μ, and so of its output's variance.
     for k in range(filters.shape[-1]):
         share = completed(fit, signatures[:, k, None], gaps)[1] / variances[:, k, None]
         outputs[..., k] /= np.sqrt(np.where(share > 0, share, np.nan))

@@ -111,13 +111,13 @@ def _noise_below(values: Array, tails: Array, rank: Array, n: Array, p: Array) -
     rows = np.maximum(n - r, 1)
     columns = np.maximum(p - r, 1)
     remainder = tails[np.arange(len(r)), rank, None]
-    # λ = ℓ + γ + γ/(ℓ − 1), whose last term draws 1/(ℓ − 1) more degrees of freedom from the noise.
+    # λ = ℓ + γ + γ/(ℓ − 1), whose last term takes 1/(ℓ − 1) more degrees of freedom from the noise.
     top = values[:, : rank.max()]
     gamma = columns / rows
     with np.errstate(all="ignore"):
         excess = np.fmax(ell(top * (columns / remainder), gamma) - 1, np.sqrt(gamma))
-    drawn = np.vecdot(1 / excess, np.arange(top.shape[1]) < r)
-    return (remainder * n / (rows * columns) * (1 + drawn[:, None] / rows))[:, 0]
+    lost_dof = np.vecdot(1 / excess, np.arange(top.shape[1]) < r)
+    return (remainder * n / (rows * columns) * (1 + lost_dof[:, None] / rows))[:, 0]
 
 
 def most_spikes(p: int, n: float, noise: Array | None) -> int:
