@@ -15,14 +15,14 @@ CHANCE = 3.5  # test_rates_hold_in_clutter, test_a_few_slow_columns_raise_the_th
 # Drift that is slower than the recording is long has not shown in it. With a share s of T's
 # variance between the folds, that variance grows by this times s².
 UNSEEN_VARIANCE = 10  # test_thresholds_rise_on_a_short_recording
-# The log distance grows by this times its variance between the folds, over the effective rows.
-# The distance itself grows by at most MOST_GROWTH, so that a gross fault is always found.
-UNSEEN_DISTANCE = 200  # test_thresholds_rise_on_a_short_recording
+# Likewise the log distance grows by this times s² times its variance, over the effective rows.
+UNSEEN_DISTANCE = 400  # test_thresholds_rise_on_a_short_recording
 # A column has not settled if the recording lasts under this many of its correlation times. That is
 # so for nine random walks in ten, whose spread says nothing of how far they will go.
 SETTLING = 10  # test_slow_sensors_among_fast_ones_raise_the_anomaly_threshold
 # k such columns add this times √k to a distance. The folds show their mean, but not their spread.
 UNSEEN_WALK = 35  # test_slow_sensors_among_fast_ones_raise_the_anomaly_threshold
+# A distance grows by at most this factor, so that a gross fault is always found.
 MOST_GROWTH = 4  # test_a_change_of_level_does_not_blind_the_anomaly_detector
 
 
@@ -50,9 +50,9 @@ def _growth_between_folds(held: HeldOut) -> Array:
     distances, weights = counted(held.distances[..., None, :], weights[..., None, :])
     logs = np.log(distances + TINY)
     logs -= np.vecdot(weights, logs)[..., None]
-    between = share_between_folds(logs, weights, layout)
-    variance = between * np.vecdot(weights, logs**2)
-    rise = UNSEEN_DISTANCE * variance / layout.evidence.effective
+    share = share_between_folds(logs, weights, layout)
+    variance = np.vecdot(weights, logs**2)
+    rise = UNSEEN_DISTANCE * share**2 * variance / layout.evidence.effective
     return np.exp(np.minimum(rise, LOG_HUGE))
 
 
