@@ -105,6 +105,10 @@ def plant(kind: str, records: int, rows: int, p: int) -> np.ndarray:
         X = rng.standard_normal((records, rows, p))
         X[..., : p // 10] = X[:, np.arange(rows) // 10 * 10, : p // 10]
         return X
+    if kind == "a tenth of the sensors slow":
+        X = rng.standard_normal((records, rows, p))
+        X[..., : p // 10] = autoregression(rng, 0.99, records, rows, p // 10)
+        return X
     if kind == "all sensors slow":
         return autoregression(rng, 0.95, records, rows, p)
     X = autoregression(rng, 0.6, records, rows, p)
@@ -120,6 +124,7 @@ PLANTS = (
     "all sensors slow",
     "the noise level wanders",
     "a tenth of the sensors held",
+    "a tenth of the sensors slow",
 )
 
 
