@@ -19,8 +19,10 @@ def _burg(
     Return each order's whitening filter, and what it costs each column in −2·log-likelihood a row.
     """
     count, p = rows.shape
-    forward, backward = rows.copy(), rows.copy()
-    filters, costs = np.zeros((order + 1, order + 1), rows.dtype), np.zeros((order + 1, p))
+    forward = rows.copy()
+    backward = rows.copy()
+    filters = np.zeros((order + 1, order + 1), rows.dtype)
+    costs = np.zeros((order + 1, p))
     shares = np.ones(order + 1)
     filters[0, 0] = 1
     for row in range(count):
@@ -28,9 +30,12 @@ def _burg(
             costs[0, j] += power(rows[row, j])
     unit = costs[0].mean()
     for m in range(1, order + 1):
-        used, cross, size = 1.0 * (reach[m:] >= m), 0 * rows[0, 0], TINY
+        used = 1.0 * (reach[m:] >= m)
+        cross = 0 * rows[0, 0]
+        size = TINY
         for row in range(count):
-            ahead, behind = forward[row, m:], backward[row]
+            ahead = forward[row, m:]
+            behind = backward[row]
             for j in range(p - m):
                 cross += used[j] * ahead[j] * behind[j].conjugate()
                 size += used[j] * (power(ahead[j]) + power(behind[j]))
@@ -41,7 +46,9 @@ def _burg(
         if shares[m - 1] * (1 - power(reflection)) < least_innovation:
             reflection *= 0
         for row in range(count):
-            ahead, behind, cost = forward[row, m:], backward[row], costs[m, m:]
+            ahead = forward[row, m:]
+            behind = backward[row]
+            cost = costs[m, m:]
             for j in range(p - m):
                 new = ahead[j] - reflection * behind[j]
                 behind[j] -= reflection.conjugate() * ahead[j]
@@ -61,8 +68,10 @@ def _burg(
 @kernel
 def _restart(costs: Array, reach: Array, evidence: float) -> bool:
     """Cut the `reach` where a new series begins, as where channels are laid end to end."""
-    order, p = len(costs) - 1, len(reach)
-    gains, found = np.zeros(p), False
+    order = len(costs) - 1
+    p = len(reach)
+    gains = np.zeros(p)
+    found = False
     for j in range(order, p):
         for m in range(min(order, p - j)):
             gains[j] += (costs[order, j + m] - costs[m, j + m]) / 2

@@ -16,19 +16,24 @@ def extremes(rows: Array, counts: Array) -> Array:
     items, n, p = rows.shape
     out = np.empty((7, items, p))
     for item in range(items):
-        first, count = item * n * p, counts[min(item, len(counts) - 1)]
+        first = item * n * p
+        count = counts[min(item, len(counts) - 1)]
         for j in range(0, p, WIDTH):
-            low, high = splat(np.inf), splat(-np.inf)
+            low = splat(np.inf)
+            high = splat(-np.inf)
             for k in range(count):
                 x = load(rows, first + k * p + j, p - j)
-                low, high = at_most(low, x), at_least(high, x)
-            above, below = high, low
+                low = at_most(low, x)
+                high = at_least(high, x)
+            above = high
+            below = low
             lows = highs = zeros = splat(0.0)
             for k in range(count):
                 x = load(rows, first + k * p + j, p - j)
                 above = at_most(above, where(x > low, x, high))
                 below = at_least(below, where(x < high, x, low))
-                lows, highs = lows + where(x <= low, 1.0, 0.0), highs + where(x >= high, 1.0, 0.0)
+                lows = lows + where(x <= low, 1.0, 0.0)
+                highs = highs + where(x >= high, 1.0, 0.0)
                 zeros = zeros + where(absolute(x) <= 0.0, 1.0, 0.0)
             for place, found in enumerate((low, high, above, below, lows, highs, zeros)):
                 store(out, (place * items + item) * p + j, found, p - j)

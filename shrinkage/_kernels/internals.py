@@ -58,7 +58,8 @@ class KernelCache(caching.NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):
             stored = self._path(signature, context.codegen()).read_bytes()
-            checksum, content = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
+            checksum = stored[:_DIGEST_SIZE]
+            content = stored[_DIGEST_SIZE:]
             if checksum == _digest(content):
                 # Compiled code needs numba's runtime, but not the slow import of its compiler.
                 rtsys.initialize(context) if TESTED else context.refresh()

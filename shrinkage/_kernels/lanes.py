@@ -36,7 +36,9 @@ class _Vector(types.Type):
     """Numba's type for each kind of lanes."""
 
 
-_lanes, _complex, _mask = _Vector("Lanes"), _Vector("ComplexLanes"), _Vector("Mask")
+_lanes = _Vector("Lanes")
+_complex = _Vector("ComplexLanes")
+_mask = _Vector("Mask")
 _LAYOUTS = {_lanes: _FLOATS, _complex: ir.ArrayType(_FLOATS, 2), _mask: _TRUTHS}
 _widest = object()  # as a result type: complex lanes if any argument is complex
 
@@ -134,7 +136,9 @@ def _fusing(name: str) -> Emit:
     return lambda builder, a, b: getattr(builder, name)(a, b, flags=("contract",))
 
 
-_add, _subtract, _multiply = _fusing("fadd"), _fusing("fsub"), _fusing("fmul")
+_add = _fusing("fadd")
+_subtract = _fusing("fsub")
+_multiply = _fusing("fmul")
 
 
 def _emit_product(builder: Any, a: Any, b: Any) -> Any:
@@ -148,7 +152,8 @@ def _emit_product(builder: Any, a: Any, b: Any) -> Any:
 
 def _emit_quotient(builder: Any, a: Any, b: Any) -> Any:
     """The divisor must be real, or so nearly that the square of its angle is lost in rounding."""
-    (real, imaginary), (divisor, tilt) = _parts(a), _parts(b)
+    real, imaginary = _parts(a)
+    divisor, tilt = _parts(b)
     ratio = builder.fdiv(real, divisor)
     if isinstance(b, tuple):
         imaginary = _subtract(builder, imaginary, _multiply(builder, ratio, tilt))

@@ -42,11 +42,13 @@ def expand(
     vectors: Array, excess: Array, floor: Array, scales: Array, workers: int | None
 ) -> Array:
     """Return D(V′·diag(excess)·V + floor·I)D for each item, exactly Hermitian."""
-    p, items = vectors.shape[-1], floor.size
+    p = vectors.shape[-1]
+    items = floor.size
     require_room((*floor.shape, p, p), vectors.itemsize)
     out = np.empty((items, p, p), vectors.dtype)
     vectors = vectors.reshape(items, *vectors.shape[-2:])
-    excess, scales = excess.reshape(vectors.shape[:2]), scales.reshape(items, p)
+    excess = excess.reshape(vectors.shape[:2])
+    scales = scales.reshape(items, p)
     floor = floor.reshape(-1)
     if items * p * p <= SMALL:  # too little for threads
         _expand(vectors, excess, floor, scales, out)
@@ -66,7 +68,8 @@ def fill_gaps(centred: Array, precision: Array) -> tuple[Array, Array]:
     Also returns each row's log det(2π·C), where C is the conditional covariance of its gaps.
     """
     gaps = np.isnan(centred)
-    rows, logdets = np.where(gaps, 0, centred), np.zeros(len(centred))
+    rows = np.where(gaps, 0, centred)
+    logdets = np.zeros(len(centred))
     for row in np.flatnonzero(gaps.any(1)):
         gap = gaps[row]
         block = precision[np.ix_(gap, gap)]

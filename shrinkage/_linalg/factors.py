@@ -109,9 +109,12 @@ class Gatherer:
         return whole
 
     def result(self) -> Factors:
-        parts, (p,) = [part for _, part in self._parts], self._vectors.shape[-1:]
-        k, number = max((part.values.shape[-1] for part in parts), default=0), np.zeros(())
-        vectors, floor = self._vectors[..., :k, :], self._joined(attrgetter("floor"), number)
+        parts = [part for _, part in self._parts]
+        (p,) = self._vectors.shape[-1:]
+        k = max((part.values.shape[-1] for part in parts), default=0)
+        number = np.zeros(())
+        vectors = self._vectors[..., :k, :]
+        floor = self._joined(attrgetter("floor"), number)
         if k > vectors.shape[-2]:
             vectors = np.concatenate([vectors, self._joined(attrgetter("vectors"), number)], -2)
         values = np.repeat(floor[..., None], k, -1)
@@ -141,7 +144,8 @@ def gather(
     parts: Sequence[Factors], places: Sequence[tuple[Any, ...]], batch: tuple[int, ...]
 ) -> Factors:
     """Put parts of a batch together. Where they overlap, the later one's factors stand."""
-    k, first = max(part.values.shape[-1] for part in parts), parts[0]
+    k = max(part.values.shape[-1] for part in parts)
+    first = parts[0]
     gatherer = Gatherer(batch, k, first.scales.shape[-1], first.vectors.dtype.type)
     for part, place in zip(parts, places, strict=True):
         gatherer.add(place, part)

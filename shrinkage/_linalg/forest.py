@@ -23,11 +23,14 @@ class Forest(NamedTuple):
 
     def links(self) -> tuple[Array, Array, Array]:
         """The flat places of the children and of their parents, oldest first, and the slopes."""
-        p, slopes = self.slopes.shape[-1], self.slopes.ravel()
-        places, depths = np.arange(len(slopes)), 1 * (slopes != 0)
+        p = self.slopes.shape[-1]
+        slopes = self.slopes.ravel()
+        places = np.arange(len(slopes))
+        depths = 1 * (slopes != 0)
         parents = above = np.where(depths, places // p * p + self.parents.ravel(), places)
         for _ in range(p.bit_length()):  # Each round reaches twice as far up the trees.
-            depths, above = depths + depths[above], above[above]
+            depths = depths + depths[above]
+            above = above[above]
         if slopes[above].any():
             raise ValueError("the links among the columns form a cycle")
         children = np.argsort(depths, kind="stable")[np.count_nonzero(slopes == 0) :]

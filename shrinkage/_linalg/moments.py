@@ -49,7 +49,8 @@ def _unit(scatter: Array) -> float:
 
 
 def _of_strip(X: Array, raw: Array | None) -> Moments:
-    parts, weights = 1 + (X.dtype.kind == "c"), np.ones(len(X)) if raw is None else raw
+    parts = 1 + (X.dtype.kind == "c")
+    weights = np.ones(len(X)) if raw is None else raw
     columns = as_columns((X if parts == 1 else np.ascontiguousarray(X, complex).view(float))[None])
     ends = slice(LAGS), slice(-LAGS, None)
     head, tail = (np.column_stack([columns[0, :, end].T, weights[end]]) for end in ends)
@@ -60,7 +61,8 @@ def _of_strip(X: Array, raw: Array | None) -> Moments:
         ]
     )
     centre(columns, weights[None], np.array([[0, len(X)]]), mean := np.zeros(columns.shape[:2]))
-    weight, roots = float(weights.sum()), np.sqrt(weights)
+    weight = float(weights.sum())
+    roots = np.sqrt(weights)
     with np.errstate(all="ignore"):
         scatter = gram(columns if raw is None else columns * roots)[0]
     squares = scatter.diagonal()
@@ -69,7 +71,8 @@ def _of_strip(X: Array, raw: Array | None) -> Moments:
         raise ItemError(f"X {OUT_OF_RANGE}")
     unit = _unit(scatter)
     norms = squared_norms(columns, np.full(mean.shape, unit**-0.5))[0]
-    third, fourth = columns[0] @ (weights * norms) / unit**0.5, float(weights @ norms**2)
+    third = columns[0] @ (weights * norms) / unit**0.5
+    fourth = float(weights @ norms**2)
     sums = weight, float(weights @ weights), mean[0], scatter, third, fourth
     return Moments(*sums, steps, head, tail, resolution(X), parts)
 
@@ -109,10 +112,12 @@ def as_sample(moments: Moments, options: Options) -> Sample:
     differences = moments.steps[:, :-1] / (moments.steps[:, -1:] + TINY)
     variogram = differences * moments.weight / (scatter.diagonal() + TINY)
     if moments.parts == 2:
-        real, imaginary = scatter[::2], scatter[1::2]
+        real = scatter[::2]
+        imaginary = scatter[1::2]
         scatter = real[:, ::2] + imaginary[:, 1::2] + 1j * (imaginary[:, ::2] - real[:, 1::2])
     rows = Summary(np.array([count]), np.array([moments.fourth * moments.weight]), variogram[None])
-    mean, divisor = moments.mean[None].copy().view(scatter.dtype), moments.weight * n / count
+    mean = moments.mean[None].copy().view(scatter.dtype)
+    divisor = moments.weight * n / count
     return Sample(
         Scatter.of_matrix(scatter[None]),
         mean,
@@ -125,7 +130,8 @@ def as_sample(moments: Moments, options: Options) -> Sample:
 
 def faded(part: Moments, factor: float) -> Moments:
     """Multiply every weight by `factor`."""
-    factor, weights = max(factor, 1e-100), np.ones(len(part.mean) + 1)
+    factor = max(factor, 1e-100)
+    weights = np.ones(len(part.mean) + 1)
     weights[-1] = factor
     return part._replace(
         weight=part.weight * factor,
@@ -159,8 +165,11 @@ def as_complex(part: Moments) -> Moments:
 
 def _higher_about(part: Moments, origin: Array, unit: float) -> tuple[Array, float]:
     """The third and fourth sums about another centre, in another unit."""
-    shift, share = (part.mean - origin) / unit**0.5, part.scatter.trace() / unit
-    third, size, pulled = part.third * share**1.5, shift @ shift, part.scatter @ shift * (2 / unit)
+    shift = (part.mean - origin) / unit**0.5
+    share = part.scatter.trace() / unit
+    third = part.third * share**1.5
+    size = shift @ shift
+    pulled = part.scatter @ shift * (2 / unit)
     fourth = part.fourth * share**2 + shift @ (4 * third + 2 * pulled)
     return (
         third + pulled + (share + part.weight * size) * shift,
@@ -177,7 +186,8 @@ def moved(part: Moments, origin: Array) -> Moments:
 
 
 def _steps_across(tail: Array, head: Array) -> Array:
-    rows, steps = np.vstack([tail, head]), np.zeros((LAGS, head.shape[1]))
+    rows = np.vstack([tail, head])
+    steps = np.zeros((LAGS, head.shape[1]))
     for lag in range(1, LAGS + 1):
         for later in range(max(len(tail), lag), len(tail) + min(len(head), lag)):
             step = (rows[later] - rows[later - lag]) ** 2
@@ -188,7 +198,8 @@ def _steps_across(tail: Array, head: Array) -> Array:
 
 def merged(early: Moments, late: Moments) -> Moments:
     if early.parts != late.parts:
-        early, late = as_complex(early), as_complex(late)
+        early = as_complex(early)
+        late = as_complex(late)
     weight = early.weight + late.weight
     heavier, lighter = (early, late) if early.weight >= late.weight else (late, early)
     shift = lighter.mean - heavier.mean

@@ -21,7 +21,8 @@ def eigenpairs(matrices: Array) -> tuple[Array, Array]:
 
 def with_spectrum(fit: Factors, values: Array, vectors: Array, floor: Array) -> Factors:
     """Put in new eigenpairs. What was singular has exact zeros, and so no floor if any is left."""
-    top, singular = values[..., :1], fit.floor[..., None] == 0
+    top = values[..., :1]
+    singular = fit.floor[..., None] == 0
     rank = np.count_nonzero(fit.values, -1, keepdims=True)
     live = (values > EIGH_ERROR * top) & (np.arange(values.shape[-1]) < rank)
     values = np.where(singular, values * live, np.maximum(values, np.finfo(float).eps * top))
@@ -53,7 +54,8 @@ def transformed_back(forest: Forest, fit: Factors, scales: Array) -> Factors:
     It differs from its floor only along the fit's vectors, the parents, and their descendants.
     Where those span all the directions, it is decomposed anew in the `scales`.
     """
-    (items, k, p), floor = fit.vectors.shape, fit.floor[:, None]
+    items, k, p = fit.vectors.shape
+    floor = fit.floor[:, None]
     is_parent = np.zeros((items, p + 1), bool)
     is_parent[np.arange(items)[:, None], np.where(forest.slopes != 0, forest.parents, p)] = True
     count = is_parent[:, :p].sum(-1).max()
@@ -65,7 +67,8 @@ def transformed_back(forest: Forest, fit: Factors, scales: Array) -> Factors:
         values, vectors = eigenpairs(root @ root.conj().mT)
         return with_spectrum(fit._replace(scales=scales), values, vectors, 0 * fit.floor)
     chosen = np.argsort(~is_parent[:, :p], kind="stable")[:, None, :count]
-    units, scales = np.arange(p)[:, None] == chosen, fit.scales[..., None]
+    units = np.arange(p)[:, None] == chosen
+    scales = fit.scales[..., None]
     moved = forest.times(np.concatenate([fit.vectors.mT, units], 2) * scales, inverse=True) / scales
     basis, triangle = np.linalg.qr(np.concatenate([moved, units], 2))
     sizes = np.hstack([fit.values - floor, floor * np.repeat([1, -1], count)])
@@ -75,7 +78,8 @@ def transformed_back(forest: Forest, fit: Factors, scales: Array) -> Factors:
 
 def without_links(fit: Factors) -> Factors:
     """Put the links of a flat batch into its vectors."""
-    forest, bare = Form.of(fit).forest, plain(fit, fit.scales)
+    forest = Form.of(fit).forest
+    bare = plain(fit, fit.scales)
     if not forest or not (items := np.flatnonzero(forest.slopes.any(-1))).size:
         return bare
     back = transformed_back(forest.take(items), bare.take((items,)), fit.scales[items])
@@ -85,7 +89,8 @@ def without_links(fit: Factors) -> Factors:
 def multiplied(fit: Factors, number: float) -> Factors:
     """The estimate times a positive number."""
     with np.errstate(over="ignore"):
-        values, floor = fit.values * number, np.asarray(fit.floor * number)
+        values = fit.values * number
+        floor = np.asarray(fit.floor * number)
     if not np.isfinite(values.sum() + floor.sum()) or ((floor == 0) & (fit.floor > 0)).any():
         raise ValueError(f"multiplying by {number:g} takes the variances out of range")
     if "noise" in fit.findings:
@@ -95,15 +100,18 @@ def multiplied(fit: Factors, number: float) -> Factors:
 
 def with_lower_bound(fit: Factors, share: Array) -> Factors:
     """Raise the eigenvalues, in the scaled columns, to at least this `share` of their mean."""
-    p, k = fit.scales.shape[-1], fit.values.shape[-1]
+    p = fit.scales.shape[-1]
+    k = fit.values.shape[-1]
     least = share * (fit.values.sum(-1) + (p - k) * fit.floor) / p
-    values, floor = np.maximum(fit.values, least[..., None]), np.maximum(fit.floor, least)
+    values = np.maximum(fit.values, least[..., None])
+    floor = np.maximum(fit.floor, least)
     return fit._replace(values=values, floor=np.asarray(floor))
 
 
 def marginal(fit: Factors, columns: Array) -> Factors:
     """The estimate of the columns at these positions, which all differ."""
-    p, count = fit.scales.shape[-1], len(columns)
+    p = fit.scales.shape[-1]
+    count = len(columns)
     findings = {**fit.findings}
     if "faults" in findings:
         findings["faults"] = findings["faults"][..., columns]
@@ -120,7 +128,8 @@ def marginal(fit: Factors, columns: Array) -> Factors:
         return with_spectrum(part, values + fit.floor[..., None], mixes @ basis.mT, fit.floor)
     shape = (*fit.floor.shape, count, count)
     require_room(shape, fit.vectors.itemsize)
-    matrices, step = np.empty(shape, fit.vectors.dtype), max(fit.values.shape[-1], 32)
+    matrices = np.empty(shape, fit.vectors.dtype)
+    step = max(fit.values.shape[-1], 32)
     for start in range(0, count, step):  # so that the units take no more room than the vectors
         units = 1.0 * (columns[start : start + step, None] == np.arange(p))
         matrices[..., start : start + step] = Form.of(fit).times(units)[..., columns].mT
@@ -129,7 +138,8 @@ def marginal(fit: Factors, columns: Array) -> Factors:
 
 def coloured(white: Factors, target: Form) -> Factors:
     """L·white·L′ for a flat batch, where L is the root of the `target`."""
-    (k, p), inner = target.vectors.shape[-2:], Form.of(white)
+    k, p = target.vectors.shape[-2:]
+    inner = Form.of(white)
     if k == p:
         root = target.root(inner.root(np.eye(p)))
         return from_dense(white, root.mT @ root.conj())

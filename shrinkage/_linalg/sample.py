@@ -18,7 +18,8 @@ from shrinkage._support.options import Options
 from shrinkage._support.weights import Weights
 
 # Variances outside this range overflow, or lose digits, somewhere on the way to the result.
-SMALLEST, LARGEST = 1e-304, 1e304
+SMALLEST = 1e-304
+LARGEST = 1e304
 OUT_OF_RANGE = "has a variance outside 1e-304 to 1e304, too near overflow; change its units"
 NO_VARIANCE = "X has no variance: all its rows are equal"
 
@@ -86,14 +87,16 @@ def _degrees_of_freedom(weights: Weights, options: Options) -> tuple[Array, Arra
 
 def _require_variance(X: Array, sample: Sample, rows: Rows) -> None:
     """Find what, if anything, is wrong with sums of squares that are not all in range."""
-    squares, counts = sample.scatter.diagonal, rows.weights.rows[:, None]
+    squares = sample.scatter.diagonal
+    counts = rows.weights.rows[:, None]
     sound = (SMALLEST * counts < squares) & (squares < LARGEST * np.minimum(counts, 1e4))
     constant = ~sound
     constant[constant] = ~sample.scatter.columns[constant].any(-1)
     faulty = ~(sound | constant).all(-1) | constant.all(-1)
     if faulty.any():
         item = int(faulty.argmax())
-        places, data = rows.weights.take(np.array([item])).positions, X[item]
+        places = rows.weights.take(np.array([item])).positions
+        data = X[item]
         if places is not None:
             data = np.where(np.isin(np.arange(len(data)), places)[:, None], data, 0)
         fault = NO_VARIANCE if constant[item].all() else f"X {OUT_OF_RANGE}"
@@ -102,12 +105,14 @@ def _require_variance(X: Array, sample: Sample, rows: Rows) -> None:
 
 def centred_sample(X: Array, weights: Weights, options: Options) -> Sample:
     """Centre and weight a copy of (items, rows, p), with no check of the values."""
-    positions, (items, rows, p) = weights.positions, X.shape
+    positions = weights.positions
+    items, rows, p = X.shape
     if positions is not None and len(positions) == 1:
         X = X[:, positions[0]]
     elif positions is not None:
         X = X.reshape(-1, p).take(positions + rows * np.arange(items)[:, None], axis=0)
-    columns, means = as_columns(X), weights.bounds
+    columns = as_columns(X)
+    means = weights.bounds
     if options.assume_centered or (not options.pool and means.shape[1] > 2):
         means = means.take([0] if options.assume_centered else [0, -1], axis=1)
     mean = np.zeros((items, p), columns.dtype)
@@ -136,7 +141,8 @@ def from_rows(X: Array, weights: Weights, options: Options) -> Sample:
 
 def from_matrices(S: Array, n: Array) -> Sample:
     """Check a copy of `S`, of shape (items, p, p)."""
-    matrices, diagonal = np.array(S, working_dtype(S), order="C"), np.empty(S.shape[:2])
+    matrices = np.array(S, working_dtype(S), order="C")
+    diagonal = np.empty(S.shape[:2])
     rounding = resolution(S)
     item = symmetrise(matrices, asymmetry_allowed(rounding), diagonal)
     if item < 0 and not SMALLEST < diagonal.min() <= diagonal.max() < LARGEST:

@@ -57,7 +57,8 @@ def eigh(matrices: Array) -> tuple[Array, Array]:
     """Descending eigenvalues, and eigenvectors as rows."""
     items, size, _ = matrices.shape
     if items >= MANY and size <= LANES_SIZE:
-        values, vectors = np.empty((items, size)), np.empty_like(matrices)
+        values = np.empty((items, size))
+        vectors = np.empty_like(matrices)
         solver = eigh_in_lanes if matrices.dtype.kind == "f" else complex_eigh_in_lanes
         if not solver(matrices.view(float), values, vectors.view(float)):
             raise np.linalg.LinAlgError("eigenvalues did not converge")
@@ -111,7 +112,8 @@ def _rank_of_data(
 
 
 def _top_of_spectrum(values: Array, matrix: Array, sample: Sample) -> Spectrum:
-    p, parts = sample.mean.shape[1], sample.scatter.parts
+    p = sample.mean.shape[1]
+    parts = sample.scatter.parts
     rest = np.maximum(matrix.trace().real - values.sum(), 0) / sample.divisor
     return Spectrum(values[None] / sample.divisor, np.array([p]), rest, p, sample.n, parts)
 
@@ -158,7 +160,8 @@ def decompose(
     Given a `cutoff`, which maps the top of a spectrum to the level below which eigenvalues are not
     needed, the rest may be left out. `ordinary` is the share of the trace that is not of outliers.
     """
-    scatter, (items, p) = sample.scatter, sample.mean.shape
+    scatter = sample.scatter
+    items, p = sample.mean.shape
     units = _ONE.repeat(p, 1) if scales is None else scales
     matrices = scatter.matrix if scales is None and not scatter.wide else scatter.scaled(units)
     found = None
@@ -173,7 +176,8 @@ def decompose(
     if ordinary is not None and scatter.columns.size and (steep := ordinary < STEEP).any():
         columns = scatter.columns[steep] / units[steep, :, None]
         left, singular, _ = np.linalg.svd(columns, full_matrices=False)
-        values[steep], vectors[steep] = singular**2, left.mT
+        values[steep] = singular**2
+        vectors[steep] = left.mT
         share = np.where(steep, np.maximum(ordinary, EIGH_ERROR), 1)[:, None]
     values /= sample.divisor[:, None]
     if sample.source is None:

@@ -20,10 +20,12 @@ DENSE = 300  # Wide data with more columns get factored targets, which several i
 FOLDS = 4  # of such items; each takes the estimate from the other folds
 # An item's log variances along the target's eigenvectors are regressed on the target's own. With
 # the second slope it takes the whole target, since its own factors keep the slope under 1.
-UNLIKE, ALIKE = 0.2, 0.7  # test_unlike_items_lose_little
+UNLIKE = 0.2
+ALIKE = 0.7  # test_unlike_items_lose_little
 # A column takes its own unit as its log variance goes this far below the target's, or this far
 # above. An artefact makes columns loud too, but the shrinker finds that as a spike.
-FAINT, LOUD = (0.7, 1.5), (2.0, 4.0)  # test_a_channel_with_another_gain_keeps_its_variance
+FAINT = (0.7, 1.5)
+LOUD = (2.0, 4.0)  # test_a_channel_with_another_gain_keeps_its_variance
 NO_BATCH = (
     'target="batch" needs a batch of two or more items, such as an array (items, rows, p) or a '
     "list of runs, since each is shrunk toward the others"
@@ -67,7 +69,9 @@ def pool_of(
         pieces = tuple(
             np.pad(piece, ((0, 0), (0, 0), (0, rows - piece.shape[2]))) for piece in pieces
         )
-    parts, diagonal, counts = np.concatenate(pieces), np.concatenate(diagonals), np.concatenate(n)
+    parts = np.concatenate(pieces)
+    diagonal = np.concatenate(diagonals)
+    counts = np.concatenate(n)
     varies = diagonal > 0
     logs = np.log(np.where(varies, diagonal, 1)) - np.log(counts)[:, None] * varies
     shapes = (logs - (logs.sum(-1) / varies.sum(-1))[:, None]) * varies
@@ -85,11 +89,13 @@ def _estimate(scatter: Scatter, n: Array, pool: Pool) -> Factors:
 
 def pooled(pool: Pool, items: Array | slice = slice(None)) -> Factors:
     """The estimate of some items together. If wide, it keeps as many vectors as an item has."""
-    n, parts = pool.n[items].sum()[None], pool.parts[items]
+    n = pool.n[items].sum()[None]
+    parts = pool.parts[items]
     if not pool.wide:
         return _estimate(Scatter.of_matrix(parts.sum(0)[None]), n, pool)
     whole = _estimate(Scatter.of_rows(np.concatenate(parts, 1)[None]), n, pool)
-    (_, p, k), values = parts.shape, whole.values
+    _, p, k = parts.shape
+    values = whole.values
     floor = whole.floor + (values[:, k:] - whole.floor).sum(-1) / (p - k)
     return whole._replace(vectors=whole.vectors[:, :k], values=values[:, :k], floor=floor)
 
@@ -121,7 +127,8 @@ def _gains(target: Form, sample: Sample) -> Array:
 
     Whitening would otherwise swamp a column that is faint in one item, as a poor electrode is.
     """
-    squares, varies = sample.scatter.diagonal, sample.scatter.diagonal > 0
+    squares = sample.scatter.diagonal
+    varies = sample.scatter.diagonal > 0
     logs = np.log(np.where(varies, squares, 1)) - np.log(target.diagonal())
     logs -= median(logs, varies)
     return np.exp(varies * logs * (ramp(-logs, *FAINT) + ramp(logs, *LOUD)) / 2)
@@ -132,18 +139,22 @@ def tempered(target: Form, sample: Sample) -> Form:
 
     A target that is unlike its item then becomes the identity, and does no harm.
     """
-    scatter, (items, p), k = sample.scatter, sample.mean.shape, target.values.shape[1]
+    scatter = sample.scatter
+    items, p = sample.mean.shape
+    k = target.values.shape[1]
     target = target.item((np.arange(items) % len(target.floor),))
     units = scatter.lengths * (target.scales / np.sqrt(target.diagonal()))
     along = scatter.along(target.vectors, units)
     rest = (scatter.trace(units) - along.sum(-1)) / max(p - k, 1)
-    seen, directions = np.c_[along, rest], np.r_[np.ones(k), p - k]
+    seen = np.c_[along, rest]
+    directions = np.r_[np.ones(k), p - k]
     seen = np.log(np.maximum(seen, 1e-12 * seen.max(-1, keepdims=True)))
     logs = np.log(np.c_[target.values, target.floor])
     logs -= (logs @ directions)[:, None] / p
     slopes = (seen * logs) @ directions / (logs**2 @ directions + TINY)
     exponents = ramp(slopes, UNLIKE, ALIKE)[:, None]
-    powers, scales = np.exp(logs * exponents), np.log(target.scales)
+    powers = np.exp(logs * exponents)
+    scales = np.log(target.scales)
     scales = np.exp((scales - scales.mean(-1, keepdims=True)) * exponents)
     target = target._replace(values=powers[:, :k], floor=powers[:, k], scales=scales)
     mixing = ramp(slopes, UNLIKE / 2, UNLIKE)[:, None]  # The identity swamps nothing.

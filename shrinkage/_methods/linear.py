@@ -13,7 +13,8 @@ def summary(sample: Sample) -> Summary | None:
     """With the kurtosis of the rows, if they or it are known."""
     if not isinstance(rows := sample.source, Rows):
         return None if rows is None or rows.kurtosis is None else rows
-    diagonal, weights = sample.scatter.diagonal, rows.weights
+    diagonal = sample.scatter.diagonal
+    weights = rows.weights
     norms = squared_norms(rows.centred, diagonal.sum(-1, keepdims=True) ** -0.5 + 0 * diagonal)
     return Summary(weights.effective, np.vecdot(norms * weights.values, norms) * weights.rows, None)
 
@@ -31,7 +32,8 @@ def _coefficients(
     purity: Array, trace: Array, p: int, n: Array, rows: Summary | None
 ) -> tuple[Array, Array]:
     """a and b of a·S + b·I. From rows the paper starts from the scatter over their number."""
-    pull, bias = intensity(purity, p, n, rows), 1 if rows is None else n / rows.effective
+    pull = intensity(purity, p, n, rows)
+    bias = 1 if rows is None else n / rows.effective
     return bias * (1 - pull), bias * pull * trace / p
 
 
@@ -53,9 +55,12 @@ def _without_rows(sample: Sample, source: Summary | None) -> Sample:
 
 def linear_matrix(sample: Sample) -> tuple[Array, Sample]:
     """The estimate of a single item, and all that its factors would need."""
-    trace, p, rows = sample.scatter.diagonal.sum(-1), sample.mean.shape[1], summary(sample)
+    trace = sample.scatter.diagonal.sum(-1)
+    p = sample.mean.shape[1]
+    rows = summary(sample)
     matrix = sample.scatter.matrix[0] * (1 / trace[0])
-    purity, trace = np.vdot(matrix, matrix).real[None], trace / sample.divisor
+    purity = np.vdot(matrix, matrix).real[None]
+    trace = trace / sample.divisor
     slope, floor = _coefficients(purity, trace, p, sample.n, rows)
     matrix *= slope[0] * trace[0]
     matrix.reshape(-1)[:: p + 1] += floor[0]

@@ -20,11 +20,14 @@ def fill_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
     each other. That much is safe in both cases. It comes out of the other directions, and fades as
     rows grow plentiful.
     """
-    rank, p = spectrum.rank, spectrum.p
+    rank = spectrum.rank
+    p = spectrum.p
     if not np.count_nonzero(rank < p):
         return shrunk
-    values, floor = shrunk.values, shrunk.floor
-    spanned, trace = np.arange(values.shape[1]) < rank[:, None], spectrum.values.sum(-1)
+    values = shrunk.values
+    floor = shrunk.floor
+    spanned = np.arange(values.shape[1]) < rank[:, None]
+    trace = spectrum.values.sum(-1)
     size = ((spectrum.values / trace[:, None]) ** 2).sum(-1)
     least = np.where(spanned, values, np.inf).min(-1)
     added = np.maximum(np.minimum(intensity(size, p, spectrum.n) * trace / p, least) - floor, 0)

@@ -20,7 +20,8 @@ from shrinkage._support.weights import Weights
 
 def _whitened(sample: Sample, target: Form) -> Sample:
     """Warnings still come from the rows as given, whose columns whitening would mix."""
-    whiten, source = target.inverse().root_adjoint, sample.source
+    whiten = target.inverse().root_adjoint
+    source = sample.source
     if isinstance(source, Rows):
         source = source._replace(centred=np.ascontiguousarray(whiten(source.centred.mT).mT))
         scatter = Scatter.of_rows(weighted(source.centred, source.weights))
@@ -47,7 +48,8 @@ def fit_sample(sample: Sample, options: Options, target: Form | None = None) -> 
         ordered = np.asarray(target.band[..., 1:].any((1, 2)))
         scaled = ~ordered & (np.ptp(target.band[..., 0].real, axis=-1) > 0)
         white = white.noting(ordered=ordered, scaled=scaled | white.found("scaled"))
-    fit, constant = coloured(white, target), sample.scatter.diagonal == 0
+    fit = coloured(white, target)
+    constant = sample.scatter.diagonal == 0
     if method.surveys_rows and options.target == BATCH:
         fit = within_chance(fit, sample)
     if method.surveys_rows and fit.band is None and constant.any():  # Whitening gave it a variance.

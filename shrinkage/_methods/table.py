@@ -58,12 +58,14 @@ class Method(NamedTuple):
         )
         values, floor, rank, findings = self.shrink(spectrum, options)
         scales = np.ones(sample.mean.shape) if scales is None else scales
-        n, vectors = sample.n + np.zeros(len(rank)), vectors[:, : values.shape[1]]
+        n = sample.n + np.zeros(len(rank))
+        vectors = vectors[:, : values.shape[1]]
         return Factors(vectors, values, floor, scales, sample.mean, rank, n, findings or {})
 
 
 def _kernel_estimator(rule: Rule, *options: str) -> Method:
-    settle, warning = stieltjes.settle_loss, stieltjes.warning_near_square
+    settle = stieltjes.settle_loss
+    warning = stieltjes.warning_near_square
     return Method(
         rule, ("loss", *options), settle=settle, warning=warning, leaves_zeros=True, sensitive=True
     )
@@ -115,5 +117,6 @@ def resolve_options(source: Source, **given: Any) -> Options:
     method = one_of(changed.pop("method", automatic), "method", ("auto", *TABLE))
     for name in changed:
         refuse_foreign(name, method)
-    options, settle = Options(method, **changed), TABLE[method].settle
+    options = Options(method, **changed)
+    settle = TABLE[method].settle
     return settle(options) if settle else options

@@ -41,7 +41,9 @@ def _times_diagonal(band: Array, diagonal: Array) -> Array:
 
 def _cost(band: Array, rows: Array, most: int, n: Array) -> Array:
     """Akaike's criterion a row, for up to `most` spikes on white noise after the filter."""
-    white, p, spikes = filtered(band, rows, False, False), rows.shape[2], np.arange(most + 1)
+    white = filtered(band, rows, False, False)
+    p = rows.shape[2]
+    spikes = np.arange(most + 1)
     values = np.linalg.eigvalsh(white @ white.conj().mT)[:, ::-1]
     values = np.maximum(values, 1e-14 * values[:, :1])
     noise = values[:, ::-1].cumsum(-1)[:, ::-1][:, : most + 1] / (p - spikes)
@@ -84,13 +86,15 @@ def ordered_target(sample: Sample, options: Options) -> Form:
     scales = column_scales(sample, survey, options.scale is not False)
     spectrum, vectors = decompose(sample, scales)
     spreads = np.sqrt(np.maximum(spectrum.values / spectrum.values[:, :1], 0))
-    rows, spikes = vectors * spreads[..., None], min(SPIKES, spreads.shape[1] // 4)
+    rows = vectors * spreads[..., None]
+    spikes = min(SPIKES, spreads.shape[1] // 4)
     n = spectrum.parts * survey.n
     band = np.zeros((items, p, _width(p)), rows.dtype)
     band[..., 0] = 1
     least = _cost(band, rows, spikes, sample.n) - 2 * EVIDENCE / n
     for tried in _candidates(spectrum, rows, scales, spikes, n):
         cost = _cost(tried, rows, spikes, sample.n)
-        band, least = np.where((cost < least)[:, None, None], tried, band), np.minimum(cost, least)
+        band = np.where((cost < least)[:, None, None], tried, band)
+        least = np.minimum(cost, least)
     band = _times_diagonal(band, 1 / scales)
     return Form.of_band(band / np.exp(np.log(band[..., 0].real).mean(-1))[:, None, None])

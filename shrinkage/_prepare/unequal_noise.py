@@ -29,7 +29,9 @@ def _factor_analysis(sample: Sample, scales: Array, items: Array) -> None:
     scatter = Scatter.of_matrix(sample.scatter.matrix)
     values, shares = _decomposed(scatter[items], scales[items])
     definite = values[:, -1] > 1e-13 * values[:, 0]
-    items, values, shares = items[definite], values[definite], shares[definite]
+    items = items[definite]
+    values = values[definite]
+    shares = shares[definite]
     scales[items] /= np.sqrt((shares / values[..., None]).sum(1))  # exact partial variances
     for _ in range(MOST_ROUNDS):
         if not items.size:

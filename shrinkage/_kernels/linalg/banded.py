@@ -13,7 +13,8 @@ def filter_rows(band: Array, rows: Array, inverse: bool, adjoint: bool) -> None:
         for x in rows[item]:
             for step in range(p):
                 # A solve needs the entries that are done, and a product those that are not.
-                i, others = step if inverse != adjoint else p - 1 - step, 0 * x[0]
+                i = step if inverse != adjoint else p - 1 - step
+                others = 0 * x[0]
                 if adjoint:
                     for lag in range(min(width, p - i) - 1, 0, -1):
                         others += band[item, i + lag, lag].conjugate() * x[i + lag]
@@ -28,10 +29,12 @@ def filter_rows(band: Array, rows: Array, inverse: bool, adjoint: bool) -> None:
 def filtered_variances(band: Array, variances: Array) -> Array:
     """The diagonal of A⁻¹·diag(variances)·A′⁻¹, which needs only the band of that matrix."""
     items, p, width = band.shape
-    out, near = np.empty((items, p)), np.empty((p, width), band.dtype)
+    out = np.empty((items, p))
+    near = np.empty((p, width), band.dtype)
     for item in range(items):
         for i in range(p):
-            own, reach = band[item, i, 0].real, min(width, i + 1)
+            own = band[item, i, 0].real
+            reach = min(width, i + 1)
             variance = variances[item, i] / own
             for j in range(1, reach):
                 near[i, j] = 0

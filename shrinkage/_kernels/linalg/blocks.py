@@ -9,9 +9,11 @@ from shrinkage._kernels.jit import Array, inline, summing_kernel
 def _extend_cholesky(matrix: Array, members: Array, start: int, size: int, lower: Array) -> None:
     """Add the rows from `start` on to the Cholesky factor of the members' submatrix."""
     for a in range(start, size):
-        row, source = lower[a], matrix[members[a]]
+        row = lower[a]
+        source = matrix[members[a]]
         for b in range(a + 1):
-            other, rest = lower[b], source[members[b]]
+            other = lower[b]
+            rest = source[members[b]]
             for c in range(b):
                 rest -= row[c] * np.conj(other[c])
             if b < a:
@@ -23,7 +25,8 @@ def _extend_cholesky(matrix: Array, members: Array, start: int, size: int, lower
 @inline
 def _substitute(lower: Array, size: int, x: Array) -> None:
     for a in range(size):
-        row, rest = lower[a], x[a]
+        row = lower[a]
+        rest = x[a]
         for c in range(a):
             rest -= row[c] * x[c]
         x[a] = rest / row[a].real
@@ -42,7 +45,8 @@ def solve_blocks(matrices: Array, chosen: Array, order: Array, sides: Array, out
     taken in `order`, begin alike. Late starts are nested, so they need one factor in all.
     """
     items, rows, p = chosen.shape
-    lower, x = np.empty((p, p), matrices.dtype), np.empty(p, out.dtype)
+    lower = np.empty((p, p), matrices.dtype)
+    x = np.empty(p, out.dtype)
     members = np.empty(p, np.int64)
     for item in range(items):
         known = 0

@@ -25,17 +25,21 @@ def centre(columns: Array, weights: Array, bounds: Array, mean: Array) -> None:
     """In place, subtract each segment's weighted mean. Put the overall one in `mean`, all zeros."""
     items, p, _ = columns.shape
     for item in range(items):
-        which, so_far = own(weights, item), 0.0
+        which = own(weights, item)
+        so_far = 0.0
         for segment in range(bounds.shape[1] - 1):
-            start, stop = bounds[own(bounds, item), segment], bounds[own(bounds, item), segment + 1]
-            part, mass = weights[which, start:stop], 0.0
+            start = bounds[own(bounds, item), segment]
+            stop = bounds[own(bounds, item), segment + 1]
+            part = weights[which, start:stop]
+            mass = 0.0
             for k in range(len(part)):
                 mass += part[k]
             so_far += mass
             for j in range(p if mass else 0):
                 values = columns[item, j, start:stop]
                 # Subtracting one of its own values first makes a constant column exactly zero.
-                origin, moment = values[-1], 0 * values[-1]
+                origin = values[-1]
+                moment = 0 * values[-1]
                 for k in range(len(values)):
                     values[k] -= origin
                 for k in range(len(values)):
@@ -66,9 +70,12 @@ def row_squares(series: Array, factors: Array) -> Array:
 @summing_kernel
 def squared_differences(series: Array, weights: Array, lag: int) -> Array:
     """For each of one item's columns, the sum over k of weights[k] · (x[k] − x[k − lag])²."""
-    out, part = np.empty(len(series)), weights[lag:]
+    out = np.empty(len(series))
+    part = weights[lag:]
     for j in range(len(series)):
-        total, early, late = 0.0, series[j], series[j, lag:]
+        total = 0.0
+        early = series[j]
+        late = series[j, lag:]
         for k in range(len(late)):
             total += part[k] * (late[k] - early[k]) * (late[k] - early[k])
         out[j] = total

@@ -48,11 +48,13 @@ def _tridiagonalise(a: Array, p: int, d: Array, e: Array, w: Array, zero: Lanes)
     Row i of `a` keeps v of the reflector I − vv′, and then the phase of its subdiagonal entry.
     """
     for i in range(p - 1, 0, -1):
-        row, squares = i * p, splat(0.0)
+        row = i * p
+        squares = splat(0.0)
         for j in range(i):
             entry = get(a, row + j, zero)
             squares = squares + real(entry * conj(entry))
-        last, length = get(a, row + i - 1, zero), sqrt(squares)
+        last = get(a, row + i - 1, zero)
+        length = sqrt(squares)
         phase = _phase(last)
         factor = where(
             squares > LEAST_SQUARE, 1.0 / sqrt(squares + real(last * conj(phase)) * length), 0.0
@@ -106,7 +108,8 @@ def _multiply_reflectors(a: Array, p: int, zero: Lanes) -> None:
 def _read_lower(matrices: Array, first: int, a: Array) -> Lanes:
     """Copy the lower triangles into `a`, scaled to a largest entry of 1. Return the scales."""
     items, p, width = matrices.shape
-    starts, parts = at_most(count_from(first), items - 1) * (p * width), width // p
+    starts = at_most(count_from(first), items - 1) * (p * width)
+    parts = width // p
     size = splat(1e-307)
     for i in range(p):
         for j in range(i * width, i * width + (i + 1) * parts):
@@ -126,21 +129,35 @@ def _first_block(p: int, d: Array, e: Array) -> tuple[Lanes, Lanes, Lanes, int, 
 
     Return its two ends, its last diagonal entry less the shift, and the span of all the blocks.
     """
-    low, high, end = splat(p), splat(0.0), splat(p - 1)
+    low = splat(p)
+    high = splat(0.0)
+    end = splat(p - 1)
     end_value = get(d, p - 1)
-    last, top, second, coupling = end_value, end_value, end_value, splat(1.0)
-    start, stop = p, 0
+    last = end_value
+    top = end_value
+    second = end_value
+    coupling = splat(1.0)
+    start = p
+    stop = 0
     for i in range(p - 2, -1, -1):
-        here, below, link = get(d, i), get(d, i + 1), get(e, i)
+        here = get(d, i)
+        below = get(d, i + 1)
+        link = get(e, i)
         joined = absolute(link) > EPSILON * (absolute(here) + absolute(below)) + NEGLIGIBLE
         put(e, i, where(joined, link, 0.0))
-        low, high = where(joined, i, low), where(joined, end, high)
-        top, second = where(joined, here, top), where(joined, below, second)
-        last, coupling = where(joined, end_value, last), where(joined, link, coupling)
-        end, end_value = where(joined, end, i), where(joined, end_value, here)
+        low = where(joined, i, low)
+        high = where(joined, end, high)
+        top = where(joined, here, top)
+        second = where(joined, below, second)
+        last = where(joined, end_value, last)
+        coupling = where(joined, link, coupling)
+        end = where(joined, end, i)
+        end_value = where(joined, end_value, here)
         if any_lane(joined):
-            start, stop = i, max(stop, i + 1)
-    half, square = 0.5 * (second - top), coupling * coupling
+            start = i
+            stop = max(stop, i + 1)
+    half = 0.5 * (second - top)
+    square = coupling * coupling
     shifted = last - top + square / (half + copysign(sqrt(half * half + square), half))
     return low, high, shifted, start, stop
 
@@ -152,27 +169,33 @@ def _diagonalise(a: Array, p: int, width: int, d: Array, e: Array) -> bool:
         low, high, g, start, stop = _first_block(p, d, e)
         if start == p:
             return True
-        sin, cos, change = splat(1.0), splat(1.0), splat(0.0)
+        sin = splat(1.0)
+        cos = splat(1.0)
+        change = splat(0.0)
         for i in range(stop - 1, start - 1, -1):
             active = (low <= i) & (high > i)
             link = get(e, i)
-            bulge, kept = sin * link, cos * link
+            bulge = sin * link
+            kept = cos * link
             square = bulge * bulge + g * g
             turns = active & (square > LEAST_SQUARE)
-            radius, inverse = sqrt(square), 1.0 / square
+            radius = sqrt(square)
+            inverse = 1.0 / square
             s = where(turns, bulge * inverse * radius, 0.0)
             c = where(turns, g * inverse * radius, 1.0)
             below = get(d, i + 1) - change
             mixed = (get(d, i) - below) * s + 2.0 * c * kept
             change = where(active, s * mixed, change)
             g = where(active, c * mixed - kept, g)
-            sin, cos = where(active, s, sin), where(active, c, cos)
+            sin = where(active, s, sin)
+            cos = where(active, c, cos)
             put(d, i + 1, where(active, below + change, get(d, i + 1)))
             put(e, i + 1, where(active & (high > i + 1), radius, get(e, i + 1)))
             put(d, i, where(active & (low >= i), get(d, i) - change, get(d, i)))
             put(e, i, where(active & (low >= i), g, link))
             for k in range(i * width, (i + 1) * width):
-                upper, lower = get(a, k), get(a, k + width)
+                upper = get(a, k)
+                lower = get(a, k + width)
                 put(a, k, c * upper - s * lower)
                 put(a, k + width, s * upper + c * lower)
     return False
@@ -184,13 +207,15 @@ def _write_sorted(
 ) -> None:
     items, p, width = vectors.shape
     for j in range(p):
-        place, value = splat(0.0), get(d, j)
+        place = splat(0.0)
+        value = get(d, j)
         for i in range(p):
             place = place + where(get(d, i) >= value if i < j else get(d, i) > value, 1.0, 0.0)
         put(spare, 0, place)
         put(spare, 1, value * size)
         for lane in range(min(WIDTH, items - first)):
-            item, row = first + lane, int(spare[lane])
+            item = first + lane
+            row = int(spare[lane])
             values[item, row] = spare[WIDTH + lane]
             for k in range(width):
                 vectors[item, row, k] = a[(j * width + k) * WIDTH + lane]
@@ -199,7 +224,10 @@ def _write_sorted(
 @inline
 def _solve(zero: Lanes, matrices: Array, values: Array, vectors: Array) -> bool:
     items, p, width = matrices.shape
-    a, d, e, w = scratch(p * width), scratch(p), scratch(p), scratch(width + 1)
+    a = scratch(p * width)
+    d = scratch(p)
+    e = scratch(p)
+    w = scratch(width + 1)
     converged = True
     for first in range(0, items, WIDTH):
         size = _read_lower(matrices, first, a)

@@ -11,8 +11,11 @@ def invert_with_ridge(matrices: Array, ridge: Array, out: Array) -> None:
     Complex matrices come viewed as floats.
     """
     items, p, full = matrices.shape
-    parts, width = full // p, (full + WIDTH - 1) // WIDTH * WIDTH
-    a, pivot_row, turned = scratch(p * width // WIDTH), scratch(width), scratch(width)
+    parts = full // p
+    width = (full + WIDTH - 1) // WIDTH * WIDTH
+    a = scratch(p * width // WIDTH)
+    pivot_row = scratch(width)
+    turned = scratch(width)
     for item in range(items):
         for i in range(p):
             for j in range(0, full, WIDTH):
@@ -20,16 +23,19 @@ def invert_with_ridge(matrices: Array, ridge: Array, out: Array) -> None:
             a[i * width + parts * i] += ridge[item]
         for k in range(p):
             column = parts * k
-            over_pivot, home = 1 / a[k * width + column], column // WIDTH * WIDTH
+            over_pivot = 1 / a[k * width + column]
+            home = column // WIDTH * WIDTH
             at_pivot = (count_from(home) >= column) & (count_from(home) < column + parts)
             for j in range(0, full, WIDTH):
                 store(pivot_row, j, load(a, k * width + j) * over_pivot)
             unit = where(count_from(home) > column, 0.0, over_pivot)
             store(pivot_row, home, where(at_pivot, unit, load(pivot_row, home)))
             for j in range(0, width if parts == 2 else 0, 2):
-                turned[j], turned[j + 1] = -pivot_row[j + 1], pivot_row[j]
+                turned[j] = -pivot_row[j + 1]
+                turned[j + 1] = pivot_row[j]
             for i in range(p):
-                row, real = i * width, splat(a[i * width + column])
+                row = i * width
+                real = splat(a[i * width + column])
                 pivoted = where(at_pivot, 0.0, load(a, row + home)) - real * load(pivot_row, home)
                 if parts == 1:
                     for j in range(0, full, WIDTH):

@@ -10,13 +10,16 @@ def pool(values: Array, weights: Array, count: int, ends: Array) -> None:
     """Weighted least squares on ``values[:count]``, in place. Overwrites `weights` and `ends`."""
     top = -1
     for i in range(count):
-        value, weight = values[i], weights[i]
+        value = values[i]
+        weight = weights[i]
         while top >= 0 and values[top] < value:
             weight += weights[top]
             value += (values[top] - value) * (weights[top] / weight)
             top -= 1
         top += 1
-        values[top], weights[top], ends[top] = value, weight, i
+        values[top] = value
+        weights[top] = weight
+        ends[top] = i
     for i in range(count - 1, -1, -1):
         if top > 0 and i <= ends[top - 1]:
             top -= 1

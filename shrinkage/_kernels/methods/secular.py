@@ -39,12 +39,16 @@ def _sums(
     value = slope = above = below = splat(0.0)
     for j in range(np.uint64(start), np.uint64(stop), np.uint64(2)):
         k = j + np.uint64(1)  # Unsigned indices spare numba's test for negative ones.
-        first, second = (poles[j] - origin) - offset, (poles[k] - origin) - offset
+        first = (poles[j] - origin) - offset
+        second = (poles[k] - origin) - offset
         both = 1.0 / (first * second)  # One division serves two poles.
-        over_first, over_second = second * both, first * both
-        term, other = weights[row, j] * over_first, weights[row, k] * over_second
+        over_first = second * both
+        over_second = first * both
+        term = weights[row, j] * over_first
+        other = weights[row, k] * over_second
         value = value + (term + other)
-        term, other = term * over_first, other * over_second
+        term = term * over_first
+        other = other * over_second
         slope = slope + (term + other)
         above = above + (where(first > 0.0, term, 0.0) + where(second > 0.0, other, 0.0))
         below = below + (where(first > 0.0, 0.0, term) + where(second > 0.0, 0.0, other))
@@ -73,10 +77,14 @@ def held_out_residues(
     zeros costs nothing.
     """
     items, rows, k = projections.shape
-    poles, weights = np.empty(k + 1), np.empty((rows, k + 1))
-    reach, moving, state = np.empty(rows), np.empty(rows), scratch(4 * rows)
+    poles = np.empty(k + 1)
+    weights = np.empty((rows, k + 1))
+    reach = np.empty(rows)
+    moving = np.empty(rows)
+    state = scratch(4 * rows)
     for item in range(items):
-        count, top = rank[item], values[item, 0]
+        count = rank[item]
+        top = values[item, 0]
         for j in range(count):
             poles[j] = values[item, j] * (1 / top)
         poles[count] = 2.0  # with no weight, to pad an odd count
@@ -86,11 +94,14 @@ def held_out_residues(
                 part = load(projections, (item * rows + row) * k + j, count - j) * (1 / top) + LEAST
                 store(weights, row * (k + 1) + j, part, count - j)
                 sums = sums + part
-            reach[row], weights[row, count] = 2 * total(sums), 0.0  # The last root is within reach.
+            reach[row] = 2 * total(sums)
+            weights[row, count] = 0.0  # The last root is within reach.
 
         for i in range((start + WIDTH - 1) // WIDTH * WIDTH, min(stop, count), WIDTH):
-            upper, is_last = load(poles, i, count - i), count_from(i) >= count - 1
-            below_upper, edge = load(poles, i + 1, count - i), min(i + WIDTH, count + count % 2)
+            upper = load(poles, i, count - i)
+            is_last = count_from(i) >= count - 1
+            below_upper = load(poles, i + 1, count - i)
+            edge = min(i + WIDTH, count + count % 2)
             # The rows take turns, so that one's chain of divisions overlaps with the next one's.
             for step in range(MOST_STEPS):
                 unfinished = 0.0
@@ -101,26 +112,34 @@ def held_out_residues(
                     if not moving[row]:
                         continue
                     lower = where(is_last, upper - reach[row], below_upper)
-                    gap, own = where(is_last, reach[row], upper - lower), 4 * WIDTH * row
-                    up, down, least, most = 0.5 * gap, 0.5 * gap, splat(0.0), gap
+                    gap = where(is_last, reach[row], upper - lower)
+                    own = 4 * WIDTH * row
+                    up = 0.5 * gap
+                    down = 0.5 * gap
+                    least = splat(0.0)
+                    most = gap
                     if step:
-                        up, down = load(state, own), load(state, own + WIDTH)
-                        least, most = load(state, own + 2 * WIDTH), load(state, own + 3 * WIDTH)
+                        up = load(state, own)
+                        down = load(state, own + WIDTH)
+                        least = load(state, own + 2 * WIDTH)
+                        most = load(state, own + 3 * WIDTH)
                     # Measuring from the nearer pole keeps a root apart from it, however close.
-                    origin, offset = (
-                        where(up <= down, upper, lower),
-                        where(up <= down, 0.0 - up, down),
-                    )
+                    origin = where(up <= down, upper, lower)
+                    offset = where(up <= down, 0.0 - up, down)
                     early = _sums(poles, weights, row, 0, i, origin, offset)
                     mixed = _sums(poles, weights, row, i, edge, origin, offset)
                     late = _sums(poles, weights, row, edge, count, origin, offset)
                     value = early[0] + mixed[0] + late[0] - 1.0
-                    above, below = early[1] + mixed[2], late[1] + mixed[3]
-                    least, most = where(value > 0.0, up, least), where(value > 0.0, most, up)
+                    above = early[1] + mixed[2]
+                    below = late[1] + mixed[3]
+                    least = where(value > 0.0, up, least)
+                    most = where(value > 0.0, most, up)
 
-                    a, b = up * up * above, down * down * below
+                    a = up * up * above
+                    b = down * down * below
                     high, near = _model_root(a, b, (value - up * above + down * below) * gap, gap)
-                    new_up, slack = where(high, near, gap - near), 1e-12 * gap
+                    new_up = where(high, near, gap - near)
+                    slack = 1e-12 * gap
                     sound = (near > 0.0) & (new_up >= least - slack) & (new_up <= most + slack)
                     change = where(
                         sound, absolute(near - where(high, up, down)) - TOLERANCE * near, 1.0
@@ -132,7 +151,8 @@ def held_out_residues(
                     wanted = (count_from(i) < count) & (gap > LEAST)
                     moving[row] = any_lane(wanted & (change > 0.0))
                     unfinished += moving[row]
-                    up, down = up * up, down * down
+                    up = up * up
+                    down = down * down
                     residue = where(wanted, top * (up * down / (a * down + b * up)), 0.0)
                     store(out, (item * rows + row) * out.shape[2] + i, residue, count - i)
                 if not unfinished:
