@@ -74,18 +74,13 @@ def test_conditioning_matches_the_textbook(rng, n, p, dtype):
     rows = X[:8]
     gaps = rng.random((8, p)) < 0.3
     gaps[4:] = np.arange(p) < np.array([[6], [3], [0], [8]])  # These share their factor.
-    found = given_observed(model._factors, rows[None], gaps[None], np.zeros((1, 8, p), dtype))
+    found = given_observed(model._factors, rows[None], gaps[None])
     for row, gap, expected, distance in zip(
         rows, gaps, found.expected[0], found.distance[0], strict=True
     ):
         pull = np.linalg.solve(S[np.ix_(~gap, ~gap)], row[~gap])
         np.testing.assert_allclose(expected[gap], S[np.ix_(gap, ~gap)] @ pull, rtol=0.01, atol=0.01)
         assert distance == pytest.approx(np.vdot(row[~gap], pull).real, rel=1e-4)
-    gap = gaps[0]
-    units = np.eye(p, dtype=dtype)[None]
-    draws = given_observed(model._factors, 0 * units, np.tile(gap, (1, p, 1)), units).deviation[0]
-    spread = np.linalg.inv(np.linalg.inv(S)[np.ix_(gap, gap)])
-    np.testing.assert_allclose(ratios(draws.T[gap] @ draws.conj()[:, gap], spread), 1, rtol=0.01)
 
 
 @pytest.mark.parametrize("dtype", [float, complex])

@@ -1,50 +1,53 @@
-"""The lattice recursion of Burg's method. `_prepare/ordered.py` explains its settings."""
+"""The lattice recursion of Burg (1975). `_prepare/ordered.py` explains its settings.
+
+Each order takes from the forward errors f a multiple κ of the backward errors b, and the reverse.
+κ = 2Σf·conj(b)/Σ(|f|² + |b|²) minimises both, and leaves the share 1 − |κ|² of the variance.
+"""
 
 import numpy as np
 
-from shrinkage._kernels.jit import TINY, Array, inline, kernel, summing_kernel
-
-
-@inline
-def power(z: complex) -> float:
-    return (z * z.conjugate()).real
+from shrinkage._kernels.helpers import power
+from shrinkage._kernels.jit import TINY, Array, kernel, summing_kernel
 
 
 @summing_kernel
 def _burg(
-    rows: Array, reach: Array, order: int, n: float, penalty: float, least_innovation: float
+    rows: Array, reach: Array, width: int, n: float, penalty: float, least_innovation: float
 ) -> tuple[Array, Array]:
-    """Fit each order to the columns that `reach` so far back, with effective sample size `n`.
+    """Fit each order below `width` to the columns that `reach` so far back, from `n` rows.
 
     Return each order's whitening filter, and what it costs each column in −2·log-likelihood a row.
     """
     count, p = rows.shape
     forward = rows.copy()
     backward = rows.copy()
-    filters = np.zeros((order + 1, order + 1), rows.dtype)
-    costs = np.zeros((order + 1, p))
-    shares = np.ones(order + 1)
+    filters = np.zeros((width, width), rows.dtype)
+    costs = np.zeros((width, p))
+    shares = np.ones(width)
     filters[0, 0] = 1
     for row in range(count):
         for j in range(p):
             costs[0, j] += power(rows[row, j])
     unit = costs[0].mean()
-    for m in range(1, order + 1):
+    for m in range(1, width):
         used = 1.0 * (reach[m:] >= m)
         cross = 0 * rows[0, 0]
-        size = TINY
+        squares = TINY
         for row in range(count):
             ahead = forward[row, m:]
             behind = backward[row]
             for j in range(p - m):
                 cross += used[j] * ahead[j] * behind[j].conjugate()
-                size += used[j] * (power(ahead[j]) + power(behind[j]))
-        reflection = 2 * cross / size
+                squares += used[j] * (power(ahead[j]) + power(behind[j]))
+        reflection = 2 * cross / squares
         # Akaike's rule, made gradual: one no larger than chance counts for nothing.
-        chance = (1 - power(reflection)) / (n * used.sum() + TINY)
-        reflection *= max(1 - penalty * chance / (power(reflection) + TINY), 0.0)
-        if shares[m - 1] * (1 - power(reflection)) < least_innovation:
+        square = power(reflection)
+        chance = (1 - square) / (n * used.sum() + TINY)
+        reflection *= max(1 - penalty * chance / (square + TINY), 0.0)
+        shares[m] = shares[m - 1] * (1 - power(reflection))
+        if shares[m] < least_innovation:
             reflection *= 0
+            shares[m] = shares[m - 1]
         for row in range(count):
             ahead = forward[row, m:]
             behind = backward[row]
@@ -54,14 +57,14 @@ def _burg(
                 behind[j] -= reflection.conjugate() * ahead[j]
                 ahead[j] = new
                 cost[j] += power(new)
-        for lag in range(m + 1):
-            filters[m, lag] = filters[m - 1, lag] - reflection * filters[m - 1, m - lag].conjugate()
-        shares[m] = shares[m - 1] * (1 - power(reflection))
-    for m in range(order + 1):
-        for lag in range(m + 1):
-            filters[m, lag] /= np.sqrt(shares[m])
+        shorter = filters[m - 1]
+        for lag in range(m + 1):  # Levinson's recursion
+            filters[m, lag] = shorter[lag] - reflection * shorter[m - lag].conjugate()
+    for m, share in enumerate(shares):
+        for lag in range(width):
+            filters[m, lag] /= np.sqrt(share)
         for j in range(p):
-            costs[m, j] = n * (costs[m, j] / (unit * shares[m]) + np.log(shares[m]))
+            costs[m, j] = n * (costs[m, j] / (unit * share) + np.log(share))
     return filters, costs
 
 
@@ -91,9 +94,9 @@ def burg_bands(
     items, p, width = bands.shape
     for item in range(items):
         reach = np.minimum(np.arange(p), width - 1)
-        filters, costs = _burg(rows[item], reach, width - 1, n[item], penalty, least_innovation)
+        filters, costs = _burg(rows[item], reach, width, n[item], penalty, least_innovation)
         if _restart(costs, reach, evidence):
-            filters, _ = _burg(rows[item], reach, width - 1, n[item], penalty, least_innovation)
+            filters, _ = _burg(rows[item], reach, width, n[item], penalty, least_innovation)
         for j in range(p):
             for lag in range(width):
                 bands[item, j, lag] = filters[reach[j], lag]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shrinkage._kernels.helpers import of_item
 from shrinkage._kernels.jit import Array, kernel
 from shrinkage._kernels.lanes import WIDTH, absolute, at_least, at_most, load, splat, store, where
 
@@ -16,25 +17,26 @@ def extremes(rows: Array, counts: Array) -> Array:
     items, n, p = rows.shape
     out = np.empty((7, items, p))
     for item in range(items):
-        first = item * n * p
-        count = counts[min(item, len(counts) - 1)]
+        count = of_item(counts, item)
         for j in range(0, p, WIDTH):
+            first = item * n * p + j
+            width = p - j
             low = splat(np.inf)
             high = splat(-np.inf)
             for k in range(count):
-                x = load(rows, first + k * p + j, p - j)
+                x = load(rows, first + k * p, width)
                 low = at_most(low, x)
                 high = at_least(high, x)
             above = high
             below = low
             lows = highs = zeros = splat(0.0)
             for k in range(count):
-                x = load(rows, first + k * p + j, p - j)
+                x = load(rows, first + k * p, width)
                 above = at_most(above, where(x > low, x, high))
                 below = at_least(below, where(x < high, x, low))
                 lows = lows + where(x <= low, 1.0, 0.0)
                 highs = highs + where(x >= high, 1.0, 0.0)
                 zeros = zeros + where(absolute(x) <= 0.0, 1.0, 0.0)
             for place, found in enumerate((low, high, above, below, lows, highs, zeros)):
-                store(out, (place * items + item) * p + j, found, p - j)
+                store(out, (place * items + item) * p + j, found, width)
     return out

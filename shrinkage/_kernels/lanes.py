@@ -9,6 +9,7 @@ Adding a complex number makes lanes complex. Arithmetic, `where`, `put` and the 
 mention them accept those.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -22,14 +23,22 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from shrinkage._kernels.jit import Array, Function, inline
 
 WIDTH = 8
+_ROOT_TWO = math.sqrt(2)
+_LOG_TWO = math.log(2)
 Lanes = Any  # WIDTH floats, complex numbers or truth values
 Emit = Callable[..., Any]  # (builder, *LLVM values) -> an LLVM value; a tuple of two if complex
 
-_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+_FLOAT = ir.DoubleType()
+_FLOATS = ir.VectorType(_FLOAT, WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _TRUTHS = ir.VectorType(ir.IntType(1), WIDTH)
 _INDEX = ir.IntType(32)
-_ZEROS = _FLOATS([0.0] * WIDTH)
+_INDICES = ir.VectorType(_INDEX, WIDTH)
+_ZEROS = _FLOATS(0.0)
+_LANE_NUMBERS = list(range(WIDTH))
+# A double holds its exponent, plus a bias, above the bits of its fraction.
+_BIAS = _INTEGERS(1023)
+_FRACTION_BITS = _INTEGERS(52)
 
 
 class _Vector(types.Type):
@@ -52,7 +61,7 @@ class _VectorModel(models.PrimitiveModel):
 def _spread(builder: Any, value: Any) -> Any:
     blank = ir.Constant(ir.VectorType(value.type, WIDTH), ir.Undefined)
     first = builder.insert_element(blank, value, _INDEX(0))
-    return builder.shuffle_vector(first, blank, ir.VectorType(_INDEX, WIDTH)([0] * WIDTH))
+    return builder.shuffle_vector(first, blank, _INDICES(0))
 
 
 def _lower(emit: Emit) -> Callable[..., Any]:
@@ -122,7 +131,7 @@ def _parts(z: Any) -> tuple[Any, Any]:
 
 
 def _by_parts(emit: Emit) -> Emit:
-    """Extend to complex lanes what treats their real and imaginary parts alike."""
+    """Extend to complex lanes what treats their real and imaginary parts separately."""
 
     def extended(builder: Any, *operands: Any) -> Any:
         if tuple not in map(type, operands):
@@ -146,8 +155,8 @@ def _emit_product(builder: Any, a: Any, b: Any) -> Any:
         return _emit_product(builder, b, a) if isinstance(b, tuple) else _multiply(builder, a, b)
     if not isinstance(b, tuple):
         return tuple(_multiply(builder, part, b) for part in a)
-    (rr, ir_), (ri, ii) = (_emit_product(builder, a, part) for part in b)
-    return _subtract(builder, rr, ii), _add(builder, ri, ir_)
+    (xu, yu), (xv, yv) = (_emit_product(builder, a, part) for part in b)  # (x + iy)(u + iv)
+    return _subtract(builder, xu, yv), _add(builder, xv, yu)
 
 
 def _emit_quotient(builder: Any, a: Any, b: Any) -> Any:
@@ -174,12 +183,12 @@ _operator(operator.or_, _mask, lambda builder, a, b: builder.or_(a, b))
 
 @_instruction(_lanes, lambda builder, value: value)
 def splat(value: float) -> Lanes:
-    return np.full(WIDTH, float(value))
+    return np.full(WIDTH, value, float)
 
 
-@_instruction(_lanes, lambda builder, x: builder.fadd(x, _FLOATS(list(map(float, range(WIDTH))))))
+@_instruction(_lanes, lambda builder, x: builder.fadd(x, _FLOATS(_LANE_NUMBERS)))
 def count_from(start: float) -> Lanes:
-    return start + np.arange(float(WIDTH))
+    return start + np.arange(WIDTH, dtype=float)
 
 
 @_instruction(_lanes, lambda builder, z: _parts(z)[0])
@@ -248,14 +257,8 @@ def any_lane(mask: Lanes) -> bool:
     return bool(np.any(mask))
 
 
-def _shuffled(builder: Any, x: Any, y: Any, places: list[int]) -> Any:
-    return builder.shuffle_vector(x, y, ir.VectorType(_INDEX, WIDTH)(places))
-
-
 def _emit_total(builder: Any, x: Any) -> Any:
-    for half in (4, 2, 1):
-        x = builder.fadd(x, _shuffled(builder, x, x, [i ^ half for i in range(WIDTH)]))
-    return builder.extract_element(x, _INDEX(0))
+    return _call(builder, f"llvm.vector.reduce.fadd.v{WIDTH}f64", _FLOAT, _FLOAT(-0.0), x)
 
 
 @_instruction(types.float64, _emit_total)
@@ -263,28 +266,12 @@ def total(x: Lanes) -> float:
     return float(np.sum(x))
 
 
-def _emit_totals(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    def halved(x: Any, y: Any) -> Any:
-        evens = list(range(0, 2 * WIDTH, 2))
-        odds = [place + 1 for place in evens]
-        return builder.fadd(_shuffled(builder, x, y, evens), _shuffled(builder, x, y, odds))
-
-    pairs = halved(halved(a, b), halved(c, d))
-    return halved(pairs, pairs)
-
-
-@_instruction(_lanes, _emit_totals)
-def totals(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
-    """The four totals, twice over, at the cost of about one."""
-    return np.tile(np.sum([a, b, c, d], axis=1), 2)
-
-
 def _address(builder: Any, data: Any, start: Any) -> Any:
     return builder.bitcast(builder.gep(data, [start]), _FLOATS.as_pointer())
 
 
 def _first(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", _INTEGERS(list(range(WIDTH))), _spread(builder, count))
+    return builder.icmp_signed("<", _INTEGERS(_LANE_NUMBERS), _spread(builder, count))
 
 
 def _emit_load(builder: Any, data: Any, start: Any, count: Any = None) -> Any:
@@ -353,9 +340,9 @@ def put(array: Array, index: int, value: Lanes) -> None:
 
 
 def _emit_gather(builder: Any, data: Any, positions: Any) -> Any:
-    positions = builder.fptosi(positions, ir.VectorType(_INDEX, WIDTH))
+    positions = builder.fptosi(positions, _INDICES)
     values = _FLOATS(ir.Undefined)
-    for lane in map(_INDEX, range(WIDTH)):
+    for lane in map(_INDEX, _LANE_NUMBERS):
         address = builder.gep(data, [builder.extract_element(positions, lane)])
         values = builder.insert_element(values, builder.load(address), lane)
     return values
@@ -367,8 +354,8 @@ def gather(array: Array, positions: Lanes) -> Lanes:
 
 
 def _emit_exponent(builder: Any, x: Any) -> Any:
-    biased = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS([52] * WIDTH))
-    return builder.sitofp(builder.sub(biased, _INTEGERS([1023] * WIDTH)), _FLOATS)
+    biased = builder.lshr(builder.bitcast(x, _INTEGERS), _FRACTION_BITS)
+    return builder.sitofp(builder.sub(biased, _BIAS), _FLOATS)
 
 
 @_instruction(_lanes, _emit_exponent)
@@ -377,8 +364,8 @@ def _exponent(x: Lanes) -> Lanes:
 
 
 def _emit_power_of_two(builder: Any, exponent: Any) -> Any:
-    biased = builder.add(builder.fptosi(exponent, _INTEGERS), _INTEGERS([1023] * WIDTH))
-    return builder.bitcast(builder.shl(biased, _INTEGERS([52] * WIDTH)), _FLOATS)
+    biased = builder.add(builder.fptosi(exponent, _INTEGERS), _BIAS)
+    return builder.bitcast(builder.shl(biased, _FRACTION_BITS), _FLOATS)
 
 
 @_instruction(_lanes, _emit_power_of_two)
@@ -388,21 +375,25 @@ def _power_of_two(exponent: Lanes) -> Lanes:
 
 @inline
 def log(x: Lanes) -> Lanes:
-    """Natural logarithm, for x within a factor 1e300 of 1."""
-    exponent = _exponent(x * 1.4142135623730951)
+    """Natural logarithm, for x within a factor 1e300 of 1.
+
+    With x = m·2ᵉ and m within a factor √2 of 1, log m = 2·artanh z for z = (m − 1)/(m + 1). Ten
+    terms of that series are exact to rounding.
+    """
+    exponent = _exponent(x * _ROOT_TWO)
     mantissa = x * _power_of_two(0.0 - exponent)
     z = (mantissa - 1.0) / (mantissa + 1.0)
     series = splat(0.0)
     for k in range(9, -1, -1):
         series = series * (z * z) + 2.0 / (2 * k + 1)
-    return exponent * 0.6931471805599453 + z * series
+    return exponent * _LOG_TWO + z * series
 
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """Exponential, for x within ±700."""
-    exponent = floor(x * 1.4426950408889634 + 0.5)
-    rest = x - exponent * 0.6931471805599453
+    """Exponential, for x within ±700: 2ᵉ times the Taylor series of what is left of x."""
+    exponent = floor(x * (1 / _LOG_TWO) + 0.5)
+    rest = x - exponent * _LOG_TWO
     series = splat(1.0)
     for k in range(13, 0, -1):
         series = series * (rest * (1.0 / k)) + 1.0

@@ -42,7 +42,7 @@ def _of_item(form: Form, k: int) -> tuple[Array, Array, float]:
 
 
 def _directly(form: Form, k: int) -> tuple[Array, Array]:
-    """From a root with its large columns first, which keeps the digits of those in small units."""
+    """From a root with its large columns first, so that those in small units stay precise."""
     p = form.scales.shape[-1]
     require_room((*form.scales.shape, p), form.vectors.itemsize)
     order = np.argsort(-form.diagonal())[..., None, :]

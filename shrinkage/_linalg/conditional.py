@@ -1,7 +1,7 @@
-"""The Gaussian distribution of a row's missing values, given its others.
+"""The Gaussian expectation of a row's missing values, given its others.
 
 With P the precision matrix and m the gaps of a centred row x that holds zeros there, the missing
-values have the mean −P[m, m]⁻¹(Px)[m] and the covariance P[m, m]⁻¹.
+values have the mean −P[m, m]⁻¹(Px)[m].
 """
 
 from collections.abc import Callable
@@ -14,18 +14,15 @@ from shrinkage._kernels.linalg.blocks import solve_blocks
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.forest import Forest
 from shrinkage._linalg.form import Form
-from shrinkage._linalg.scatter import power
+from shrinkage._linalg.scatter import power, sums_of_squares
 
 ALWAYS_DENSE = 64  # columns; so small a precision matrix is cheaper than any iteration
-TOLERANCE = 1e-4  # of conjugate gradients: far below the noise of a draw
+TOLERANCE = 1e-4  # of conjugate gradients: far below a missing value's own uncertainty
 MOST_STEPS = 100  # Scattered gaps take about 6.
 
 
 class Conditional(NamedTuple):
-    """The first two are zero outside the gaps."""
-
-    expected: Array  # (items, rows, p), about the mean
-    deviation: Array  # (items, rows, p): a draw, less `expected`
+    expected: Array  # (items, rows, p), about the mean; zero outside the gaps
     distance: Array  # (items, rows): the squared Mahalanobis distance of the observed values
 
 
@@ -80,7 +77,7 @@ def _preconditioner(forest: Forest | None, gaps: Array) -> Callable[[Array], Arr
 
     def solve(residual: Array) -> Array:
         solved = np.zeros_like(residual)
-        solved[:, gaps] = factors.solve(residual[:, gaps].T).T
+        solved[gaps] = factors.solve(residual[gaps])
         return solved
 
     return solve
@@ -92,39 +89,39 @@ def _solve_factored(precision: Form, gaps: Array, sides: Array) -> Array:
     preconditioned = _preconditioner(precision.forest, gaps)
     solved = np.zeros_like(sides)
     direction = preconditioned(residual).copy()
-    size = np.vecdot(residual, direction).real
-    goal = TOLERANCE**2 * np.minimum(size, gaps.sum(-1))
+    square = np.vecdot(residual, direction).real
+    goal = TOLERANCE**2 * np.minimum(square, gaps.sum(-1))
     for _ in range(MOST_STEPS):
-        going = size > goal
+        going = square > goal
         if not going.any():
             break
         image = precision.times(direction)
         image *= gaps
         curvature = np.vecdot(direction, image).real
-        step = np.divide(size, curvature, np.zeros_like(size), where=going & (curvature > 0))
+        step = np.divide(square, curvature, np.zeros_like(square), where=going & (curvature > 0))
         solved += step[..., None] * direction
         residual -= step[..., None] * image
         descent = preconditioned(residual)
-        before = size
-        size = np.vecdot(residual, descent).real
-        direction *= np.divide(size, before, np.zeros_like(size), where=going)[..., None]
+        previous = square
+        square = np.vecdot(residual, descent).real
+        direction *= np.divide(square, previous, np.zeros_like(square), where=going)[..., None]
         direction += descent
     return solved
 
 
-def given_observed(model: Factors, centred: Array, gaps: Array, noise: Array) -> Conditional:
-    """Condition each of the rows, (items, rows, p), under its item's positive definite `model`.
-
-    The draw is a function of the standard `noise` and of the matrix, not of its vectors' signs.
-    """
+def given_observed(
+    model: Factors, centred: Array, gaps: Array, _noise: object = None
+) -> Conditional:
+    """Condition each of the rows, (items, rows, p), under its item's positive definite `model`."""
     k, p = model.vectors.shape[1:]
     unit = model.scales * np.sqrt(model.floor)[:, None]
     # In these units the precision is near the identity, as conjugate gradients need.
     precision = Form.of(model.rescaled(1 / unit)).inverse()
     unit = unit[:, None]
     observed = np.where(gaps, 0, centred) / unit
-    sides = np.stack([-precision.times(observed), precision.root(noise)])
+    sides = np.ascontiguousarray(-precision.times(observed))
     solve = _solve_dense if p <= max(2 * k, ALWAYS_DENSE) else _solve_factored
-    expected, deviation = solve(precision, np.ascontiguousarray(gaps), np.ascontiguousarray(sides))
-    white = precision.root_adjoint(observed + expected)
-    return Conditional(expected * unit, deviation * unit, np.vecdot(white, white).real)
+    expected = solve(precision, np.ascontiguousarray(gaps), sides)
+    return Conditional(
+        expected * unit, sums_of_squares(precision.root_adjoint(observed + expected))
+    )

@@ -11,7 +11,8 @@ from shrinkage._kernels.linalg.dense import mirror
 from shrinkage._linalg.dense import expand, require_room
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.forest import Forest
-from shrinkage._linalg.scatter import diagonal_of, power
+from shrinkage._linalg.scatter import diagonal_of, gram, power
+from shrinkage._support.inputs import EPS
 
 # Up to this ratio of eigenvalues, a difference of two sums of squares keeps nine digits.
 MOST_CONDITION = 1e6  # test_distances_keep_their_digits_beside_huge_spikes
@@ -119,7 +120,7 @@ class Form(NamedTuple):
             # Take the vectors' parts out of the rows, so that only positive terms are added.
             scaled = scaled - along @ self.vectors
             gains = self.values
-        # Real and imaginary parts are squared alike, and in place, since fresh memory is slow.
+        # Real and imaginary parts are both squared in place, since fresh memory is slow.
         gains = gains.repeat(along.itemsize // 8, -1)
         parts = along.view(float)
         scaled = scaled.view(float)
@@ -139,12 +140,11 @@ class Form(NamedTuple):
                 mirror(_flat(matrices, 2))
             return matrices
         require_room(shape, self.vectors.itemsize)
-        root = self.root(np.eye(p))
-        matrices = root.mT @ root.conj()
+        matrices = gram(self.root(np.eye(p)).mT)
         mirror(_flat(matrices, 2))
         # Smooth columns have eigenvalues below the rounding of the entries, which must not turn
         # them negative; test_smooth_columns_give_a_definite_matrix
-        np.einsum("...ii->...i", matrices)[...] *= 1 + 4 * p * np.finfo(float).eps
+        np.einsum("...ii->...i", matrices)[...] *= 1 + 4 * p * EPS
         return matrices
 
     def diagonal(self) -> Array:
@@ -153,9 +153,9 @@ class Form(NamedTuple):
         scales = self.scales
         if self.forest:
             squares = power(self.forest.slopes) * (-1 if self.inverted else 1)
-            noise = Forest(self.forest.parents, squares).times(
-                (floor * scales**2)[..., None], not self.inverted, self.inverted
-            )
+            # A column's noise is its own plus |slope|² times its parent's: one more forest.
+            links = Forest(self.forest.parents, squares)
+            noise = links.times((floor * scales**2)[..., None], not self.inverted, self.inverted)
         elif self.band is not None:
             noise = filtered_variances(_flat(self.band, 2), _flat(floor * scales**2, 1))
         else:
@@ -184,6 +184,7 @@ class Form(NamedTuple):
         logdet = np.array(
             logs + (p - k) * np.log(np.where(floor > 0, floor, 1)) + 2 * np.log(spreads).sum(-1)
         )
+        # A singular matrix is W·diag(values)·W′, and with W = QR it has the volume Π values·|Rᵢᵢ|².
         for place in map(tuple, np.argwhere(floor == 0)):
             item = self.item(place)
             span = item.leave(item.vectors[item.values > 0]).T[np.argsort(-spreads[place])]

@@ -48,7 +48,7 @@ def _run(times: Product, known: Array, capacity: int, steps: int) -> Iterator[tu
             vector, _ = _orthogonalised(random.normal(size=(p,)), basis[: first + size])
             length = float(np.linalg.norm(vector))
         basis[first + size] = vector / length
-        size = size + 1
+        size += 1
         filled = basis[: first + size]
         vector, coordinates = _orthogonalised(times(filled[-1]), filled)
         projected[size - 1, :size] = coordinates[first:]

@@ -23,6 +23,7 @@ from shrinkage._support.options import Options
 from shrinkage._support.parallel import run_chunks
 
 LAGS = 3  # The differences of a series have their autocorrelation at lag 2 in these.
+EACH_LAG = range(1, LAGS + 1)
 
 
 class Moments(NamedTuple):
@@ -48,30 +49,33 @@ def _unit(scatter: Array) -> float:
     return float(scatter.trace()) or 1.0
 
 
+def _differences(series: Array, weights: Array, lag: int) -> Array:
+    """One row of `Moments.steps`, from the columns (p, rows)."""
+    return np.append(squared_differences(series, weights, lag), weights[lag:].sum())
+
+
 def _of_strip(X: Array, raw: Array | None) -> Moments:
+    rows = len(X)
     parts = 1 + (X.dtype.kind == "c")
-    weights = np.ones(len(X)) if raw is None else raw
+    weights = np.ones(rows) if raw is None else raw
     columns = as_columns((X if parts == 1 else np.ascontiguousarray(X, complex).view(float))[None])
+    series = columns[0]
     ends = slice(LAGS), slice(-LAGS, None)
-    head, tail = (np.column_stack([columns[0, :, end].T, weights[end]]) for end in ends)
-    steps = np.array(
-        [
-            np.r_[squared_differences(columns[0], weights, lag), weights[lag:].sum()]
-            for lag in range(1, LAGS + 1)
-        ]
-    )
-    centre(columns, weights[None], np.array([[0, len(X)]]), mean := np.zeros(columns.shape[:2]))
+    head, tail = (np.column_stack([series[:, end].T, weights[end]]) for end in ends)
+    steps = np.array([_differences(series, weights, lag) for lag in EACH_LAG])
+    mean = np.zeros((1, len(series)))
+    centre(columns, weights[None], np.array([[0, rows]]), mean)
     weight = float(weights.sum())
     roots = np.sqrt(weights)
     with np.errstate(all="ignore"):
         scatter = gram(columns if raw is None else columns * roots)[0]
     squares = scatter.diagonal()
     small = ~(squares > SMALLEST * weight)
-    if columns[0, small].any() or not squares.max() < LARGEST * min(len(X), 1e4):
+    if series[small].any() or not squares.max() < LARGEST * min(rows, 1e4):
         raise ItemError(f"X {OUT_OF_RANGE}")
     unit = _unit(scatter)
     norms = squared_norms(columns, np.full(mean.shape, unit**-0.5))[0]
-    third = columns[0] @ (weights * norms) / unit**0.5
+    third = series @ (weights * norms) / unit**0.5
     fourth = float(weights @ norms**2)
     sums = weight, float(weights @ weights), mean[0], scatter, third, fourth
     return Moments(*sums, steps, head, tail, resolution(X), parts)
@@ -82,7 +86,8 @@ def moments_in_strips(
 ) -> Moments:
     """The moments of at least one row, of shape (rows, p), with positive weights `raw`."""
     found: dict[int, Moments] = {}
-    step = max(STRIP_VALUES // X.shape[1], 8 * X.shape[1])
+    rows, p = X.shape
+    step = max(STRIP_VALUES // p, 8 * p)
 
     def of_run(run: slice) -> Moments:
         if check:
@@ -95,7 +100,7 @@ def moments_in_strips(
         found[share.start] = reduce(merged, map(of_run, runs))
 
     try:
-        run_chunks(of_share, len(X), max(step, len(X) // 8 + 1))
+        run_chunks(of_share, rows, max(step, rows // 8 + 1))
     except ItemError as error:  # A strip does not know the row's place in the whole.
         raise ItemError(describe_nonfinite(X, "X") or error.fault) from None
     return reduce(merged, (found[start] for start in sorted(found)))
@@ -106,7 +111,7 @@ def as_sample(moments: Moments, options: Options) -> Sample:
     if (n := count - (not options.assume_centered)) < 1:
         raise ValueError(f"too few rows: those taken in count as only {count:.3g}")
     if options.assume_centered:
-        moments = moved(moments, np.zeros_like(moments.mean))
+        moments = _moved(moments, np.zeros_like(moments.mean))
     if not (scatter := moments.scatter).any():
         raise ValueError(NO_VARIANCE)
     differences = moments.steps[:, :-1] / (moments.steps[:, -1:] + TINY)
@@ -145,7 +150,7 @@ def faded(part: Moments, factor: float) -> Moments:
     )
 
 
-def as_complex(part: Moments) -> Moments:
+def _as_complex(part: Moments) -> Moments:
     """Give real rows imaginary parts of zero."""
     if part.parts == 2:
         return part
@@ -164,20 +169,25 @@ def as_complex(part: Moments) -> Moments:
 
 
 def _higher_about(part: Moments, origin: Array, unit: float) -> tuple[Array, float]:
-    """The third and fourth sums about another centre, in another unit."""
+    """The third and fourth sums about another centre, in another unit.
+
+    With s the shift and S the scatter, and since Σ w·d = 0, the third gains 2Ss + (tr S + W|s|²)s
+    and the fourth 4s′(third + Ss) + (2 tr S + W|s|²)|s|², where W = Σ w.
+    """
     shift = (part.mean - origin) / unit**0.5
     share = part.scatter.trace() / unit
     third = part.third * share**1.5
-    size = shift @ shift
-    pulled = part.scatter @ shift * (2 / unit)
-    fourth = part.fourth * share**2 + shift @ (4 * third + 2 * pulled)
+    square = shift @ shift
+    added_trace = part.weight * square
+    cross = part.scatter @ shift * (2 / unit)
+    fourth = part.fourth * share**2 + shift @ (4 * third + 2 * cross)
     return (
-        third + pulled + (share + part.weight * size) * shift,
-        fourth + (2 * share + part.weight * size) * size,
+        third + cross + (share + added_trace) * shift,
+        fourth + (2 * share + added_trace) * square,
     )
 
 
-def moved(part: Moments, origin: Array) -> Moments:
+def _moved(part: Moments, origin: Array) -> Moments:
     """Take the sums about `origin` instead. The result can no longer be merged."""
     shift = part.mean - origin
     scatter = part.scatter + part.weight * np.outer(shift, shift)
@@ -185,21 +195,16 @@ def moved(part: Moments, origin: Array) -> Moments:
     return part._replace(mean=origin, scatter=scatter, third=third, fourth=fourth)
 
 
-def _steps_across(tail: Array, head: Array) -> Array:
-    rows = np.vstack([tail, head])
-    steps = np.zeros((LAGS, head.shape[1]))
-    for lag in range(1, LAGS + 1):
-        for later in range(max(len(tail), lag), len(tail) + min(len(head), lag)):
-            step = (rows[later] - rows[later - lag]) ** 2
-            step[-1] = 1
-            steps[lag - 1] += rows[later, -1] * step
-    return steps
+def _differences_across(tail: Array, head: Array, lag: int) -> Array:
+    """Of the pairs of rows that have one in each part."""
+    joint = np.vstack([tail[-lag:], head[:lag]]).T.copy()
+    return _differences(joint[:-1], joint[-1], lag)
 
 
 def merged(early: Moments, late: Moments) -> Moments:
     if early.parts != late.parts:
-        early = as_complex(early)
-        late = as_complex(late)
+        early = _as_complex(early)
+        late = _as_complex(late)
     weight = early.weight + late.weight
     heavier, lighter = (early, late) if early.weight >= late.weight else (late, early)
     shift = lighter.mean - heavier.mean
@@ -208,15 +213,18 @@ def merged(early: Moments, late: Moments) -> Moments:
     scatter = np.outer(shift, shift)
     scatter += early.scatter
     scatter += late.scatter
-    first, second = (_higher_about(part, mean, _unit(scatter)) for part in (early, late))
+    unit = _unit(scatter)
+    early_third, early_fourth = _higher_about(early, mean, unit)
+    late_third, late_fourth = _higher_about(late, mean, unit)
+    across = [_differences_across(early.tail, late.head, lag) for lag in EACH_LAG]
     return Moments(
         weight,
         early.squared_weight + late.squared_weight,
         mean,
         scatter,
-        first[0] + second[0],
-        first[1] + second[1],
-        early.steps + late.steps + _steps_across(early.tail, late.head),
+        early_third + late_third,
+        early_fourth + late_fourth,
+        early.steps + late.steps + across,
         np.vstack([early.head, late.head])[:LAGS],
         np.vstack([early.tail, late.tail])[-LAGS:],
         max(early.rounding, late.rounding),

@@ -7,7 +7,9 @@ from shrinkage._linalg.dense import require_room
 from shrinkage._linalg.factors import Factors, gather
 from shrinkage._linalg.forest import Forest
 from shrinkage._linalg.form import Form
+from shrinkage._linalg.scatter import gram
 from shrinkage._linalg.spectrum import EIGH_ERROR, eigh
+from shrinkage._support.inputs import EPS
 
 
 def eigenpairs(matrices: Array) -> tuple[Array, Array]:
@@ -24,9 +26,10 @@ def with_spectrum(fit: Factors, values: Array, vectors: Array, floor: Array) -> 
     top = values[..., :1]
     singular = fit.floor[..., None] == 0
     rank = np.count_nonzero(fit.values, -1, keepdims=True)
-    live = (values > EIGH_ERROR * top) & (np.arange(values.shape[-1]) < rank)
-    values = np.where(singular, values * live, np.maximum(values, np.finfo(float).eps * top))
-    if values.shape[-1] == vectors.shape[-1]:
+    k, p = vectors.shape[-2:]
+    is_nonzero = (values > EIGH_ERROR * top) & (np.arange(k) < rank)
+    values = np.where(singular, values * is_nonzero, np.maximum(values, EPS * top))
+    if k == p:
         floor = np.where(floor > 0, floor, values[..., -1])
     return fit._replace(vectors=vectors, values=values, floor=np.asarray(floor))
 
@@ -36,12 +39,27 @@ def plain(fit: Factors, scales: Array) -> Factors:
     return fit._replace(scales=scales, band=None, parents=None, slopes=None)
 
 
+def correlation_eigenpairs(matrices: Array, scales: Array) -> tuple[Array, Array]:
+    """Of the matrices with their rows and columns over the `scales`, so units lose no precision."""
+    return eigenpairs(matrices / scales[..., None] / scales[..., None, :])
+
+
 def from_dense(fit: Factors, matrices: Array) -> Factors:
-    """Give `fit` these matrices. Their correlations are decomposed, so units cost no digits."""
+    """Give `fit` these matrices."""
     variances = matrices.diagonal(0, -2, -1).real
     scales = np.sqrt(np.where(variances > 0, variances, variances.max(-1, keepdims=True)))
-    values, vectors = eigenpairs(matrices / scales[..., None] / scales[..., None, :])
+    values, vectors = correlation_eigenpairs(matrices, scales)
     return with_spectrum(plain(fit, scales), values, vectors, 0 * fit.floor)
+
+
+def _from_low_rank(fit: Factors, columns: Array, weights: Array) -> Factors:
+    """Give `fit` the eigenpairs of floor·I + U·diag(weights)·U′, for these `columns` U.
+
+    With U = QR, its eigenvectors are Q times those of the small matrix R·diag(weights)·R′.
+    """
+    basis, triangle = np.linalg.qr(columns)
+    values, rotation = eigenpairs((triangle * weights[..., None, :]) @ triangle.conj().mT)
+    return with_spectrum(fit, values + fit.floor[..., None], rotation @ basis.mT, fit.floor)
 
 
 def without_band(fit: Factors) -> Factors:
@@ -64,16 +82,15 @@ def transformed_back(forest: Forest, fit: Factors, scales: Array) -> Factors:
         root = (fit.vectors.mT * excess[:, None]) @ fit.vectors.conj()
         root += np.sqrt(floor)[..., None] * np.eye(p)
         root = forest.times(root * fit.scales[..., None], inverse=True) / scales[..., None]
-        values, vectors = eigenpairs(root @ root.conj().mT)
+        values, vectors = eigenpairs(gram(root))
         return with_spectrum(fit._replace(scales=scales), values, vectors, 0 * fit.floor)
     chosen = np.argsort(~is_parent[:, :p], kind="stable")[:, None, :count]
     units = np.arange(p)[:, None] == chosen
     scales = fit.scales[..., None]
     moved = forest.times(np.concatenate([fit.vectors.mT, units], 2) * scales, inverse=True) / scales
-    basis, triangle = np.linalg.qr(np.concatenate([moved, units], 2))
-    sizes = np.hstack([fit.values - floor, floor * np.repeat([1, -1], count)])
-    values, mixes = eigenpairs((triangle * sizes[:, None]) @ triangle.conj().mT)
-    return with_spectrum(fit, values + floor, mixes @ basis.mT, fit.floor)
+    # A⁻¹ leaves all unit vectors as they are but the parents', E: A⁻¹A′⁻¹ = I + A⁻¹EE′A′⁻¹ − EE′.
+    weights = np.hstack([fit.values - floor, floor * np.repeat([1, -1], count)])
+    return _from_low_rank(fit, np.concatenate([moved, units], 2), weights)
 
 
 def without_links(fit: Factors) -> Factors:
@@ -100,8 +117,7 @@ def multiplied(fit: Factors, number: float) -> Factors:
 
 def with_lower_bound(fit: Factors, share: Array) -> Factors:
     """Raise the eigenvalues, in the scaled columns, to at least this `share` of their mean."""
-    p = fit.scales.shape[-1]
-    k = fit.values.shape[-1]
+    k, p = fit.vectors.shape[-2:]
     least = share * (fit.values.sum(-1) + (p - k) * fit.floor) / p
     values = np.maximum(fit.values, least[..., None])
     floor = np.maximum(fit.floor, least)
@@ -110,7 +126,7 @@ def with_lower_bound(fit: Factors, share: Array) -> Factors:
 
 def marginal(fit: Factors, columns: Array) -> Factors:
     """The estimate of the columns at these positions, which all differ."""
-    p = fit.scales.shape[-1]
+    k, p = fit.vectors.shape[-2:]
     count = len(columns)
     findings = {**fit.findings}
     if "faults" in findings:
@@ -121,18 +137,17 @@ def marginal(fit: Factors, columns: Array) -> Factors:
         rank=np.asarray(np.minimum(fit.rank, count)),
         findings=findings,
     )
-    if Form.of(fit).is_plain:
-        basis, triangle = np.linalg.qr(fit.vectors[..., columns].mT)
-        excess = (fit.values - fit.floor[..., None])[..., None, :]
-        values, mixes = eigenpairs((triangle * excess) @ triangle.conj().mT)
-        return with_spectrum(part, values + fit.floor[..., None], mixes @ basis.mT, fit.floor)
+    form = Form.of(fit)
+    if form.is_plain:
+        return _from_low_rank(part, fit.vectors[..., columns].mT, fit.values - fit.floor[..., None])
     shape = (*fit.floor.shape, count, count)
     require_room(shape, fit.vectors.itemsize)
     matrices = np.empty(shape, fit.vectors.dtype)
-    step = max(fit.values.shape[-1], 32)
+    step = max(k, 32)
     for start in range(0, count, step):  # so that the units take no more room than the vectors
-        units = 1.0 * (columns[start : start + step, None] == np.arange(p))
-        matrices[..., start : start + step] = Form.of(fit).times(units)[..., columns].mT
+        run = slice(start, start + step)
+        units = 1.0 * (columns[run, None] == np.arange(p))
+        matrices[..., run] = form.times(units)[..., columns].mT
     return from_dense(part, matrices)
 
 
@@ -141,8 +156,7 @@ def coloured(white: Factors, target: Form) -> Factors:
     k, p = target.vectors.shape[-2:]
     inner = Form.of(white)
     if k == p:
-        root = target.root(inner.root(np.eye(p)))
-        return from_dense(white, root.mT @ root.conj())
+        return from_dense(white, gram(target.root(inner.root(np.eye(p))).mT))
     band = None if target.band is None else target.band + np.zeros((len(white.n), 1, 1))
     fit = white._replace(scales=white.scales * target.scales, band=band)
     if target.forest:
@@ -157,11 +171,11 @@ def coloured(white: Factors, target: Form) -> Factors:
     span = [target.vectors * (unit / scales), target.vectors * (scales / unit), white.vectors]
     basis = np.linalg.qr(np.concatenate(span, 1).mT).Q.mT
     half = inner.root_adjoint(core.root(basis / scales))
-    values, mixes = eigenpairs(half.conj() @ half.mT)
-    # Unequal scales add k faint directions. Kept, they would double the vectors with each use of
-    # an estimate as the next one's target.
+    values, rotation = eigenpairs(gram(half.conj()))
+    # Unequal scales add k directions near the floor. Kept, they would double the vectors with each
+    # use of an estimate as the next one's target.
     floor = white.floor * target.floor
     strength = np.abs(values - floor[:, None]) / (np.abs(values) + floor[:, None] + TINY)
     kept = np.sort(np.argsort(-strength, kind="stable")[:, : k + white.values.shape[1]])
-    vectors = np.take_along_axis(mixes, kept[..., None], 1) @ basis
+    vectors = np.take_along_axis(rotation, kept[..., None], 1) @ basis
     return with_spectrum(fit, np.take_along_axis(values, kept, 1), vectors, floor)

@@ -17,7 +17,7 @@ from shrinkage._support.inputs import (
 from shrinkage._support.options import Options
 from shrinkage._support.weights import Weights
 
-# Variances outside this range overflow, or lose digits, somewhere on the way to the result.
+# Variances outside this range overflow, or lose precision, somewhere on the way to the result.
 SMALLEST = 1e-304
 LARGEST = 1e304
 OUT_OF_RANGE = "has a variance outside 1e-304 to 1e304, too near overflow; change its units"
@@ -75,12 +75,13 @@ def recentred(rows: Rows, weights: Array) -> tuple[Array, Array]:
 
 
 def _degrees_of_freedom(weights: Weights, options: Options) -> tuple[Array, Array]:
-    """And the divisor that makes the covariance unbiased."""
+    """Those of Kish's effective number of rows, and the divisor that leaves no bias."""
     if options.assume_centered:
         return weights.effective, weights.rows * 1.0
     if not options.pool:
         n = weights.effective - 1.0
         return n, n if weights.ones else n * (weights.rows / weights.effective)
+    # A row loses to its epoch's mean the share of its variance that it has of the epoch's weight.
     divisor = weights.rows - np.vecdot(weights.values, weights.segment_shares)
     return (divisor * weights.effective / weights.rows).round(9), divisor
 
@@ -103,7 +104,7 @@ def _require_variance(X: Array, sample: Sample, rows: Rows) -> None:
         raise ItemError(describe_nonfinite(data, "X") or fault, item)
 
 
-def centred_sample(X: Array, weights: Weights, options: Options) -> Sample:
+def _centred_sample(X: Array, weights: Weights, options: Options) -> Sample:
     """Centre and weight a copy of (items, rows, p), with no check of the values."""
     positions = weights.positions
     items, rows, p = X.shape
@@ -125,7 +126,7 @@ def centred_sample(X: Array, weights: Weights, options: Options) -> Sample:
 
 def from_rows(X: Array, weights: Weights, options: Options) -> Sample:
     """The sample of `X`, of shape (items, rows, p), or an error that says what is wrong."""
-    sample = centred_sample(X, weights, options)
+    sample = _centred_sample(X, weights, options)
     if min(sample.n.tolist()) < 1:
         raise ItemError(
             f"too few rows: after weights, missing values and means, X has {sample.n.min():.3g} "

@@ -90,10 +90,10 @@ def _single(array: Array) -> type:
 
 def ridge_inverse(matrices: Array, ridge: Array) -> Array:
     """(S + ridge·I)⁻¹ for each positive semidefinite S, to at least three digits."""
-    size = matrices.shape[1]
+    items, size, _ = matrices.shape
     if size <= SMALL:
         return _inverse_by_halves(matrices, ridge)
-    flat = matrices.reshape(len(matrices), -1)
+    flat = matrices.reshape(items, -1)
     condition = np.sqrt(sums_of_squares(flat).max()) / ridge.min()  # at most
     if condition > MOST_CONDITION:
         return np.linalg.inv(matrices + ridge[:, None, None] * np.eye(size))
@@ -106,12 +106,13 @@ def _inverse_by_halves(matrices: Array, ridge: Array) -> Array:
     size = matrices.shape[1]
     if size <= SMALL:
         inverse = np.array(matrices, np.result_type(matrices, float), order="C")
-        invert_with_ridge(inverse.view(float), ridge, inverse.view(float))
+        invert_with_ridge(inverse.view(float), ridge)
         return inverse.astype(matrices.dtype, copy=False)
     inverse = np.empty(matrices.shape, matrices.dtype)
     # By halves and Schur complements, nearly all the work is in matrix products.
-    a = slice(size // 2)
-    b = slice(size // 2, size)
+    half = size // 2
+    a = slice(half)
+    b = slice(half, size)
     first = _inverse_by_halves(matrices[:, a, a], ridge)
     slopes = first @ matrices[:, a, b]
     second = _inverse_by_halves(matrices[:, b, b] - matrices[:, b, a] @ slopes, ridge)
@@ -187,7 +188,8 @@ class Scatter:
         """Yield runs of the columns, divided by their `scales`."""
         items, p, rows = self.columns.shape
         step = max(STRIP_VALUES // (items * rows), 2 * rows)
-        for run in (slice(start, start + step) for start in range(0, p, step)):
+        for start in range(0, p, step):
+            run = slice(start, start + step)
             yield run, self.columns[:, run] * (1 / scales[:, run, None])
 
     def correlation_strips(self, least: Array) -> Iterator[tuple[int, Array]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.linalg.eigen import complex_eigh_in_lanes, eigh_in_lanes
+from shrinkage._kernels.linalg.eigen import eigh_in_lanes
 from shrinkage._linalg.factors import Findings
 from shrinkage._linalg.lanczos import leading_eigenpairs
 from shrinkage._linalg.sample import Sample
@@ -18,7 +18,7 @@ LANCZOS_SIZE = 256
 EIGH_ERROR = 1e-14  # of an eigenvalue, beside the largest
 SINGLE = 2.0**-23
 _ONE = np.ones((1, 1))
-# Where the ordinary rows hold less of the trace, squaring would cost them too many digits.
+# Where the ordinary rows hold less of the trace, squaring would lose their precision.
 STEEP = 1e-5  # test_an_outlying_row_stays_in_its_own_direction
 # The bound on a column's rounding error is loose. Where it nears the column's own spread, as
 # under a huge offset, it would hide real directions that merely touch that column.
@@ -59,8 +59,9 @@ def eigh(matrices: Array) -> tuple[Array, Array]:
     if items >= MANY and size <= LANES_SIZE:
         values = np.empty((items, size))
         vectors = np.empty_like(matrices)
-        solver = eigh_in_lanes if matrices.dtype.kind == "f" else complex_eigh_in_lanes
-        if not solver(matrices.view(float), values, vectors.view(float)):
+        if not eigh_in_lanes(
+            matrices.view(float), matrices.dtype.type(0), values, vectors.view(float)
+        ):
             raise np.linalg.LinAlgError("eigenvalues did not converge")
         return values, vectors
     values, vectors = np.linalg.eigh(matrices)
@@ -80,11 +81,14 @@ def _count_above(values: Array, errors: Array) -> Array:
 
 
 def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
+    items, count = values.shape
     ratios = values[:, -1] / np.maximum(values[:, 0], -values[:, -1])
-    if (least := ratios.min()) > (tolerance := max(EIGH_ERROR, 2 * rounding)):
-        return np.full(len(values), values.shape[1])
-    if least < -_leeway(rounding):
-        item = int((ratios < -_leeway(rounding)).argmax())
+    tolerance = max(EIGH_ERROR, 2 * rounding)
+    if ratios.min() > tolerance:
+        return np.full(items, count)
+    is_indefinite = ratios < -_leeway(rounding)
+    if is_indefinite.any():
+        item = int(is_indefinite.argmax())
         raise ItemError(
             f"{name} is not positive semidefinite: it has a negative eigenvalue, "
             f"{ratios[item]:.2g} times the largest in size. If it was made pair by pair from data "
@@ -98,13 +102,14 @@ def _rank_of_data(
     values: Array, vectors: Array, sample: Sample, scales: Array, ordinary: Array | float
 ) -> Array:
     """An eigenvalue must also exceed what storing the columns has put along its eigenvector."""
+    items, count, p = vectors.shape
     if min((values[:, -1] / values[:, 0]).tolist()) > MOST_ERROR**2:
-        return np.full(len(values), values.shape[1])
+        return np.full(items, count)
     spreads = np.sqrt(sample.scatter.diagonal / sample.divisor[:, None])
     stored = 2 * sample.rounding * np.sqrt(ordinary) * (spreads + np.abs(sample.mean))
     stored = (np.minimum(stored, MOST_ERROR * spreads) / scales) ** 2
     # Whatever made the columns dependent also mixed them, in at least single precision.
-    mixing = min(vectors.shape[-1], 100) * min(sample.rounding, SINGLE) ** 2
+    mixing = min(p, 100) * min(sample.rounding, SINGLE) ** 2
     errors = max(EIGH_ERROR, mixing) * ordinary * values[:, :1]
     if (stored.max(-1, keepdims=True) > errors).any():
         errors = np.maximum(errors, (power(vectors) @ stored[..., None])[..., 0])
@@ -113,9 +118,10 @@ def _rank_of_data(
 
 def _top_of_spectrum(values: Array, matrix: Array, sample: Sample) -> Spectrum:
     p = sample.mean.shape[1]
-    parts = sample.scatter.parts
     rest = np.maximum(matrix.trace().real - values.sum(), 0) / sample.divisor
-    return Spectrum(values[None] / sample.divisor, np.array([p]), rest, p, sample.n, parts)
+    return Spectrum(
+        values[None] / sample.divisor, np.array([p]), rest, p, sample.n, sample.scatter.parts
+    )
 
 
 def _leading(matrix: Array, sample: Sample, cutoff: Cutoff) -> tuple[Array, Array] | None:
@@ -135,6 +141,7 @@ def _leading(matrix: Array, sample: Sample, cutoff: Cutoff) -> tuple[Array, Arra
 
 
 def _from_row_vectors(values: Array, row_vectors: Array, scatter: Scatter, scales: Array) -> Array:
+    """If Y′Y has the eigenpair (λ, u), then YY′ has (λ, Yu/√λ)."""
     mixes = row_vectors.conj() / np.sqrt(np.maximum(values, EIGH_ERROR * values[:, :1]))[..., None]
     vectors = mixes @ scatter.columns.mT
     vectors *= 1 / scales[:, None]

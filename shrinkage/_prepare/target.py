@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.form import Form
-from shrinkage._linalg.refactoring import eigenpairs
+from shrinkage._linalg.refactoring import correlation_eigenpairs
 from shrinkage._linalg.spectrum import EIGH_ERROR
 from shrinkage._support.inputs import refuse_first
 from shrinkage._support.options import LearntTarget
@@ -25,7 +25,7 @@ def _of_matrix(values: Any, labels: Any = None) -> Form:
     variances = matrices.diagonal(0, -2, -1).real
     refuse_first((variances <= 0).any(-1), INDEFINITE)
     scales = np.sqrt(variances)
-    spectrum, vectors = eigenpairs(matrices / scales[..., None] / scales[..., None, :])
+    spectrum, vectors = correlation_eigenpairs(matrices, scales)
     refuse_first(spectrum[..., -1] <= EIGH_ERROR * spectrum[..., 0], INDEFINITE)
     return Form(vectors, spectrum, spectrum[..., -1], scales)
 

@@ -41,13 +41,10 @@ def test_complex_lanes_match_numpy(rng):
 
 
 @njit
-def reductions(x, out):
-    a, b, c, d = lanes.get(x, 0), lanes.get(x, 1), lanes.get(x, 2), lanes.get(x, 3)
-    lanes.store(out, 0, lanes.totals(a, b, c, d), 4)
-    return lanes.total(a)
+def sum_of_lanes(x):
+    return lanes.total(lanes.get(x, 0))
 
 
-def test_reductions_match_numpy(rng):
-    x, out = rng.normal(size=(4, lanes.WIDTH)), np.empty(4)
-    assert_allclose(reductions(x, out), x[0].sum())
-    assert_allclose(out, x.sum(1))
+def test_the_total_matches_numpy(rng):
+    x = rng.normal(size=lanes.WIDTH)
+    assert_allclose(sum_of_lanes(x), x.sum())

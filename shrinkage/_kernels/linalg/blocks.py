@@ -13,13 +13,13 @@ def _extend_cholesky(matrix: Array, members: Array, start: int, size: int, lower
         source = matrix[members[a]]
         for b in range(a + 1):
             other = lower[b]
-            rest = source[members[b]]
+            entry = rest = source[members[b]]
             for c in range(b):
                 rest -= row[c] * np.conj(other[c])
             if b < a:
                 row[b] = rest / other[b].real
             else:  # Rounding can take all of a pivot, or more.
-                row[a] = np.sqrt(max(rest.real, 1e-15 * source[members[a]].real))
+                row[a] = np.sqrt(max(rest.real, 1e-15 * entry.real))
 
 
 @inline
@@ -39,10 +39,10 @@ def _substitute(lower: Array, size: int, x: Array) -> None:
 
 @summing_kernel
 def solve_blocks(matrices: Array, chosen: Array, order: Array, sides: Array, out: Array) -> None:
-    """Solve ``matrices[item][m, m] @ out[s, item, row, m] = sides[s, item, row, m]``.
+    """Solve ``matrices[item][m, m] @ out[item, row, m] = sides[item, row, m]``.
 
     Here m is ``chosen[item, row]``. A row keeps as much of the last row's factor as their columns,
-    taken in `order`, begin alike. Late starts are nested, so they need one factor in all.
+    taken in `order`, have in common at the start. Late starts are nested, so they need one factor.
     """
     items, rows, p = chosen.shape
     lower = np.empty((p, p), matrices.dtype)
@@ -57,12 +57,10 @@ def solve_blocks(matrices: Array, chosen: Array, order: Array, sides: Array, out
                     if size < known and members[size] != column:
                         known = size
                     members[size] = column
+                    x[size] = sides[item, row, column]
                     size += 1
             _extend_cholesky(matrices[item], members, known, size, lower)
             known = max(known, size)
-            for side in range(len(sides)):
-                for a in range(size):
-                    x[a] = sides[side, item, row, members[a]]
-                _substitute(lower, size, x)
-                for a in range(size):
-                    out[side, item, row, members[a]] = x[a]
+            _substitute(lower, size, x)
+            for a in range(size):
+                out[item, row, members[a]] = x[a]

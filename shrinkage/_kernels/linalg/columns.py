@@ -6,18 +6,8 @@ weights may have one item for all.
 
 import numpy as np
 
-from shrinkage._kernels.jit import Array, inline, kernel, summing_kernel
-
-
-@inline
-def power(z: complex) -> float:
-    return z.real * z.real + z.imag * z.imag
-
-
-@inline
-def own(shared: Array, item: int) -> int:
-    """An item's place in an array that has one entry an item, or one for all."""
-    return min(item, len(shared) - 1)
+from shrinkage._kernels.helpers import of_item, power
+from shrinkage._kernels.jit import Array, kernel, summing_kernel
 
 
 @summing_kernel
@@ -25,27 +15,29 @@ def centre(columns: Array, weights: Array, bounds: Array, mean: Array) -> None:
     """In place, subtract each segment's weighted mean. Put the overall one in `mean`, all zeros."""
     items, p, _ = columns.shape
     for item in range(items):
-        which = own(weights, item)
+        own_weights = of_item(weights, item)
+        own_bounds = of_item(bounds, item)
         so_far = 0.0
-        for segment in range(bounds.shape[1] - 1):
-            start = bounds[own(bounds, item), segment]
-            stop = bounds[own(bounds, item), segment + 1]
-            part = weights[which, start:stop]
+        for segment in range(len(own_bounds) - 1):
+            start = own_bounds[segment]
+            stop = own_bounds[segment + 1]
+            part = own_weights[start:stop]
+            rows = len(part)
             mass = 0.0
-            for k in range(len(part)):
+            for k in range(rows):
                 mass += part[k]
             so_far += mass
             for j in range(p if mass else 0):
                 values = columns[item, j, start:stop]
                 # Subtracting one of its own values first makes a constant column exactly zero.
                 origin = values[-1]
-                moment = 0 * values[-1]
-                for k in range(len(values)):
+                moment = 0 * origin
+                for k in range(rows):
                     values[k] -= origin
-                for k in range(len(values)):
+                for k in range(rows):
                     moment += part[k] * values[k]
                 shift = moment * (1 / mass)
-                for k in range(len(values)):
+                for k in range(rows):
                     values[k] -= shift
                 mean[item, j] += (origin + shift - mean[item, j]) * (mass / so_far)
 
@@ -63,7 +55,8 @@ def row_squares(series: Array, factors: Array) -> Array:
             factor = factors[item, j]
             values = series[item, j]
             for k in range(n):
-                sums[k] += (factor * values[k]) * (factor * values[k])
+                scaled = factor * values[k]
+                sums[k] += scaled * scaled
     return out
 
 
@@ -77,7 +70,8 @@ def squared_differences(series: Array, weights: Array, lag: int) -> Array:
         early = series[j]
         late = series[j, lag:]
         for k in range(len(late)):
-            total += part[k] * (late[k] - early[k]) * (late[k] - early[k])
+            difference = late[k] - early[k]
+            total += part[k] * difference * difference
         out[j] = total
     return out
 
@@ -217,12 +211,14 @@ def symmetrise(matrices: Array, tolerance: float, diagonal: Array) -> int:
         for i in range(p):
             diagonal[item, i] = matrices[item, i, i].real
             for j in range(i + 1):
-                gap = matrices[item, j, i].conjugate() - matrices[item, i, j]
+                entry = matrices[item, i, j]
+                gap = matrices[item, j, i].conjugate() - entry
                 if gap != 0:  # also for NaN and infinity
                     size = np.sqrt(abs(diagonal[item, i])) * np.sqrt(abs(diagonal[item, j]))
                     sound &= abs(gap.real) + abs(gap.imag) <= tolerance * size
-                    matrices[item, i, j] += gap / 2
-                    matrices[item, j, i] = matrices[item, i, j].conjugate()
+                    entry += gap / 2
+                    matrices[item, i, j] = entry
+                    matrices[item, j, i] = entry.conjugate()
         if not sound:
             return item
     return -1

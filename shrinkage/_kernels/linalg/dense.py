@@ -1,7 +1,7 @@
 """Build dense matrices D(V′·diag(excess)·V + floor·I)D from their factors."""
 
 from shrinkage._kernels.jit import Array, kernel
-from shrinkage._kernels.lanes import WIDTH, count_from, load, splat, store, where
+from shrinkage._kernels.lanes import WIDTH, count_from, load, store, where
 
 TILE = 32
 
@@ -15,13 +15,15 @@ def expand_small(vectors: Array, excess: Array, floor: Array, scales: Array, out
         while count > 0 and excess[item, count - 1] == 0:
             count -= 1
         for j in range(0, p, WIDTH):
-            across = load(scales, item * p + j, p - j)
+            width = p - j
+            columns = count_from(j)
+            column_scales = load(scales, item * p + j, width)
             for i in range(p):
-                sums = where((count_from(j) >= i) & (count_from(j) <= i), floor[item], splat(0.0))
+                sums = where((columns >= i) & (columns <= i), floor[item], 0.0)
                 for r in range(count):
-                    outer = vectors[item, r, i] * load(vectors, (item * k + r) * p + j, p - j)
+                    outer = vectors[item, r, i] * load(vectors, (item * k + r) * p + j, width)
                     sums = sums + excess[item, r] * outer
-                store(out, (item * p + i) * p + j, sums * (scales[item, i] * across), p - j)
+                store(out, (item * p + i) * p + j, sums * (scales[item, i] * column_scales), width)
 
 
 @kernel

@@ -53,16 +53,18 @@ def _tridiagonalise(a: Array, p: int, d: Array, e: Array, w: Array, zero: Lanes)
         for j in range(i):
             entry = get(a, row + j, zero)
             squares = squares + real(entry * conj(entry))
-        last = get(a, row + i - 1, zero)
+        corner = row + i
+        last = get(a, corner - 1, zero)
         length = sqrt(squares)
         phase = _phase(last)
         factor = where(
             squares > LEAST_SQUARE, 1.0 / sqrt(squares + real(last * conj(phase)) * length), 0.0
         )
-        put(d, i, real(get(a, row + i, zero)))
+        put(d, i, real(get(a, corner, zero)))
         put(e, i - 1, length)
-        put(a, row + i, phase * -1.0)
-        put(a, row + i - 1, last + phase * length)
+        put(a, corner, phase * -1.0)
+        put(a, corner - 1, last + phase * length)
+        # With w = Av and u = w − (v′w/2)·v, the reflected matrix is A − vu′ − uv′.
         for j in range(i):
             v = get(a, row + j, zero) * factor
             put(a, row + j, v)
@@ -86,22 +88,29 @@ def _tridiagonalise(a: Array, p: int, d: Array, e: Array, w: Array, zero: Lanes)
 
 
 @inline
+def _reflect(vectors: Array, start: int, a: Array, row: int, size: int, zero: Lanes) -> None:
+    """Apply the reflector that starts at `row` in `a` to `size` entries of `vectors`."""
+    dot = zero
+    for k in range(size):
+        dot = dot + get(vectors, start + k, zero) * get(a, row + k, zero)
+    for k in range(size):
+        put(vectors, start + k, get(vectors, start + k, zero) - conj(get(a, row + k, zero)) * dot)
+
+
+@inline
 def _multiply_reflectors(a: Array, p: int, zero: Lanes) -> None:
     """Replace the reflectors by the basis, as rows, in which the matrix is real and tridiagonal."""
     phase = zero + 1.0
     for i in range(p):
+        row = i * p
         if i:
-            phase = _phase(phase * get(a, i * p + i, zero))
+            phase = _phase(phase * get(a, row + i, zero))
         for j in range(i):
-            dot = zero
-            for k in range(i):
-                dot = dot + get(a, j * p + k, zero) * get(a, i * p + k, zero)
-            for k in range(i):
-                put(a, j * p + k, get(a, j * p + k, zero) - conj(get(a, i * p + k, zero)) * dot)
+            _reflect(a, j * p, a, row, i, zero)
         for j in range(i):
             put(a, j * p + i, zero)
-            put(a, i * p + j, zero)
-        put(a, i * p + i, phase)
+            put(a, row + j, zero)
+        put(a, row + i, phase)
 
 
 @inline
@@ -183,17 +192,21 @@ def _diagonalise(a: Array, p: int, width: int, d: Array, e: Array) -> bool:
             inverse = 1.0 / square
             s = where(turns, bulge * inverse * radius, 0.0)
             c = where(turns, g * inverse * radius, 1.0)
-            below = get(d, i + 1) - change
-            mixed = (get(d, i) - below) * s + 2.0 * c * kept
+            after = i + 1
+            value = get(d, i)
+            next_value = get(d, after)
+            below = next_value - change
+            mixed = (value - below) * s + 2.0 * c * kept
             change = where(active, s * mixed, change)
             g = where(active, c * mixed - kept, g)
             sin = where(active, s, sin)
             cos = where(active, c, cos)
-            put(d, i + 1, where(active, below + change, get(d, i + 1)))
-            put(e, i + 1, where(active & (high > i + 1), radius, get(e, i + 1)))
-            put(d, i, where(active & (low >= i), get(d, i) - change, get(d, i)))
-            put(e, i, where(active & (low >= i), g, link))
-            for k in range(i * width, (i + 1) * width):
+            is_top = active & (low >= i)
+            put(d, after, where(active, below + change, next_value))
+            put(e, after, where(active & (high > after), radius, get(e, after)))
+            put(d, i, where(is_top, value - change, value))
+            put(e, i, where(is_top, g, link))
+            for k in range(i * width, after * width):
                 upper = get(a, k)
                 lower = get(a, k + width)
                 put(a, k, c * upper - s * lower)
@@ -210,7 +223,8 @@ def _write_sorted(
         place = splat(0.0)
         value = get(d, j)
         for i in range(p):
-            place = place + where(get(d, i) >= value if i < j else get(d, i) > value, 1.0, 0.0)
+            other = get(d, i)
+            place = place + where(other >= value if i < j else other > value, 1.0, 0.0)
         put(spare, 0, place)
         put(spare, 1, value * size)
         for lane in range(min(WIDTH, items - first)):
@@ -221,8 +235,13 @@ def _write_sorted(
                 vectors[item, row, k] = a[(j * width + k) * WIDTH + lane]
 
 
-@inline
-def _solve(zero: Lanes, matrices: Array, values: Array, vectors: Array) -> bool:
+@kernel
+def eigh_in_lanes(matrices: Array, kind: complex, values: Array, vectors: Array) -> bool:
+    """Write descending eigenvalues, and eigenvectors as rows. Return whether all converged.
+
+    `kind` is 0.0, or 0j for complex arrays viewed as floats.
+    """
+    zero = splat(0.0) + kind
     items, p, width = matrices.shape
     a = scratch(p * width)
     d = scratch(p)
@@ -236,15 +255,3 @@ def _solve(zero: Lanes, matrices: Array, values: Array, vectors: Array) -> bool:
         converged &= _diagonalise(a, p, width, d, e)
         _write_sorted(a, d, size, w, first, values, vectors)
     return converged
-
-
-@kernel
-def eigh_in_lanes(matrices: Array, values: Array, vectors: Array) -> bool:
-    """Write descending eigenvalues, and eigenvectors as rows. Return whether all converged."""
-    return _solve(splat(0.0), matrices, values, vectors)
-
-
-@kernel
-def complex_eigh_in_lanes(matrices: Array, values: Array, vectors: Array) -> bool:
-    """As `eigh_in_lanes`, for complex arrays viewed as floats."""
-    return _solve(splat(0.0) + 0j, matrices, values, vectors)

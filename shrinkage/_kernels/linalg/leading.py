@@ -3,7 +3,7 @@
 `eigen.py` spends three quarters of its time on the eigenvectors, of which the spiked model needs
 few. Here each comes from a twisted factorisation of the tridiagonal matrix (Parlett and Dhillon,
 1997). That fails for eigenvalues that nearly tie, so the caller must check the result.
-`zero` is 0.0 or 0j, and selects the arithmetic.
+`kind` is 0.0 or 0j, and selects the arithmetic.
 """
 
 import numpy as np
@@ -13,7 +13,6 @@ from shrinkage._kernels.lanes import (
     WIDTH,
     Lanes,
     absolute,
-    conj,
     get,
     put,
     scratch,
@@ -21,7 +20,13 @@ from shrinkage._kernels.lanes import (
     sqrt,
     where,
 )
-from shrinkage._kernels.linalg.eigen import _diagonalise, _phase, _read_lower, _tridiagonalise
+from shrinkage._kernels.linalg.eigen import (
+    _diagonalise,
+    _phase,
+    _read_lower,
+    _reflect,
+    _tridiagonalise,
+)
 
 
 @inline
@@ -32,18 +37,19 @@ def _parts(work: Array, group: int, p: int, width: int) -> tuple[Array, Array, A
 
 
 @kernel
-def eigenvalues_in_lanes(matrices: Array, zero: complex, values: Array, sizes: Array) -> Array:
+def eigenvalues_in_lanes(matrices: Array, kind: complex, values: Array, sizes: Array) -> Array:
     """Write unsorted `values` (groups, p, lanes), in units of the `sizes` (groups, lanes).
 
     They are NaN if they did not converge. Return the tridiagonal forms.
     """
     _, p, width = matrices.shape
-    work = scratch(len(values) * p * (width + 2))
+    groups = len(values)
+    work = scratch(groups * p * (width + 2))
     spare = scratch(width + 1)
-    for group in range(len(values)):
+    for group in range(groups):
         diagonal, links, reflectors = _parts(work, group, p, width)
         put(sizes, group, _read_lower(matrices, group * WIDTH, reflectors))
-        _tridiagonalise(reflectors, p, diagonal, links, spare, splat(0.0) + zero)
+        _tridiagonalise(reflectors, p, diagonal, links, spare, splat(0.0) + kind)
         for i in range(p):
             put(values[group], i, get(diagonal, i))
             put(spare, i, get(links, i))
@@ -85,26 +91,21 @@ def _twisted(diagonal: Array, links: Array, p: int, value: Lanes, down: Array, z
 
 
 @kernel
-def eigenvectors_in_lanes(work: Array, zero: complex, values: Array, vectors: Array) -> None:
+def eigenvectors_in_lanes(work: Array, kind: complex, values: Array, vectors: Array) -> None:
     """Write (groups, k, p or 2p, lanes) eigenvectors, for the first k of the `values`."""
     groups, count, width, _ = vectors.shape
     p = values.shape[1]
     down = scratch(p)
     z = scratch(p)
-    nothing = splat(0.0) + zero
+    zero = splat(0.0) + kind
     for group in range(groups):
         diagonal, links, reflectors = _parts(work, group, p, width)
         for j in range(count):
             length = _twisted(diagonal, links, p, get(values[group], j), down, z)
             vector = vectors[group, j]
-            phase = nothing + 1.0
+            phase = zero + 1.0
             for i in range(p):  # Undo the reflectors and the phases.
                 if i:
-                    phase = _phase(phase * get(reflectors, i * p + i, nothing))
-                dot = nothing
-                for k in range(i):
-                    dot = dot + get(vector, k, nothing) * get(reflectors, i * p + k, nothing)
-                for k in range(i):
-                    step = conj(get(reflectors, i * p + k, nothing)) * dot
-                    put(vector, k, get(vector, k, nothing) - step)
+                    phase = _phase(phase * get(reflectors, i * p + i, zero))
+                _reflect(vector, 0, reflectors, i * p, i, zero)
                 put(vector, i, phase * (get(z, i) / length))

@@ -2,6 +2,7 @@
 
 import math
 
+from shrinkage._kernels.helpers import of_item
 from shrinkage._kernels.jit import Array, inline, kernel
 from shrinkage._kernels.lanes import (
     WIDTH,
@@ -17,7 +18,7 @@ from shrinkage._kernels.lanes import (
     store,
     where,
 )
-from shrinkage._kernels.methods.spectra import Spectra, extent, of_item
+from shrinkage._kernels.methods.spectra import Spectra, extent
 
 SEMICIRCLE, EPANECHNIKOV, CAUCHY = range(3)
 ROOT_FIVE = math.sqrt(5)
@@ -64,35 +65,32 @@ def hilbert_transform(
     does. Memory beyond the arguments is constant.
     """
     values, _, _, n, _ = spectra
-    items, k = values.shape
+    items, _ = values.shape
     for item in range(items):
         size, dof, count = extent(spectra, item)
+        # The sharpness is the reciprocal of the bandwidth.
         if shape == CAUCHY:
-            inverse_bandwidth = (size * max(size / dof, dof / size) ** 2.0) ** exponent
+            sharpness = (size * max(size / dof, dof / size) ** 2.0) ** exponent
         else:
-            inverse_bandwidth = of_item(n, item) ** exponent
+            sharpness = of_item(n, item) ** exponent
         top = values[item, 0]
-        factor = inverse_bandwidth / count
+        factor = sharpness / count
         for i in range(start, min(stop, count + 1), WIDTH):
-            targets = load(values, item * k + i, count - i)
-            targets = (
-                inverse_bandwidth / (targets / top)
-                if shape == CAUCHY
-                else targets / top * inverse_bandwidth
-            )
+            targets = load(values[item], i, count - i) / top
+            targets = sharpness / targets if shape == CAUCHY else targets * sharpness
             real = splat(0.0)
             imaginary = splat(0.0)
             for j in range(count):
                 if shape == CAUCHY:
-                    x = targets * (values[item, j] * (1 / top)) - inverse_bandwidth
+                    x = targets * (values[item, j] * (1 / top)) - sharpness
                     height = 1.0 / (1.0 + x * x)
                     real = real - x * height
                     imaginary = imaginary + height
                 else:
                     inverse = top / values[item, j]
-                    x = targets * inverse - inverse_bandwidth
+                    x = targets * inverse - sharpness
                     transform, height = _semicircle(x) if shape == SEMICIRCLE else _epanechnikov(x)
                     real = real + inverse * transform
                     imaginary = imaginary + inverse * height
-            store(out, 2 * item * (k + 1) + i, real * factor, stop - i)
-            store(out, (2 * item + 1) * (k + 1) + i, imaginary * factor, stop - i)
+            store(out[item, 0], i, real * factor, stop - i)
+            store(out[item, 1], i, imaginary * factor, stop - i)

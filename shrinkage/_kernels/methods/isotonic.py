@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shrinkage._kernels.helpers import of_item
 from shrinkage._kernels.jit import Array, inline, kernel
 
 
@@ -29,11 +30,12 @@ def pool(values: Array, weights: Array, count: int, ends: Array) -> None:
 @kernel
 def non_increasing(values: Array, weights: Array) -> None:
     """Isotonic regression on each item's `values` in place, up to the first that has no weight."""
-    scratch = np.empty(values.shape[1])
-    ends = np.empty(values.shape[1])
-    for item in range(len(values)):
+    items, length = values.shape
+    scratch = np.empty(length)
+    ends = np.empty(length)
+    for item in range(items):
         count = 0
-        while count < len(scratch) and weights[item, count] > 0:
+        while count < length and weights[item, count] > 0:
             scratch[count] = weights[item, count]
             count += 1
         pool(values[item], scratch, count, ends)
@@ -44,9 +46,10 @@ def interpolated(ordered: Array, places: Array) -> Array:
     """The value of each item's sorted row at its fractional place, as (items, 1)."""
     out = np.empty((len(ordered), 1))
     for item in range(len(ordered)):
-        place = places[min(item, len(places) - 1)]
+        place = of_item(places, item)
         whole = int(place)
-        out[item, 0] = ordered[item, whole]
+        value = ordered[item, whole]
         if place > whole:
-            out[item, 0] += (place - whole) * (ordered[item, whole + 1] - out[item, 0])
+            value += (place - whole) * (ordered[item, whole + 1] - value)
+        out[item, 0] = value
     return out

@@ -17,7 +17,9 @@ from shrinkage._kernels.lanes import (
     absolute,
     any_lane,
     count_from,
+    get,
     load,
+    put,
     scratch,
     splat,
     sqrt,
@@ -57,13 +59,18 @@ def _sums(
 
 @inline
 def _model_root(a: Lanes, b: Lanes, c: Lanes, gap: Lanes) -> tuple[Lanes, Lanes]:
-    """Solve a/up − b/down + c/gap = 0, up + down = gap. Return whether up is less, and that one."""
-    root = sqrt((c + a - b) * (c + a - b) + 4.0 * a * b)
+    """Solve a/up − b/down + c/gap = 0, up + down = gap. Return whether up is less, and that one.
+
+    The quadratic's root is taken in whichever of its two forms does not cancel.
+    """
+    middle = c + a - b
+    root = sqrt(middle * middle + 4.0 * a * b)
     high = 2.0 * (a - b) + c < 0.0
     c = where(high, c, 0.0 - c)
     t = a + b - c
-    above_line = where(t > 0.0, 2.0 * where(high, a, b), root - t)
-    return high, gap * above_line / where(t > 0.0, t + root, 2.0 * c)
+    is_positive = t > 0.0
+    numerator = where(is_positive, 2.0 * where(high, a, b), root - t)
+    return high, gap * numerator / where(is_positive, t + root, 2.0 * c)
 
 
 @kernel
@@ -77,83 +84,91 @@ def held_out_residues(
     zeros costs nothing.
     """
     items, rows, k = projections.shape
-    poles = np.empty(k + 1)
-    weights = np.empty((rows, k + 1))
-    reach = np.empty(rows)
+    padded = k + 1
+    poles = np.empty(padded)
+    weights = np.empty((rows, padded))
+    reach = np.empty(rows)  # The last root is at most so far below its pole.
     moving = np.empty(rows)
     state = scratch(4 * rows)
     for item in range(items):
         count = rank[item]
         top = values[item, 0]
+        over_top = 1 / top
         for j in range(count):
-            poles[j] = values[item, j] * (1 / top)
+            poles[j] = values[item, j] * over_top
         poles[count] = 2.0  # with no weight, to pad an odd count
         for row in range(rows):
             sums = splat(0.0)
             for j in range(0, count, WIDTH):
-                part = load(projections, (item * rows + row) * k + j, count - j) * (1 / top) + LEAST
-                store(weights, row * (k + 1) + j, part, count - j)
+                part = load(projections, (item * rows + row) * k + j, count - j) * over_top + LEAST
+                store(weights, row * padded + j, part, count - j)
                 sums = sums + part
             reach[row] = 2 * total(sums)
-            weights[row, count] = 0.0  # The last root is within reach.
+            weights[row, count] = 0.0
 
         for i in range((start + WIDTH - 1) // WIDTH * WIDTH, min(stop, count), WIDTH):
-            upper = load(poles, i, count - i)
-            is_last = count_from(i) >= count - 1
-            below_upper = load(poles, i + 1, count - i)
+            left = count - i
+            places = count_from(i)
+            is_last = places >= count - 1
+            upper = load(poles, i, left)
+            next_pole = load(poles, i + 1, left)
             edge = min(i + WIDTH, count + count % 2)
             # The rows take turns, so that one's chain of divisions overlaps with the next one's.
             for step in range(MOST_STEPS):
                 unfinished = 0.0
                 for row in range(rows):
+                    place = (item * rows + row) * out.shape[2] + i
+                    own = 4 * row
                     if not step:
                         moving[row] = reach[row] > 4 * (k + WIDTH) * LEAST
-                        store(out, (item * rows + row) * out.shape[2] + i, splat(0.0), count - i)
+                        store(out, place, splat(0.0), left)
                     if not moving[row]:
                         continue
-                    lower = where(is_last, upper - reach[row], below_upper)
+                    lower = where(is_last, upper - reach[row], next_pole)
                     gap = where(is_last, reach[row], upper - lower)
-                    own = 4 * WIDTH * row
-                    up = 0.5 * gap
-                    down = 0.5 * gap
+                    # The root's distances from the two poles, and the bounds on the first.
+                    up = down = 0.5 * gap
                     least = splat(0.0)
                     most = gap
                     if step:
-                        up = load(state, own)
-                        down = load(state, own + WIDTH)
-                        least = load(state, own + 2 * WIDTH)
-                        most = load(state, own + 3 * WIDTH)
+                        up = get(state, own)
+                        down = get(state, own + 1)
+                        least = get(state, own + 2)
+                        most = get(state, own + 3)
                     # Measuring from the nearer pole keeps a root apart from it, however close.
-                    origin = where(up <= down, upper, lower)
-                    offset = where(up <= down, 0.0 - up, down)
-                    early = _sums(poles, weights, row, 0, i, origin, offset)
-                    mixed = _sums(poles, weights, row, i, edge, origin, offset)
-                    late = _sums(poles, weights, row, edge, count, origin, offset)
-                    value = early[0] + mixed[0] + late[0] - 1.0
-                    above = early[1] + mixed[2]
-                    below = late[1] + mixed[3]
-                    least = where(value > 0.0, up, least)
-                    most = where(value > 0.0, most, up)
+                    is_high = up <= down
+                    origin = where(is_high, upper, lower)
+                    offset = where(is_high, 0.0 - up, down)
+                    early, early_slope, _, _ = _sums(poles, weights, row, 0, i, origin, offset)
+                    mixed, _, above, below = _sums(poles, weights, row, i, edge, origin, offset)
+                    late, late_slope, _, _ = _sums(poles, weights, row, edge, count, origin, offset)
+                    value = early + mixed + late - 1.0
+                    above = early_slope + above
+                    below = late_slope + below
+                    is_further = value > 0.0
+                    least = where(is_further, up, least)
+                    most = where(is_further, most, up)
 
+                    # Take the model's root if it lies within the bounds, and otherwise bisect.
                     a = up * up * above
                     b = down * down * below
                     high, near = _model_root(a, b, (value - up * above + down * below) * gap, gap)
-                    new_up = where(high, near, gap - near)
+                    far = gap - near
+                    new_up = where(high, near, far)
                     slack = 1e-12 * gap
-                    sound = (near > 0.0) & (new_up >= least - slack) & (new_up <= most + slack)
-                    change = where(
-                        sound, absolute(near - where(high, up, down)) - TOLERANCE * near, 1.0
-                    )
-                    up = where(sound, new_up, 0.5 * (least + most))
-                    down = where(sound, where(high, gap - near, near), gap - up)
-                    for place, part in enumerate((up, down, least, most)):
-                        store(state, own + place * WIDTH, part)
-                    wanted = (count_from(i) < count) & (gap > LEAST)
-                    moving[row] = any_lane(wanted & (change > 0.0))
+                    is_inside = (near > 0.0) & (new_up >= least - slack) & (new_up <= most + slack)
+                    excess = absolute(near - where(high, up, down)) - TOLERANCE * near
+                    up = where(is_inside, new_up, 0.5 * (least + most))
+                    down = where(is_inside, where(high, far, near), gap - up)
+                    for slot, part in enumerate((up, down, least, most), own):
+                        put(state, slot, part)
+                    wanted = (places < count) & (gap > LEAST)
+                    moving[row] = any_lane(wanted & (where(is_inside, excess, 1.0) > 0.0))
                     unfinished += moving[row]
+                    # The residue is the reciprocal of the model's slope, a/up² + b/down².
                     up = up * up
                     down = down * down
-                    residue = where(wanted, top * (up * down / (a * down + b * up)), 0.0)
-                    store(out, (item * rows + row) * out.shape[2] + i, residue, count - i)
+                    residue = top * (up * down / (a * down + b * up))
+                    store(out, place, where(wanted, residue, 0.0), left)
                 if not unfinished:
                     break

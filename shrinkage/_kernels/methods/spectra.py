@@ -1,16 +1,12 @@
 """What the kernels of the published estimators know of a batch of spectra."""
 
+from shrinkage._kernels.helpers import of_item
 from shrinkage._kernels.jit import Array, inline, kernel
 
 # Descending eigenvalues, their ranks, p, n (one an item, or one for all), and a share of n. Wide
 # data whose rank lies between that share and n have rows that depend on each other; any other lost
 # rank is the columns'. Numba takes three times as long to accept a named tuple.
 Spectra = tuple[Array, Array, int, Array, float]
-
-
-@inline
-def of_item(shared: Array, item: int) -> float:
-    return shared[min(item, len(shared) - 1)]
 
 
 @inline

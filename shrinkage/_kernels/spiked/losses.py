@@ -40,7 +40,7 @@ def sqrt(x: Lanes) -> Lanes:
 
 @inline
 def log(x: Lanes, excess: Lanes) -> Lanes:
-    """log x, where `excess` is x − 1 with the digits that rounding took from x."""
+    """log x, where `excess` is x − 1 before it was rounded into x."""
     value = real(x)
     correction = where(value > 0.5, (real(excess) - (value - 1.0)) / value, 0.0)
     result = where(
@@ -56,7 +56,8 @@ def hypot(x: Lanes, y: Lanes) -> Lanes:
     larger = at_least(a, b)
     ratio = at_most(b, a) / at_least(larger, TINY)
     size = larger * lanes.sqrt(1.0 + ratio * ratio)
-    return like(x, size, real(x) / (size + TINY) * imag(x) + real(y) / (size + TINY) * imag(y))
+    divisor = size + TINY
+    return like(x, size, real(x) / divisor * imag(x) + real(y) / divisor * imag(y))
 
 
 @inline
@@ -65,7 +66,8 @@ def overlap(m: Lanes, gamma: Lanes) -> tuple[Lanes, Lanes]:
     root = sqrt(gamma)
     c2 = (m - root) / m * ((m + root) / (m + gamma))
     q = gamma * ((1.0 + m) / (m + gamma))
-    return where(m <= root, 0.0, c2), where(m <= root, m, q)
+    is_hidden = m <= root
+    return where(is_hidden, 0.0, c2), where(is_hidden, m, q)
 
 
 @inline
@@ -94,22 +96,24 @@ def _norm_of_pivot(
     σ₁σ₂ = |det|, which give their sum and their difference.
     """
     ell = 1.0 + m
+    gap = x - m  # η − ℓ
+    is_skew = pivot == 3 or pivot == 4
     skew = like(x, 0.0, 0.0)
     if pivot == 1:
-        trace = x - m
+        trace = gap
         y = x
     elif pivot == 2:
-        trace = (x - m) / eta / ell
+        trace = gap / eta / ell
         y = _share(eta, x) / ell
     elif pivot == 4:
         y = _share(eta, x)
         trace = (m - x) / eta + q * y
     elif pivot == 5:
         share = _share(eta, x)
-        error = (x - m) / ell
+        error = gap / ell
         root_eta = sqrt(eta)
         root_ell = sqrt(ell)
-        mismatch = (x - m) / eta * error
+        mismatch = gap / eta * error
         skew = sqrt(m * c2) * sqrt(q) * error * share
         mean = root_eta * root_ell
         root_difference = root_eta - root_ell
@@ -119,14 +123,14 @@ def _norm_of_pivot(
         return _norm(norm, hypot(trace, skew), hypot(difference, skew))
     else:
         y = x / ell
-        trace = (x - m) / ell + q * y
-    if pivot == 3 or pivot == 4:
+        trace = gap / ell + q * y
+    if is_skew:
         skew = sqrt(m * c2) * sqrt(q) * y
     if norm == codes.FROBENIUS and pivot < 7:
         return trace * trace + skew * skew + 2.0 * q * y
 
     # `size` is σ₁ + σ₂ if the determinant is positive, and otherwise σ₁ − σ₂.
-    size = hypot(trace, skew) if pivot == 3 or pivot == 4 else absolute(trace)
+    size = hypot(trace, skew) if is_skew else absolute(trace)
     root_det = sqrt(q) * sqrt(absolute(y))
     positive = real(x) < 0.0
     total = where(positive, size, hypot(size, 2.0 * root_det))
@@ -138,7 +142,7 @@ def _norm_of_pivot(
     top = where(real(trace) < 0.0, root_det * (root_det / larger), larger)
     top = top * where(positive, -1.0, 1.0)
     first = log(1.0 + top, top)
-    second = absolute(log(eta / ell, (x - m) / ell) - first)
+    second = absolute(log(eta / ell, gap / ell) - first)
     return _norm(norm, absolute(first) + second, absolute(absolute(first) - second))
 
 
@@ -147,18 +151,19 @@ def pair_loss(code: int, eta: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lanes:
     """Return the loss of the estimate `eta` of the spike 1 + m."""
     x = eta - 1.0
     ell = 1.0 + m
+    gap = x - m
     if code < codes.STEIN:
         return _norm_of_pivot(code // 7, code % 7 + 1, eta, x, m, c2, q)
     if code <= codes.DIVERGENCE:
-        log_ratio = log(eta / ell, (x - m) / ell)
-        stein = 0.5 * (q * (x / ell) + ((x - m) / ell - log_ratio))
+        log_ratio = log(eta / ell, gap / ell)
+        stein = 0.5 * (q * (x / ell) + (gap / ell - log_ratio))
         entropy = 0.5 * (q * _share(eta, x) + ((m - x) / eta + log_ratio))
         if code == codes.DIVERGENCE:
             return stein + entropy
         return stein if code == codes.STEIN else entropy
     root_eta = sqrt(eta)
     root_ell = sqrt(ell)
-    mismatch = (x - m) / (root_eta + root_ell)
+    mismatch = gap / (root_eta + root_ell)
     if code == codes.AFFINITY:
         excess = 0.5 * mismatch / root_eta * (mismatch / root_ell) + 0.25 * q * (
             x / root_eta / root_ell
