@@ -186,9 +186,9 @@ def test_distances_keep_their_digits_beside_huge_spikes(spike, rng):
     fit = sh.shrink(np.eye(20) + spike**2 * np.outer(direction, direction), 10**6, noise=1.0)
     variance, (vector,) = fit.components(1)
     # Just below MOST_CONDITION the quicker sum is taken, which has nine digits.
-    assert_allclose(
-        fit.mahalanobis(vector * variance**0.5), 1, rtol=1e-8 if spike == 900 else 1e-11
-    )
+    deviations = np.linspace(1, 2, 20)
+    distances = fit.mahalanobis(np.outer(deviations, vector * variance**0.5))
+    assert_allclose(distances, deviations**2, rtol=1e-8 if spike == 900 else 1e-11)
 
 
 def test_dates_follow_the_items_of_a_batch(rng, tmp_path):

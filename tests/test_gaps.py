@@ -83,6 +83,19 @@ def test_conditioning_matches_the_textbook(rng, n, p, dtype):
         assert distance == pytest.approx(np.vdot(row[~gap], pull).real, rel=1e-4)
 
 
+def test_conditioning_on_wide_data_with_near_copies(rng):
+    X = rng.normal(size=(35, 600))
+    X[:, 1:200:2] = X[:, :200:2] + np.geomspace(1e-3, 1e-2, 100) * X[:, 1:200:2]
+    model = estimate(X[None, :30])
+    assert model._factors.slopes.any()
+    rows = X[30:]
+    gaps = rng.random(rows.shape) < 0.3
+    found = given_observed(model._factors, rows[None], gaps[None])
+    for row, seen, distance in zip(rows, ~gaps, found.distance[0], strict=True):
+        pull = np.linalg.solve(model.matrix[0][np.ix_(seen, seen)], row[seen])
+        assert distance == pytest.approx(row[seen] @ pull, rel=1e-5)
+
+
 @pytest.mark.parametrize("dtype", [float, complex])
 @pytest.mark.parametrize("method", ["loo", "sample", "linear"])
 def test_blending_is_the_mean_of_the_matrices(rng, method, dtype):

@@ -11,7 +11,8 @@ DIRECT = 200  # features, up to which a full decomposition is quicker than itera
 DIRECT_SHARE = 0.1  # of the features, past which so many components are too
 TOLERANCE = 1e-10  # of a residual, beside its eigenvalue
 MOST_STEPS = 3000
-SHIFT = 1e-4  # Added to eigenvalues of about 1, it gives those of zero a relative error too.
+# Added to eigenvalues of about 1, it gives those of zero a relative error too.
+SHIFT = 1e-4  # test_a_singular_estimate_ends_in_zeros
 
 
 def _of_item(form: Form, k: int) -> tuple[Array, Array, float]:

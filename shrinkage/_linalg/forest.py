@@ -9,7 +9,8 @@ from shrinkage._kernels.jit import Array
 from shrinkage._kernels.linalg.forest import add_along_links
 from shrinkage._linalg.scatter import Scatter, sums_of_squares
 
-COPY = 1e-7  # A smaller residual share of a variance is the rounding of single precision.
+# A smaller residual share of a variance is the rounding of single precision.
+COPY = 1e-7  # test_a_copied_column_counts_once
 
 
 class Forest(NamedTuple):

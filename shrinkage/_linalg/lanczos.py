@@ -15,7 +15,8 @@ CHECK_EVERY = 10  # steps
 MOST_PAIRS = 40
 MOST_STEPS = 240
 EXACT = 1e-12  # a residual, beside its eigenvalue
-MOST_SPREAD = 1e9  # Past this ratio to the level, the trace no longer tells the sum of the rest.
+# Past this ratio to the level, the trace no longer tells the sum of the rest.
+MOST_SPREAD = 1e9  # test_large_matrices_match_a_full_decomposition
 
 Product = Callable[[Array], Array]
 
@@ -116,5 +117,5 @@ def leading_eigenpairs(
     values, vectors, error = eigenpairs_above(
         lambda x: matrix @ x / unit, matrix[:0], threshold, EXACT, steps, steps
     )
-    is_sound = error <= EXACT and values[0] <= MOST_SPREAD * values[-1]
-    return (unit * values, vectors) if is_sound else None
+    is_exact = error <= EXACT and values[0] <= MOST_SPREAD * values[-1]
+    return (unit * values, vectors) if is_exact else None

@@ -90,10 +90,10 @@ def _require_variance(X: Array, sample: Sample, rows: Rows) -> None:
     """Find what, if anything, is wrong with sums of squares that are not all in range."""
     squares = sample.scatter.diagonal
     counts = rows.weights.rows[:, None]
-    sound = (SMALLEST * counts < squares) & (squares < LARGEST * np.minimum(counts, 1e4))
-    constant = ~sound
+    in_range = (SMALLEST * counts < squares) & (squares < LARGEST * np.minimum(counts, 1e4))
+    constant = ~in_range
     constant[constant] = ~sample.scatter.columns[constant].any(-1)
-    faulty = ~(sound | constant).all(-1) | constant.all(-1)
+    faulty = ~(in_range | constant).all(-1) | constant.all(-1)
     if faulty.any():
         item = int(faulty.argmax())
         places = rows.weights.take(np.array([item])).positions
@@ -147,8 +147,8 @@ def from_matrices(S: Array, n: Array) -> Sample:
     rounding = resolution(S)
     item = symmetrise(matrices, asymmetry_allowed(rounding), diagonal)
     if item < 0 and not SMALLEST < diagonal.min() <= diagonal.max() < LARGEST:
-        sound = (diagonal > SMALLEST).any(-1) & (diagonal < LARGEST).all(-1)
-        item = -1 if sound.all() else int(sound.argmin())
+        in_range = (diagonal > SMALLEST).any(-1) & (diagonal < LARGEST).all(-1)
+        item = -1 if in_range.all() else int(in_range.argmin())
     if item >= 0:
         raise ItemError(_matrix_fault(S[item]), item)
     scatter = Scatter(matrices[..., :0], matrices, diagonal)

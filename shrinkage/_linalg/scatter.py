@@ -16,7 +16,7 @@ MOST_PAIRED = 20_000  # columns among which pairs are sought, since that takes t
 MANY = 6  # So many small matrices repay the compiling of kernels that are faster than LAPACK.
 SMALL = 96
 # Inverting by halves squares the condition number, so it has these limits in the two precisions.
-MOST_CONDITION = 1e6
+MOST_CONDITION = 1e6  # test_the_ridge_inverse_has_three_digits
 SINGLE_CONDITION = 300.0
 
 

@@ -6,7 +6,7 @@ weights may have one item for all.
 
 import numpy as np
 
-from shrinkage._kernels.helpers import of_item, power
+from shrinkage._kernels.helpers import power
 from shrinkage._kernels.jit import Array, kernel, summing_kernel
 
 
@@ -15,13 +15,14 @@ def centre(columns: Array, weights: Array, bounds: Array, mean: Array) -> None:
     """In place, subtract each segment's weighted mean. Put the overall one in `mean`, all zeros."""
     items, p, _ = columns.shape
     for item in range(items):
-        own_weights = of_item(weights, item)
-        own_bounds = of_item(bounds, item)
+        # A view of the item's row would cost small items a quarter of their time.
+        own_weights = min(item, len(weights) - 1)
+        own_bounds = min(item, len(bounds) - 1)
         so_far = 0.0
-        for segment in range(len(own_bounds) - 1):
-            start = own_bounds[segment]
-            stop = own_bounds[segment + 1]
-            part = own_weights[start:stop]
+        for segment in range(bounds.shape[1] - 1):
+            start = bounds[own_bounds, segment]
+            stop = bounds[own_bounds, segment + 1]
+            part = weights[own_weights, start:stop]
             rows = len(part)
             mass = 0.0
             for k in range(rows):
@@ -207,7 +208,7 @@ def symmetrise(matrices: Array, tolerance: float, diagonal: Array) -> int:
     """
     items, p, _ = matrices.shape
     for item in range(items):
-        sound = True
+        is_hermitian = True
         for i in range(p):
             diagonal[item, i] = matrices[item, i, i].real
             for j in range(i + 1):
@@ -215,10 +216,10 @@ def symmetrise(matrices: Array, tolerance: float, diagonal: Array) -> int:
                 gap = matrices[item, j, i].conjugate() - entry
                 if gap != 0:  # also for NaN and infinity
                     size = np.sqrt(abs(diagonal[item, i])) * np.sqrt(abs(diagonal[item, j]))
-                    sound &= abs(gap.real) + abs(gap.imag) <= tolerance * size
+                    is_hermitian &= abs(gap.real) + abs(gap.imag) <= tolerance * size
                     entry += gap / 2
                     matrices[item, i, j] = entry
                     matrices[item, j, i] = entry.conjugate()
-        if not sound:
+        if not is_hermitian:
             return item
     return -1

@@ -30,8 +30,10 @@ from shrinkage._kernels.lanes import (
 )
 
 EPSILON = 2.0**-53
-NEGLIGIBLE = 1e-25  # beside the largest entry, which is scaled to 1
-LEAST_SQUARE = 1e-290  # Smaller squares have lost digits to underflow.
+# A subdiagonal entry this small, beside the largest entry of the matrix, counts as zero.
+NEGLIGIBLE = 1e-25  # test_lanes_are_as_accurate_as_lapack
+# Smaller squares have lost precision to underflow.
+LEAST_SQUARE = 1e-290  # test_lanes_are_as_accurate_as_lapack
 
 
 @inline

@@ -32,7 +32,7 @@ def load_gamma(gamma: Array, start: int, count: int) -> Lanes:
 @inline
 def invert_spike(lam: Lanes, gamma: Lanes, root: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Return whether `lam` is in the bulk and, where not, m, c² and q: eqs. (4.4) and (1.2)."""
-    # Larger term first: forming 1 + gamma would lose digits next to the edge.
+    # Larger term first: forming 1 + gamma would lose precision next to the edge.
     delta = ((at_most(lam, HUGE) - at_least(gamma, 1.0)) - at_most(gamma, 1.0)) - 2.0 * root
     discriminant = where(delta > 1e150, delta + 2.0 * root, sqrt(delta * (delta + 4.0 * root)))
     m = root + 0.5 * delta + 0.5 * discriminant

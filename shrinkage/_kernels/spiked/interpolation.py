@@ -35,7 +35,8 @@ ROWS = 108
 FIRST_COLUMN = -19.0
 COLUMNS = 246
 OUTSIDE = -1.0
-SHARP_N5 = 6.0  # For larger γ, N5 bends too sharply for the grid: its table is only a first guess.
+# For larger γ, N5 bends too sharply for the grid: its table is only a first guess.
+SHARP_N5 = 6.0  # test_all_routes_agree_inside_and_outside_the_tables
 
 
 @inline
