@@ -54,6 +54,11 @@ def test_a_singular_estimate_ends_in_zeros(rng):
     assert_allclose(vectors @ vectors.T, np.eye(7), atol=1e-10)
 
 
+def test_many_components_of_zero_variance_converge(rng):
+    fit = sh.estimate(rng.normal(size=(10, 300)), method="sample")
+    assert components.leading_components(fit._form, 25)[2] <= components.TOLERANCE
+
+
 def test_columns_in_small_units_keep_their_components(rng):
     fit = sh.estimate(draw(rng, factor_root(rng, 8), 50) * np.tile([1e-13, 1e-5], 4))
     assert_allclose(np.log(fit.components(8)[0]).sum(), fit.logdet, rtol=1e-9)

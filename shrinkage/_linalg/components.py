@@ -12,7 +12,7 @@ DIRECT_SHARE = 0.1  # of the features, past which so many components are too
 TOLERANCE = 1e-10  # of a residual, beside its eigenvalue
 MOST_STEPS = 3000
 # Added to eigenvalues of about 1, it gives those of zero a relative error too.
-SHIFT = 1e-4  # test_a_singular_estimate_ends_in_zeros
+SHIFT = 1e-4  # test_many_components_of_zero_variance_converge
 
 
 def _of_item(form: Form, k: int) -> tuple[Array, Array, float]:

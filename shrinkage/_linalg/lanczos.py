@@ -16,7 +16,7 @@ MOST_PAIRS = 40
 MOST_STEPS = 240
 EXACT = 1e-12  # a residual, beside its eigenvalue
 # Past this ratio to the level, the trace no longer tells the sum of the rest.
-MOST_SPREAD = 1e9  # test_large_matrices_match_a_full_decomposition
+MOST_SPREAD = 1e9  # test_a_huge_spike_leaves_the_noise_of_a_large_matrix_exact
 
 Product = Callable[[Array], Array]
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import shrinkage as sh
 from shrinkage._linalg.spectrum import eigh
 from tests.naive import rotated_root
 
@@ -47,3 +48,10 @@ def test_a_lane_does_not_depend_on_its_neighbours(rng):
     order = rng.permutation(len(matrices))
     for shuffled, plain in zip(eigh(matrices[order]), eigh(matrices), strict=True):
         assert_array_equal(shuffled, plain[order])
+
+
+def test_a_huge_spike_leaves_the_noise_of_a_large_matrix_exact(rng):
+    X = rng.normal(size=(700, 300))
+    X[:, 0] *= 1e6
+    by_lapack = sh.estimate([X, X], loss="F1").noise[0]  # A batch never goes to Lanczos.
+    assert_allclose(sh.estimate(X, loss="F1").noise, by_lapack, rtol=1e-9)
