@@ -92,7 +92,7 @@ def ridge_inverse(matrices: Array, ridge: Array) -> Array:
     """(S + ridge·I)⁻¹ for each positive semidefinite S, to at least three digits."""
     items, size, _ = matrices.shape
     if size <= SMALL:
-        return _inverse_by_halves(matrices, ridge)
+        return _small_inverse(matrices, ridge)
     flat = matrices.reshape(items, -1)
     condition = np.sqrt(sums_of_squares(flat).max()) / ridge.min()  # at most
     if condition > MOST_CONDITION:
@@ -102,12 +102,18 @@ def ridge_inverse(matrices: Array, ridge: Array) -> Array:
     return _inverse_by_halves(matrices.astype(_single(matrices)), ridge).astype(matrices.dtype)
 
 
+def _small_inverse(matrices: Array, ridge: Array) -> Array:
+    inverse = np.array(matrices, np.result_type(matrices, float), order="C")
+    invert_with_ridge(inverse.view(float), ridge)
+    return inverse
+
+
 def _inverse_by_halves(matrices: Array, ridge: Array) -> Array:
     size = matrices.shape[1]
     if size <= SMALL:
-        inverse = np.array(matrices, np.result_type(matrices, float), order="C")
-        invert_with_ridge(inverse.view(float), ridge)
-        return inverse.astype(matrices.dtype, copy=False)
+        # The steps below take it to be Hermitian. Each level would magnify any asymmetry.
+        inverse = _small_inverse(matrices, ridge)
+        return ((inverse + inverse.conj().mT) / 2).astype(matrices.dtype, copy=False)
     inverse = np.empty(matrices.shape, matrices.dtype)
     # By halves and Schur complements, nearly all the work is in matrix products.
     half = size // 2

@@ -5,7 +5,7 @@ from shrinkage._linalg.scatter import ridge_inverse
 from tests.naive import draw
 
 
-@pytest.mark.parametrize("p", [5, 19, 250])
+@pytest.mark.parametrize("p", [5, 19, 250, 400])
 @pytest.mark.parametrize("condition", [10, 1e5, 1e11])
 @pytest.mark.parametrize("complex_rows", [False, True])
 def test_the_ridge_inverse_has_three_digits(p, condition, complex_rows, rng):
