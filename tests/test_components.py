@@ -55,8 +55,8 @@ def test_a_singular_estimate_ends_in_zeros(rng):
 
 
 def test_many_components_of_zero_variance_converge(rng):
-    fit = sh.estimate(rng.normal(size=(10, 300)), method="sample")
-    assert components.leading_components(fit._form, 25)[2] <= components.TOLERANCE
+    fit = sh.estimate(rng.normal(size=(6, 12, 300)), method="sample")
+    assert components.leading_components(fit._form, 29)[2] <= components.TOLERANCE
 
 
 def test_columns_in_small_units_keep_their_components(rng):

@@ -120,6 +120,15 @@ def test_an_ordered_target_keeps_a_strong_pair(rng):
     assert sh.estimate(X, target="ordered").correlation[3, 90] > 0.9
 
 
+def test_lags_no_larger_than_chance_are_dropped(rng):
+    X = rng.normal(size=(30, 60, 40))
+    for column in range(1, 40):
+        X[..., column] += 0.5 * X[..., column - 1]
+    last = sh.estimate(X, target="ordered")._factors.band[:, -1]
+    assert last[:, 1].all()
+    assert np.mean(last[:, -1] == 0) > 0.5
+
+
 def test_unordered_columns_get_the_default(rng):
     X = draw(rng, factor_root(rng, 40), 30, 50)
     fit = sh.estimate(X, target="ordered")

@@ -20,12 +20,12 @@ DENSE = 300  # Wide data with more columns get factored targets, which several i
 FOLDS = 4  # of such items; each takes the estimate from the other folds
 # An item's log variances along the target's eigenvectors are regressed on the target's own. With
 # the second slope it takes the whole target, since its own factors keep the slope under 1.
-UNLIKE = 0.2
-ALIKE = 0.7  # test_unlike_items_lose_little
+NO_LIKENESS = 0.2  # test_unlike_items_lose_little
+FULL_LIKENESS = 0.7
 # A column takes its own unit as its log variance goes this far below the target's, or this far
-# above. An artefact makes columns loud too, but the shrinker finds that as a spike.
-FAINT = (0.7, 1.5)
-LOUD = (2.0, 4.0)  # test_a_channel_with_another_gain_keeps_its_variance
+# above. An artefact raises variances too, but the shrinker finds that as a spike.
+FAR_BELOW = (0.7, 1.5)  # test_a_channel_with_another_gain_keeps_its_variance
+FAR_ABOVE = (2.0, 4.0)
 NO_BATCH = (
     'target="batch" needs a batch of two or more items, such as an array (items, rows, p) or a '
     "list of runs, since each is shrunk toward the others"
@@ -57,8 +57,9 @@ def pool_of(
         survey = survey_rows(sample, options)[0]
         scatter = survey.scatter
         wide = scatter.wide and scatter.diagonal.shape[1] > DENSE
-        part = scatter.columns if scatter.wide else scatter.matrix
-        part = gram(part) if scatter.wide and not wide else part
+        part = scatter.matrix
+        if scatter.wide:
+            part = scatter.columns if wide else gram(scatter.columns)
         found[chunk.start] = part, scatter.diagonal, survey.n
         kinds.append((wide, sample.rounding))
 
@@ -112,7 +113,7 @@ def of_the_others(pool: Pool, batch: tuple[int, ...], workers: int | None) -> Fo
 
     def fit_others(chunk: slice) -> Factors:
         matrices = total - pool.parts[chunk]
-        # That leaves too few digits of a column which the item dominates.
+        # Subtracting loses the precision of a column which the item dominates.
         lost = (matrices.diagonal(0, 1, 2).real < 1e-6 * total.diagonal().real).any(-1)
         for item in np.flatnonzero(lost):
             matrices[item] = np.delete(pool.parts, chunk.start + item, 0).sum(0)
@@ -125,13 +126,13 @@ def of_the_others(pool: Pool, batch: tuple[int, ...], workers: int | None) -> Fo
 def _gains(target: Form, sample: Sample) -> Array:
     """Each column's spread over that of the target, if that is far from the usual ratio.
 
-    Whitening would otherwise swamp a column that is faint in one item, as a poor electrode is.
+    Whitening would otherwise swamp a column of small variance in one item, as of a poor electrode.
     """
     squares = sample.scatter.diagonal
     varies = sample.scatter.diagonal > 0
     logs = np.log(np.where(varies, squares, 1)) - np.log(target.diagonal())
     logs -= median(logs, varies)
-    return np.exp(varies * logs * (ramp(-logs, *FAINT) + ramp(logs, *LOUD)) / 2)
+    return np.exp(varies * logs * (ramp(-logs, *FAR_BELOW) + ramp(logs, *FAR_ABOVE)) / 2)
 
 
 def tempered(target: Form, sample: Sample) -> Form:
@@ -151,11 +152,11 @@ def tempered(target: Form, sample: Sample) -> Form:
     seen = np.log(np.maximum(seen, 1e-12 * seen.max(-1, keepdims=True)))
     logs = np.log(np.c_[target.values, target.floor])
     logs -= (logs @ directions)[:, None] / p
-    slopes = (seen * logs) @ directions / (logs**2 @ directions + TINY)
-    exponents = ramp(slopes, UNLIKE, ALIKE)[:, None]
+    slopes = ((seen * logs) @ directions / (logs**2 @ directions + TINY))[:, None]
+    exponents = ramp(slopes, NO_LIKENESS, FULL_LIKENESS)
     powers = np.exp(logs * exponents)
     scales = np.log(target.scales)
     scales = np.exp((scales - scales.mean(-1, keepdims=True)) * exponents)
     target = target._replace(values=powers[:, :k], floor=powers[:, k], scales=scales)
-    mixing = ramp(slopes, UNLIKE / 2, UNLIKE)[:, None]  # The identity swamps nothing.
+    mixing = ramp(slopes, NO_LIKENESS / 2, NO_LIKENESS)  # The identity swamps nothing.
     return target._replace(scales=scales * _gains(target, sample) ** mixing)

@@ -14,7 +14,7 @@ from shrinkage._support.weights import weights_of
 class Dependence(NamedTuple):
     serial: Array  # (items,): whether the rows are autocorrelated
     first: Array  # (items, rows): each row's first replicate
-    span: Array  # (items,): how many adjoining rows, or replicates, are worth one independent row
+    span: Array  # (items,): how many adjoining rows, or replicates, count as one independent row
 
 
 def dependence(X: Array, raw: Array | None = None, rows: str = "auto") -> Dependence:

@@ -19,10 +19,17 @@ def summary(sample: Sample) -> Summary | None:
     return Summary(weights.effective, np.vecdot(norms * weights.values, norms) * weights.rows, None)
 
 
+def purity_of(spectrum: Spectrum) -> tuple[Array, Array]:
+    """‖S‖²/tr(S)², and the trace."""
+    trace = spectrum.values.sum(-1)
+    return ((spectrum.values / trace[:, None]) ** 2).sum(-1), trace
+
+
 def intensity(purity: Array, p: int, n: Array, rows: Summary | None = None) -> Array:
     """The weight of the identity, b²/d² in their eq. (14), given `purity` = ‖S‖²/tr(S)².
 
-    Without the kurtosis of the `rows`, they are taken to be Gaussian.
+    Without the kurtosis of the `rows`, they are assumed Gaussian. The squared error of S is
+    then (tr(S)² + ‖S‖²)/(n + 2), as in Chen, Wiesel, Eldar and Hero (2010).
     """
     error = (1 + purity) / (n + 2) if rows is None else (rows.kurtosis - purity) / rows.effective
     return np.minimum(np.maximum(error, 0) / np.maximum(purity - 1 / p, TINY), 1)
@@ -37,16 +44,17 @@ def _coefficients(
     return bias * (1 - pull), bias * pull * trace / p
 
 
-def _supported(spectrum: Spectrum) -> Array:
-    values = spectrum.values
-    return np.where(np.arange(values.shape[1]) < spectrum.rank[:, None], values, 0)
+def in_span(spectrum: Spectrum) -> Array:
+    """Which eigenvalues are more than rounding error."""
+    return np.arange(spectrum.values.shape[1]) < spectrum.rank[:, None]
 
 
 def shrink_linear(spectrum: Spectrum, options: Options, rows: Summary | None = None) -> Shrunk:
-    trace = spectrum.values.sum(-1)
-    purity = ((spectrum.values / trace[:, None]) ** 2).sum(-1)
+    purity, trace = purity_of(spectrum)
     slope, floor = _coefficients(purity, trace, spectrum.p, spectrum.n, rows)
-    return Shrunk(slope[:, None] * _supported(spectrum) + floor[:, None], floor, spectrum.rank)
+    return Shrunk(
+        slope[:, None] * spectrum.values * in_span(spectrum) + floor[:, None], floor, spectrum.rank
+    )
 
 
 def _without_rows(sample: Sample, source: Summary | None) -> Sample:
@@ -68,12 +76,12 @@ def linear_matrix(sample: Sample) -> tuple[Array, Sample]:
 
 
 def keep_sample(spectrum: Spectrum, options: Options) -> Shrunk:
-    values = _supported(spectrum)
+    values = spectrum.values * in_span(spectrum)
     return Shrunk(values, values[:, -1] * (spectrum.rank == spectrum.p), spectrum.rank)
 
 
 def unit_lengths(sample: Sample, options: Options) -> Array:
-    """Scales that keep the digits of the small columns. A constant one gets the least."""
+    """Scales that keep the precision of the small columns. A constant one gets the least."""
     lengths = sample.scatter.lengths
     return np.where(lengths < np.inf, lengths, lengths.min(-1, keepdims=True))
 

@@ -3,14 +3,13 @@
 import numpy as np
 
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
-from shrinkage._methods.linear import intensity
+from shrinkage._methods.linear import in_span, intensity, purity_of
 
 
 def empty_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
     values = shrunk.padded(spectrum.values.shape[1])
-    spanned = np.arange(values.shape[1]) < spectrum.rank[:, None]
     floor = shrunk.floor * (spectrum.rank == spectrum.p)
-    return shrunk._replace(values=values * spanned, floor=floor)
+    return shrunk._replace(values=values * in_span(spectrum), floor=floor)
 
 
 def fill_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
@@ -26,11 +25,10 @@ def fill_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
         return shrunk
     values = shrunk.values
     floor = shrunk.floor
-    spanned = np.arange(values.shape[1]) < rank[:, None]
-    trace = spectrum.values.sum(-1)
-    size = ((spectrum.values / trace[:, None]) ** 2).sum(-1)
+    spanned = in_span(spectrum)
+    purity, trace = purity_of(spectrum)
     least = np.where(spanned, values, np.inf).min(-1)
-    added = np.maximum(np.minimum(intensity(size, p, spectrum.n) * trace / p, least) - floor, 0)
+    added = np.maximum(np.minimum(intensity(purity, p, spectrum.n) * trace / p, least) - floor, 0)
     added *= floor == 0
     kept = trace / (trace + added * (p - rank))
     floor = (floor + added) * kept

@@ -13,7 +13,7 @@ from shrinkage._spiked.noise import Separation, UnitSpikes, separate
 from shrinkage._spiked.record import Loss
 from shrinkage._support.options import Options
 
-# So many eigenvalues this near above the edge suggest a bulk that spills over it.
+# So many eigenvalues this near above the edge suggest a bulk that reaches past it.
 CROWD = 4  # test_a_large_matrix_with_a_wide_bulk_is_decomposed_in_full
 NEAR_EDGE = 1.15
 # Data without noise get this share of their least spike, in all, so that there is an inverse.

@@ -17,7 +17,7 @@ from shrinkage._support.parallel import run_pairwise
 
 UNSTABLE = (0.9, 1.1)  # the range of p/n in which they break down
 # The true product of u′Σu and u′Σ⁻¹u is at least 1, but from p/n = 0.7 the estimate of the second
-# can be negative. It is raised to this product; 1 would alter LIS and GIS where they are sound.
+# can be negative. It is raised to this product; 1 would alter LIS and GIS where they are valid.
 LEAST_PRODUCT = 0.75  # test_the_inverse_is_not_estimated_as_negative
 _GOALS = {
     "F1": VARIANCE,

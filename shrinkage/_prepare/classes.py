@@ -14,8 +14,8 @@ from shrinkage._support.inputs import working_dtype
 
 # The reflection adds a part of the pivot to every row, which would hide an outlying one. So a first
 # row is passed over if it lies this many times as far from the second as the next few do.
-WILD = 10.0  # test_an_outlier_is_named_once_and_can_be_dropped
-WITNESSES = 16
+OUTLYING = 10.0  # test_an_outlier_is_named_once_and_can_be_dropped
+COMPARED_ROWS = 16
 
 
 class Pooled(NamedTuple):
@@ -33,10 +33,10 @@ def _mean(rows: Array, weights: Array) -> tuple[Array, Array]:
 
 def _pivot(rows: Array, weights: Array) -> Array:
     """The position of the first row that counts and is no outlier, as (..., 1)."""
-    steps = np.abs(rows[..., :WITNESSES, :] - rows[..., :2, :][..., -1:, :])
+    steps = np.abs(rows[..., :COMPARED_ROWS, :] - rows[..., :2, :][..., -1:, :])
     reach = steps[..., 1:, :].max(-2, initial=0)
     merit = 2 * (weights > 0)
-    merit[..., 0] -= ((steps[..., 0, :] > WILD * reach) & (reach > 0)).any(-1)
+    merit[..., 0] -= ((steps[..., 0, :] > OUTLYING * reach) & (reach > 0)).any(-1)
     return merit.argmax(-1, keepdims=True)
 
 
@@ -63,10 +63,10 @@ def about_class_means(data: Array, index: Array, groups: Array | None, weights: 
         if groups is None:
             rows -= shift / (1 + total**-0.5)
         else:
-            fellows = groups[members] == groups[members[pivot]]
-            group_shift, group_total = _mean(rows, shares * fellows)
+            in_group = groups[members] == groups[members[pivot]]
+            group_shift, group_total = _mean(rows, shares * in_group)
             outside = shift + (group_shift - shift) / (1 + (total / group_total) ** 0.5)
-            rows -= np.where(fellows[..., None], group_shift / (1 + group_total**-0.5), outside)
+            rows -= np.where(in_group[..., None], group_shift / (1 + group_total**-0.5), outside)
         residuals[..., members, :] = rows
         np.put_along_axis(independent, members[pivot], False, -1)
         means.append(origin + shift)

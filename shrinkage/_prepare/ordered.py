@@ -22,9 +22,10 @@ ORDER = 8  # On EEG epochs 4 loses 0.01 nats, and 16 gains nothing.
 # autoregression loses 0.1 nats on spectra; test_factors_do_not_hide_the_autoregression
 SPIKES = 12
 # What a restart, or any autoregression at all, must add to the log-likelihood of the rows, so that
-# chance seldom finds one. Half of it scores alike on EEG; test_unordered_columns_get_the_default
+# chance seldom finds one. Half of it scores the same on EEG; test_unordered_columns_get_the_default
 EVIDENCE = 10.0
-AKAIKE = 2.0  # A reflection coefficient whose square is within so many variances counts as zero.
+# A reflection coefficient whose square is within so many variances counts as zero (Akaike, 1974).
+AKAIKE = 2.0  # test_lags_no_larger_than_chance_are_dropped
 # The order stops rising before it leaves less of the variance than this, so that the filter does
 # not magnify rounding; test_columns_that_are_exactly_predictable
 LEAST_INNOVATION = 1e-10

@@ -14,7 +14,8 @@ from shrinkage._support.options import Options
 # What the other columns leave of a column exceeds its noise by about the share of the dimensions
 # that the spikes take. From this many rows a column, that unevenness would show as more spikes.
 TALL = 5  # test_scaling_finds_the_spikes_under_unequal_noise
-MOST_ROUNDS = 20
+
+MOST_ROUNDS = 20  # It only bounds the time of an item that never settles.
 
 
 def _decomposed(scatter: Scatter, scales: Array) -> tuple[Array, Array]:
