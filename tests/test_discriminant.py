@@ -48,6 +48,13 @@ def test_a_feature_constant_within_classes_separates_them_in_any_unit(unit, opti
     assert (sh.fit_lda(X[:60], y[:60], **options).predict(X[60:]) == y[60:]).all()
 
 
+@pytest.mark.parametrize(("rows", "p"), [(30, 500), (150, 5)])
+def test_a_true_separator_outweighs_many_features_and_hides_none(rows, p, rng):
+    y = np.arange(rows + 300) % 3
+    X = np.c_[rng.normal(size=(rows + 300, p)) + 3 * (y == 2)[:, None], y == 0]
+    assert (sh.fit_lda(X[:rows], y[:rows]).predict(X[rows:]) == y[rows:]).mean() > 0.99
+
+
 def test_a_feature_that_never_varies_is_still_reported(rng):
     y = np.arange(60) % 2
     with pytest.warns(sh.ShrinkageWarning, match=r"no variation, beyond rounding, in column 5\."):

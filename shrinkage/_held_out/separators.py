@@ -14,6 +14,9 @@ from shrinkage._linalg.scatter import power
 from shrinkage._prepare.classes import Pooled
 from shrinkage.covariance import Covariance
 
+# Any less, and rounding would hide the differences between the classes that it does not separate.
+LEAST_LUCK = 1e-4  # test_a_true_separator_outweighs_many_features_and_hides_none
+
 
 def _ranges(pooled: Pooled) -> Array:
     """About how far apart the classes' means are in each column, as (..., 1, p)."""
@@ -39,9 +42,15 @@ def with_exceptions(pooled: Pooled, index: Array, weights: Array) -> Array:
 
 
 def with_separators(covariance: Covariance, pooled: Pooled, weights: Array) -> Covariance:
-    """Give that variance to the columns that vary in no class, whatever the method made of them."""
+    """Give such a variance to the columns that vary in no class, whatever the method made of them.
+
+    It is less as luck becomes a poor explanation: one of p columns splits m rows from m others
+    with a chance of about p/2²ᵐ, where m is the size of the smallest class.
+    """
     fit = covariance._factors
-    spreads = _ranges(pooled)[..., 0, :] / np.sqrt(weights.shape[-1])
+    fewest = 1 / pooled.mean_variances.max(-1, keepdims=True)
+    luck = np.clip(covariance.shape[-1] * 0.5 ** (2 * fewest), LEAST_LUCK, 1)
+    spreads = _ranges(pooled)[..., 0, :] * np.sqrt(luck / weights.shape[-1])
     separates = ~pooled.residuals.any(-2, where=weights[..., None] > 0) & (spreads > 0)
     if not separates.any():
         return covariance
