@@ -77,6 +77,22 @@ def shrinkers() -> Iterator[Case]:
         )
 
 
+def shrink_batches() -> Iterator[Case]:
+    sizes = [(6, 10_000, 6), (18, 2000, 5), (45, 500, 3), (110, 100, 1.6), (300, 16, 1.2)]
+    for p, items, target in sizes:
+        n = 3 * p
+        S = peers.sample_covariance(spiked(items, n + 1, p))
+        for method in "loo", "qis":
+            yield Case(
+                f"shrink {method}, {items} of {p}×{p}",
+                lambda S=S, n=n, method=method: shrinkage.shrink(S, n, method=method).matrix,
+                "QIS on stacked eigh",
+                partial(peers.rebuilt, S, partial(peers.qis_eigenvalues, n=n)),
+                target if method == "loo" else None,
+                lambda S=S: (S @ S) @ S,
+            )
+
+
 def batches() -> Iterator[Case]:
     for p, items, target in [
         (4, 2000, 8),
@@ -106,7 +122,7 @@ def batches() -> Iterator[Case]:
         None,
         S.copy,
     )
-    for rows, p, target in [(128, 8, 25), (250, 22, 10), (500, 64, 2)]:
+    for rows, p, target in [(128, 8, 25), (250, 22, 8), (500, 64, 1.5)]:
         kinds = {"trials": spiked(500, rows, p)}
         if DATA.exists():
             eeg = load("eeg64")["X"].astype(float)
@@ -193,7 +209,8 @@ def single_matrices() -> Iterator[Case]:
     yield case(tall, "10-fold CV", peers.cross_validated, 5)
     yield case(wide, *package, 50)
     yield case(wide, *sklearn, 2)
-    yield case(small, *sklearn, 2)
+    yield case(small, *sklearn, 0.8)
+    yield case((600, 200), *package, 0.9)
     yield case((900_000, 18), *sklearn, 2)
     yield case((700, 230), *sklearn, 2, method="linear")
     yield case((700, 230), "numpy.cov", partial(np.cov, rowvar=False), 0.8, method="sample")

@@ -14,6 +14,8 @@ from scipy.stats import multivariate_normal
 from sklearn.covariance import LedoitWolf, ledoit_wolf
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
 from sklearn.model_selection import cross_val_score
 
 import shrinkage as sh
@@ -107,12 +109,13 @@ def decisions() -> Iterator[Case]:
         yield Case(
             f"fit_detector, {size}", partial(sh.fit_detector, X, mu), "ledoit_wolf, solve", by_hand
         )
-        yield Case(
-            f"fit_lda, {size}",
-            partial(sh.fit_lda, X, y),
-            "scikit-learn LDA",
-            partial(LinearDiscriminantAnalysis("lsqr", "auto").fit, X, y),
-        )
+        for calibrate in True, False:
+            yield Case(
+                f"fit_lda, {size}, {calibrate=}",
+                partial(sh.fit_lda, X, y, calibrate=calibrate),
+                "scikit-learn LDA",
+                partial(LinearDiscriminantAnalysis("lsqr", "auto").fit, X, y),
+            )
     X, Y = spiked(600, 200), spiked(50_000, 200)
     yield Case(
         "statistic, 50000×200",
@@ -144,6 +147,33 @@ def options() -> Iterator[Case]:
             yield Case(f"{name}, {size}", call, "plain estimate", partial(sh.estimate, X))
         ours = partial(sh.sklearn.ShrinkagePCA(5).fit, X)
         yield Case(f"ShrinkagePCA, {size}", ours, "PCA", partial(PCA(5).fit, X))
+
+
+def workflows() -> Iterator[Case]:
+    for shape in [(3000, 27, 45), (900, 350)]:
+        X = spiked(*shape)
+        size = "×".join(map(str, shape))
+        thin_svd = partial(np.linalg.svd, X, full_matrices=False)
+        yield Case(f"denoise, {size}", partial(sh.denoise, X), "numpy SVD", thin_svd)
+        values = partial(np.linalg.svd, X, compute_uv=False)
+        yield Case(f"spikes, {size}", partial(sh.spikes, X), "numpy singular values", values)
+    for shape in [(300, 30), (700, 150)]:
+        returns = 0.01 * spiked(*shape)
+        size = "{}×{}".format(*shape)
+        gaps = np.where(rng.random(shape) < 0.1, np.nan, returns)
+        yield Case(
+            f"impute, {size}",
+            partial(dense, gaps, missing="impute"),
+            "IterativeImputer, one imputation",
+            partial(IterativeImputer(max_iter=3).fit_transform, gaps),
+        )
+        days = range(len(returns) - 50, len(returns))
+        yield Case(
+            f"forecast at 50 days, {size}",
+            lambda returns=returns, days=days: sh.forecast(returns, at=days).matrix,
+            "rolling ledoit_wolf",
+            lambda returns=returns, days=days: [ledoit_wolf(returns[d - 250 : d]) for d in days],
+        )
 
 
 def growth() -> Iterator[Case]:

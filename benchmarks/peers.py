@@ -27,19 +27,23 @@ def sample_covariance(X: np.ndarray) -> np.ndarray:
 
 
 def qis_eigenvalues(lam: np.ndarray, n: int) -> np.ndarray:
-    """Quadratic-inverse shrinkage of ascending eigenvalues, with a dense kernel."""
-    p = len(lam)
-    gamma, w = p / n, 1 / lam[max(p - n, 0) :]
+    """Quadratic-inverse shrinkage of ascending eigenvalues (..., p), with a dense kernel."""
+    p = lam.shape[-1]
+    gamma = p / n
+    w = 1 / lam[..., max(p - n, 0) :]
     h = min(gamma**2, gamma**-2) ** 0.35 / p**0.35
-    x = w - w[:, None]
-    ratio = w / (x * x + (h * w) ** 2)
-    theta, eta = (ratio * x).mean(1), (ratio * (h * w)).mean(1)
+    others = w[..., None, :]
+    x = others - w[..., None]
+    ratio = others / (x * x + (h * others) ** 2)
+    theta = (ratio * x).mean(-1)
+    eta = (ratio * (h * others)).mean(-1)
     amplitude = theta**2 + eta**2
     if p <= n:
         d = 1 / (w * ((1 - gamma) ** 2 + 2 * gamma * (1 - gamma) * theta + gamma**2 * amplitude))
     else:
-        d = 1 / np.r_[np.full(p - n, (gamma - 1) * w.mean()), w * amplitude]
-    return d * lam.sum() / d.sum()
+        null = np.repeat((gamma - 1) * w.mean(-1, keepdims=True), p - n, -1)
+        d = 1 / np.concatenate([null, w * amplitude], -1)
+    return d * lam.sum(-1, keepdims=True) / d.sum(-1, keepdims=True)
 
 
 def qis(X: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from benchmarks.timing import best_times, duration, peak_bytes
 
 GROUPS = [
     cases.shrinkers,
+    cases.shrink_batches,
     cases.batches,
     cases.uneven_batches,
     cases.single_matrices,
@@ -21,6 +22,7 @@ GROUPS = [
     other_cases.results,
     other_cases.decisions,
     other_cases.options,
+    other_cases.workflows,
     other_cases.growth,
     other_cases.adapters,
 ]
