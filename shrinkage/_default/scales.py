@@ -94,15 +94,13 @@ def _james_stein(values: Array, noise: Array, excess: Array, used: Array) -> Arr
 
 def _residual_lengths(survey: Survey) -> Array:
     """Of the columns, with their logs shrunk together."""
-    from scipy.special import zeta  # Slow to import.
-
     scatter = survey.scatter
     varies = scatter.diagonal > 0
     p = scatter.varying
     n = np.maximum(survey.n, 3)
     dof = n - 1
     size = scatter.squared_correlations
-    noise = zeta(2, scatter.parts * dof / 2)  # The variance of the log of a chi-squared: trigamma.
+    noise = 2 / (scatter.parts * dof - 1)  # the variance of the log of a chi-squared
     noise *= np.maximum(FEW / survey.dof, 1) ** 2
     error = (p**2 + size) / (n + 2)  # of all the correlations, if the rows are Gaussian
     excess = np.zeros(())
