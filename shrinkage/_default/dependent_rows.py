@@ -11,7 +11,14 @@ from shrinkage._default.eigenvalues import Basis, of_average_row, raised
 from shrinkage._default.numerics import NEGLIGIBLE, falling, ramp, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
-from shrinkage._linalg.scatter import Scatter, power, projections, sums_of_squares, weighted_run
+from shrinkage._linalg.scatter import (
+    Scatter,
+    gram,
+    power,
+    projections,
+    sums_of_squares,
+    weighted_run,
+)
 from shrinkage._linalg.spectrum import eigenvectors
 
 HELD_OUT = 1 / 3  # of the rows, from each end. The gap beside them is no longer.
@@ -51,12 +58,16 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
         held_out = places < np.maximum(HELD_OUT, places.min(-1, keepdims=True) + NEGLIGIBLE)
         start = total(widths, held_out) + gap
         far = ramp((places - start) / (widths + NEGLIGIBLE), -0.5, 0.5)
-        values, vectors = eigenvectors(Scatter.of_rows(weighted_run(columns, far)), basis.units)
+        tested = Scatter.of_rows(weighted_run(columns, held_out))
+        if tested.wide:
+            rest = Scatter.of_rows(weighted_run(columns, far))
+        else:  # The gap has fewer rows to multiply than the far ones.
+            between = gram(weighted_run(columns, (1 - far) * ~held_out))
+            rest = Scatter.of_matrix(survey.scatter.matrix - tested.matrix - between)
+        values, vectors = eigenvectors(rest, basis.units)
         rank = np.minimum((values > NEGLIGIBLE * values[:, :1]).sum(-1, keepdims=True), basis.rank)
-        tested = weighted_run(columns, held_out)
-        along = sums_of_squares(projections(tested, vectors, basis.units))
-        trace = total(sums_of_squares(tested) / basis.units, 1 / basis.units)
-        shown.append(_with_null_space(along, trace, rank, basis))
+        along = tested.along(vectors, basis.units)
+        shown.append(_with_null_space(along, tested.trace(basis.units)[:, None], rank, basis))
     return np.add(*shown)
 
 

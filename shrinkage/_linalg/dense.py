@@ -16,9 +16,10 @@ STRIP = 256
 
 def _expand(vectors: Array, excess: Array, floor: Array, scales: Array, out: Array) -> None:
     items, k, p = vectors.shape
-    if k * p * p <= SMALL and vectors.dtype.kind == "f":
+    if k * p * p <= 10**7 and vectors.dtype.kind == "f":
         vectors, excess, floor, scales = map(np.ascontiguousarray, (vectors, excess, floor, scales))
         expand_small(vectors, excess, floor, scales, out)
+        mirror(out)
         return
     right = vectors.conj() * scales[:, None]
     left = (right.conj() * excess[..., None]).mT

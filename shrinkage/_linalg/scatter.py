@@ -49,7 +49,7 @@ def sums_of_squares(columns: Array, weights: Array | None = None) -> Array:
 def weighted_run(columns: Array, weights: Array) -> Array:
     """The run of rows that any item gives a weight, times the roots of the `weights`."""
     used = np.flatnonzero(weights.any(0))
-    run = slice(used[0], used[-1] + 1) if used.size else slice(None)
+    run = slice(used[0], used[-1] + 1) if used.size else slice(1)
     if weights[:, run].min() == 1:
         return columns[..., run]
     return columns[..., run] * np.sqrt(weights[:, None, run], dtype=float)

@@ -1,15 +1,18 @@
 """Build dense matrices D(V′·diag(excess)·V + floor·I)D from their factors."""
 
-from shrinkage._kernels.jit import Array, kernel
-from shrinkage._kernels.lanes import WIDTH, count_from, load, store, where
+import numpy as np
 
-TILE = 32
+from shrinkage._kernels.jit import Array, kernel
+from shrinkage._kernels.lanes import WIDTH, count_from, get, load, put, scratch, store, where
+
+TILE = 8  # so many rows are written at once, and stay in the cache
 
 
 @kernel
 def expand_small(vectors: Array, excess: Array, floor: Array, scales: Array, out: Array) -> None:
-    """The whole job, for real factors too small to be worth a BLAS call. Exactly symmetric."""
+    """The lower triangles, for real factors too small to be worth a BLAS call."""
     items, k, p = vectors.shape
+    weighted = scratch(k)
     for item in range(items):
         count = k
         while count > 0 and excess[item, count - 1] == 0:
@@ -18,11 +21,12 @@ def expand_small(vectors: Array, excess: Array, floor: Array, scales: Array, out
             width = p - j
             columns = count_from(j)
             column_scales = load(scales, item * p + j, width)
-            for i in range(p):
+            for r in range(count):
+                put(weighted, r, excess[item, r] * load(vectors, (item * k + r) * p + j, width))
+            for i in range(np.uint64(j), np.uint64(p)):
                 sums = where((columns >= i) & (columns <= i), floor[item], 0.0)
                 for r in range(count):
-                    outer = vectors[item, r, i] * load(vectors, (item * k + r) * p + j, width)
-                    sums = sums + excess[item, r] * outer
+                    sums = sums + vectors[item, r, i] * get(weighted, r)
                 store(out, (item * p + i) * p + j, sums * (scales[item, i] * column_scales), width)
 
 
@@ -31,10 +35,10 @@ def mirror(matrices: Array) -> None:
     """Copy the lower triangles over the upper ones, so that the matrices are exactly Hermitian."""
     items, p, _ = matrices.shape
     for item in range(items):
-        for top in range(0, p, TILE):
-            for left in range(top, p, TILE):
-                for i in range(top, min(top + TILE, p)):
-                    for j in range(max(left, i + 1), min(left + TILE, p)):
-                        matrices[item, i, j] = matrices[item, j, i].conjugate()
+        for left in range(0, p, TILE):
+            # Unsigned indices spare numba's test for negative ones.
+            for i in range(np.uint64(left), np.uint64(p)):
+                for j in range(np.uint64(left), min(np.uint64(left + TILE), i)):
+                    matrices[item, j, i] = matrices[item, i, j].conjugate()
         for i in range(p):
             matrices[item, i, i] = matrices[item, i, i].real
