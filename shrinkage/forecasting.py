@@ -25,7 +25,8 @@ from shrinkage._tables.dates import as_dates, oldest_first, rows_before
 from shrinkage._tables.table import Table
 from shrinkage.covariance import Covariance
 
-ONE_SIGNED = 30  # rows; by chance, a column of returns has so many gains in a row once in a billion
+# By chance, a column of returns has so many gains in a row once in a billion.
+ONE_SIGNED = 30  # test_prices_are_noticed
 
 
 def _read_returns(X: ArrayLike) -> Table:
@@ -71,13 +72,15 @@ def _require_memory(count: int, rows: int, p: int) -> None:
         )
 
 
-def _read_panels(table: Table, positions: Array, horizon: int) -> list[Panel]:
-    """Read each item of the batch, up to the last of the `positions`."""
+def _read_panels(table: Table, positions: Array, horizon: int) -> tuple[list[Panel], Array]:
+    """Read each item of the batch, and count its trading rows before each of the `positions`."""
     batch = table.values.shape[:-2]
     panels = []
+    stops = np.zeros((math.prod(batch), positions.size), int)
     for item, place in enumerate(np.ndindex(batch)):
         panel = read_panel(table.values[place][: positions.max(initial=0)], horizon)
-        empty = ~panel.listed(panel.stops[positions]).any(1)
+        stops[item] = panel.stops[positions]
+        empty = ~panel.listed[stops[item]].any(1)
         if empty.any():
             count = positions[empty].max()
             raise ItemError(
@@ -87,10 +90,10 @@ def _read_panels(table: Table, positions: Array, horizon: int) -> list[Panel]:
                 item,
                 batch,
             )
-        trading = panel.listed(panel.stops[-1]) & ~panel.stopped(panel.stops[-1])
+        trading = panel.listed[-1] & ~panel.stopped[-1]
         warn_if_apart(~(np.isnan(panel.returns[-WINDOW:]) & trading)[None], table.columns)
         panels.append(panel)
-    return panels
+    return panels, stops
 
 
 def forecast(
@@ -130,7 +133,7 @@ def forecast(
         no risk. One that has not moved for 10 rows keeps its last forecast. One with fewer than
         5 returns in the last 500 rows, as before its listing, gets no correlation and a million
         times the largest variance, so that its minimum-variance weight is all but zero. Returns
-        beyond 10 standard deviations, such as wrong prices and splits, are named with their rows.
+        beyond 13 standard deviations, such as wrong prices and splits, are named with their rows.
 
     Examples
     --------
@@ -147,9 +150,8 @@ def forecast(
     shape = (*batch, *positions.shape)
     positions = positions.ravel()
     _require_memory(math.prod(shape), positions.max(initial=0), p)
-    panels = _read_panels(table, positions, horizon)
-    fit = forecast_panels(panels, [panel.stops[positions] for panel in panels], p, workers)
-    fit = reported(fit, panels, positions, table)
+    panels, stops = _read_panels(table, positions, horizon)
+    fit = reported(forecast_panels(panels, stops, p, workers), panels, stops, table)
     return Covariance(fit.reshaped(shape), OPTIONS, table.columns, workers, dates)
 
 
@@ -163,11 +165,9 @@ def least_risk_forecast(
     horizon = whole_number(horizon, "horizon", 1)
     table = _read_returns(X)
     *batch, rows, p = table.values.shape
-    end = np.array([rows])
-    panels = _read_panels(table, end, horizon)
-    tradable = [panel._replace(tradable_only=True) for panel in panels]
-    fit = forecast_panels(tradable, [panel.stops[end] for panel in panels], p, workers)
-    fit = reported(fit, panels, end, table)
+    panels, stops = _read_panels(table, np.array([rows]), horizon)
+    tradable = [panel._replace(listed=panel.listed & ~panel.stopped) for panel in panels]
+    fit = reported(forecast_panels(tradable, stops, p, workers), panels, stops, table)
     covariance = Covariance(fit.reshaped(tuple(batch)), OPTIONS, table.columns, workers)
     columns = as_signatures(np.ones(p) if mu is None else mu, covariance).columns
     signatures = columns.mT.reshape(len(panels), columns.shape[-1], p)

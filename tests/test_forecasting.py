@@ -1,10 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
 from shrinkage import ShrinkageWarning, estimate, forecast, forecasting, load
-from shrinkage._forecast.volatility import RULES
+from shrinkage._forecast.volatility import RULES, follow_volatility
 from shrinkage._kernels.volatility import follow_variance
 from shrinkage.forecasting import least_risk_forecast
 
@@ -175,7 +177,8 @@ def test_a_wrong_price_is_named_with_its_date(rng):
 @pytest.mark.filterwarnings("error")
 def test_ordinary_heavy_tails_get_no_warning(rng):
     returns = stocks(rng)
-    returns[250, 0] = 15 * np.sqrt(forecast(returns, at=250).variances[0])
+    returns[-3, 0] = 11 * np.sqrt(forecast(returns, at=-3).variances[0])
+    returns[100, 1] = -0.5  # This split has left the window.
     forecast(returns)
 
 
@@ -189,6 +192,56 @@ def test_a_price_that_was_carried_forward_is_no_jump(rng, ago):
         found = forecast(returns_of(carried))
     clean = forecast(returns_of(prices))
     assert 0.7 < found.variances["stock0"] / clean.variances["stock0"] < 1.1
+
+
+@pytest.mark.parametrize("p", [1, 12])
+def test_a_whole_feed_that_was_carried_forward_is_no_crash(rng, p):
+    prices = np.cumprod(1 + market(rng, p=p), 0)
+    carried = prices.copy()
+    carried[-22:-1] = carried[-23]
+    carried[-1] = 0.93 * carried[-2]
+    with pytest.warns(ShrinkageWarning, match="stood still for 10 rows"):
+        found = forecast(returns_of(carried))
+    before = forecast(returns_of(prices[:-22]))
+    np.testing.assert_allclose(np.sqrt(found.variances / before.variances), 1, atol=0.2)
+
+
+@pytest.mark.filterwarnings("ignore:the columns")
+def test_weekends_are_no_standstill_after_a_halt(rng):
+    returns = dated(market(rng))
+    returns.iloc[300:320, 0] = 0
+    calendar = returns.asfreq("D", fill_value=0.0)
+    np.testing.assert_allclose(forecast(calendar).variances, forecast(returns).variances, rtol=0.02)
+
+
+def seldom_quoted(rng, every, p=12):
+    """Twelve panels, in which the first price is only renewed after so many rows."""
+    levels = np.array([market(rng, 841, p) for _ in range(12)]).cumsum(1)
+    levels[..., 0] = levels[:, np.arange(841) // every * every, 0]
+    return np.diff(levels, axis=1)
+
+
+@pytest.mark.filterwarnings("ignore::shrinkage.ShrinkageWarning")
+@pytest.mark.parametrize("every", [5, 7, 21, 60])
+def test_a_price_that_is_seldom_quoted_keeps_its_volatility(rng, every):
+    found = forecast(seldom_quoted(rng, every))
+    assert np.sqrt(found.variances[:, 0].mean()) == pytest.approx(0.01, rel=0.25)
+    assert not any("restarted" in note for note in found.notes)
+
+
+@expects_jumps
+def test_a_price_that_is_seldom_quoted_keeps_its_correlation(rng):
+    # The correlation of single rows is 0.08, and that of months is 0.36.
+    found = forecast(seldom_quoted(rng, 5, 40), horizon=21)
+    assert 0.2 < found.correlation[:, 0, 1:].mean() < 0.45
+
+
+def test_the_zeros_of_a_rounded_price_count_in_its_yield(rng):
+    prices = np.round(20 * 1.0001 ** np.arange(601), 2)
+    fund = prices[1:] / prices[:-1] - 1
+    found = forecast(np.c_[market(rng), fund])
+    assert found.mean[-1] == pytest.approx(1e-4, rel=0.3)
+    assert np.sqrt(found.variances[-1]) == pytest.approx(fund.std(), rel=0.2)
 
 
 @pytest.mark.parametrize(("rows", "ratio"), [(600, 10), (60, 10), (250, 100), (600, 1)])
@@ -401,6 +454,21 @@ def test_wide_panels_stay_factored(rng):
     returns[:20, :100] = np.nan
     found = forecast(returns)
     assert found.dot(np.ones(20_000)).mean() / 20_000 == pytest.approx(0.4e-4, rel=0.6)
+
+
+def test_wide_panels_need_no_matrix_of_peers(rng):
+    returns = market(rng, 60, 4000)
+    tracemalloc.start()
+    follow_volatility(returns, 1.0)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 8 * 4000**2
+
+
+def test_a_short_history_is_not_measured_on_long_sums(rng):
+    returns = lfilter([1], [1, -0.6], market(rng, 60, 100, 0).T)[..., None]
+    logs = np.log(forecast(returns, horizon=21).variances)
+    assert logs.std() < 0.72
 
 
 def test_it_beats_a_half_life_on_real_stocks():

@@ -111,7 +111,7 @@ def test_gaps_in_a_calm_period_keep_its_correlations(rng):
 
 
 def test_gaps_in_a_table_of_copied_columns():
-    for rng in map(np.random.default_rng, range(8, 12)):
+    for rng in map(np.random.default_rng, range(8, 24)):
         X = 1.0 * (rng.random((200, 4)) < 0.5)[:, rng.integers(4, size=20)]
         found = impute(np.where(rng.random(X.shape) < 0.1, np.nan, X))
         assert np.abs(np.log(found.variances / X.var(0))).max() < 1.1
@@ -510,3 +510,17 @@ def test_a_column_that_has_stopped_is_named(rng):
     for rows in (X, X[::-1], [X[:120], X]):
         with pytest.warns(ShrinkageWarning, match="columns 'c' have no value in the last 10 rows"):
             minimum_variance(rows, missing="impute")
+
+
+def test_the_last_of_some_shares_keeps_its_variance(rng):
+    X = rng.dirichlet(np.ones(10), (12, 300))
+    whole = X[..., -1].var(1)
+    X[:, np.arange(300)[:, None] < np.linspace(0, 240, 10)] = np.nan
+    assert np.median(impute(X).variances[:, -1] / whole) == pytest.approx(1, abs=0.5)
+
+
+def test_a_few_values_follow_their_twin(rng):
+    X = rng.standard_normal((10, 200, 2))
+    X[..., 1] = X[..., 0] + 0.01 * X[..., 1]
+    X[:, :-5, 1] = np.nan
+    assert np.median(impute(X).correlation[:, 0, 1]) > 0.99

@@ -7,19 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkage._forecast.linear_map import mapped
 from shrinkage._forecast.panel import WINDOW, Panel
 from shrinkage._forecast.relations import find_relations
-from shrinkage._forecast.volatility import Volatility, follow_volatility
+from shrinkage._forecast.volatility import RULES, Volatility, follow_volatility
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors
-from shrinkage._linalg.form import Form
+from shrinkage._support.weights import exponential_weights
 
 # The search looks back over the window, or so many rows an asset, since a fund may hold them all.
 ROWS_PER_ASSET = 3
 HALF_LIFE = 0.4  # as a share of those rows; it takes a fifth off the error of drifting weights
 WIDEST = 4  # assets for each row; the search costs rows·p², so wider panels go without it
-# In standard deviations. A larger return may be a split, which is no tracking error.
-SPLIT = 10.0  # test_hedges_keep_their_risk
 # Of the asset's volatility. It keeps an exact relation from making the matrix singular.
 LEAST_ERROR = 1e-5  # test_an_exact_copy_leaves_the_matrix_definite
 # A fund holds fixed numbers of shares, not fixed weights, if that cuts the variance it leaves
@@ -34,6 +33,7 @@ class Hedges(NamedTuple):
     weights: Array  # (q, p): 1 on the asset, and minus the positions that replicate it
     drifting: Array  # (q,): whether those move with the prices, from what they were at the search
     errors: Volatility  # of the returns of those portfolios
+    searched: int  # the number of rows before the search
 
     def weights_at(self, growth: Array) -> Array:
         """(items, q, p), once the prices have had this `growth`, (items, p), since the search."""
@@ -46,26 +46,27 @@ def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array]:
     p = panel.returns.shape[1]
     longest = max(WINDOW, ROWS_PER_ASSET * p)
     rows = slice(max(stop - longest, 0), stop)
-    seen = (np.abs(panel.volatility.standard[rows]) < SPLIT) & panel.one_row[rows]
+    # A return that was clipped may be a split, which is no tracking error.
+    seen = (np.abs(panel.volatility.standard[rows]) < RULES.clip) & panel.one_row[rows]
     returns = np.where(seen, panel.returns[rows], 0)
-    at = np.array(stop)
-    free = panel.listed(at) & ~panel.stopped(at) & returns.any(0)
-    fading = 0.5 ** (np.arange(len(seen))[::-1] / (HALF_LIFE * longest))
+    free = panel.listed[stop] & ~panel.stopped[stop] & returns.any(0)
     assets = []
     portfolios = []
     drifting = []
     while 1 < free.sum() <= WIDEST * len(seen):
         pool = np.flatnonzero(free)
-        fixed = find_relations(returns[:, pool], seen[:, pool], fading)
+        fading = exponential_weights(len(seen), HALF_LIFE * longest)
+        changes = returns[:, pool]
+        usable = seen[:, pool]
+        fixed = find_relations(changes, usable, fading)
         if not fixed.scores.any():
             break
-        price_changes = returns[:, pool] * panel.growth(stop, rows, pool)
-        moving = find_relations(price_changes, seen[:, pool], fading)
+        moving = find_relations(changes * panel.growth(stop, rows, pool), usable, fading)
         by_shares = (fixed.scores < 0) & (moving.scores < fixed.scores - np.log(SHARES_GAIN))
         scores = np.where(by_shares, moving.scores, fixed.scores)
         # Each relation is found from all its members. The closest is replaced, or the one with the
         # shortest history; test_a_late_share_class_leaves_the_first_alone
-        merits = scores + np.log(seen[:, pool].sum(0)) + 1e-6 * panel.ranks[pool]
+        merits = scores + np.log(usable.sum(0)) + 1e-6 * panel.ranks[pool]
         for j in sorted(np.flatnonzero(scores), key=merits.take):
             relations = moving if by_shares[j] else fixed
             portfolio = np.zeros(p)
@@ -89,27 +90,20 @@ def find_hedges(panel: Panel, stop: int) -> Hedges:
     of_shares = (legs * growth) @ held / growth[:, members.searchsorted(assets)]
     errors = np.where(drifting, of_shares, legs @ held)
     # Rounding alone would leave zeros, which have no volatility to follow.
-    for place, asset in enumerate(assets):
-        noise = np.random.default_rng(panel.ranks[asset]).standard_normal(len(errors))
-        errors[:, place] += LEAST_ERROR * panel.volatility.foreseen[stop, asset] * noise
+    noise = np.random.default_rng(0).standard_normal(errors.shape)
+    errors += LEAST_ERROR * panel.volatility.foreseen[stop, assets] * noise
     errors[~panel.one_row[:, members] @ (held != 0)] = np.nan
     followed = follow_volatility(errors, panel.lasting, panel.volatility.peers[..., assets])
-    return Hedges(assets, portfolios, drifting, followed)
+    return Hedges(assets, portfolios, drifting, followed, stop)
 
 
 def unhedged(fit: Factors, assets: Array, weights: Array) -> Factors:
     """Turn a flat batch of covariances of tracking errors and other assets into that of assets."""
-    units = 1.0 * (assets[:, None] == np.arange(weights.shape[2]))
-    # The assets are (I + units′·added) times the fitted columns.
-    added = np.linalg.solve(weights[..., assets], units - weights)
-    # In units of the scales, the result is the floor outside the span of these rows.
+    is_hedged = assets[:, None] == np.arange(weights.shape[2])
+    units = is_hedged + np.zeros_like(weights)
+    # Each hedged asset is a sum of the fitted columns, of these sizes.
+    parts = (units + np.linalg.solve(weights[..., assets], units - weights)) * fit.scales[:, None]
+    norms = np.linalg.norm(parts, axis=2)
     scales = fit.scales.copy()
-    scales[:, assets] = np.linalg.norm((added + units) * fit.scales[:, None], axis=2)
-    span = [fit.vectors, added * fit.scales[:, None], np.tile(units, (len(scales), 1, 1))]
-    basis = np.linalg.qr(np.concatenate(span, 1).mT).Q.mT
-    rows = basis / scales[:, None]
-    half = Form.of(fit).root_adjoint(rows + rows[..., assets] @ added)
-    mixes, singular, _ = np.linalg.svd(half, full_matrices=False)
-    values = singular**2
-    floor = values[:, -1] if values.shape[1] == scales.shape[1] else fit.floor
-    return fit._replace(vectors=mixes.mT @ basis, values=values, floor=floor, scales=scales)
+    scales[:, assets] = norms
+    return mapped(fit, parts / norms[..., None] - units, units)._replace(scales=scales)

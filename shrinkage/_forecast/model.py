@@ -29,25 +29,21 @@ BROKEN = 0.6  # test_a_hedge_that_breaks_is_given_up
 # Correlations rise in a crisis, so this many components follow their own recent variance.
 MOVING = 3  # test_a_rise_in_correlation_is_followed
 MOVING_HALF_LIFE = 20
-UNLISTED = 1e3  # times the largest volatility, which keeps an optimiser's weight under a millionth
-CASH = 1e-4  # times the least volatility
+# Times the largest volatility, which keeps an optimiser's weight under a millionth.
+UNLISTED = 1e3  # test_an_asset_not_yet_listed_is_not_held_and_has_no_bearing
+CASH = 1e-4  # times the least volatility; test_cash_has_no_risk
 
 
-def _follow_components(
-    fit: Factors, windows: Array, weights: Array, traded: Array, lasting: float
-) -> Array:
-    """The eigenvalues, with the largest moved toward their recent size.
-
-    The `weights`, (2, rows), are the usual and the recent ones. `traded`, (items, 2, p), is their
-    sum over the rows in which each asset traded.
-    """
-    leading = fit.vectors[:, :MOVING]
-    squares = weights @ (windows @ (leading / fit.scales[:, None]).mT) ** 2
-    usual, now = ((squares + TINY) / (traded @ leading.mT**2 + TINY)).swapaxes(0, 1)
+def _follow_components(fit: Factors, windows: Array, weights: Array, lasting: float) -> Array:
+    """The eigenvalues, with the largest moved toward their recent size."""
+    squares = (windows @ (fit.vectors[:, :MOVING] / fit.scales[:, None]).mT) ** 2 + TINY
+    usual = np.average(squares, 1, weights)
+    now = np.average(squares, 1, exponential_weights(len(weights), MOVING_HALF_LIFE))
     # Only what stands above the other components moves, since the rest is no correlation.
     values = fit.values.copy()
-    excess = values[:, :MOVING] - values[:, : MOVING + 1].min(1, keepdims=True)
-    values[:, :MOVING] += lasting * (now / usual - 1) * excess
+    leading = values[:, :MOVING]
+    rest = values[:, : MOVING + 1].min(1, keepdims=True)
+    leading += lasting * (now / usual - 1) * (leading - rest)
     values[:, MOVING::-1] = np.maximum.accumulate(values[:, MOVING::-1], 1)  # to stay in order
     return values
 
@@ -55,102 +51,92 @@ def _follow_components(
 def _with_unlisted(fit: Factors, listed: Array, cash: Array) -> Factors:
     """Add the other assets, uncorrelated: riskless if they are cash, or too volatile to hold."""
     spreads = np.sqrt(Form.of(fit).diagonal() / fit.floor[:, None])
-    scales = np.where(cash, CASH * spreads.min(1)[:, None], UNLISTED * spreads.max(1)[:, None])
+    least = spreads.min(1, keepdims=True)
+    largest = spreads.max(1, keepdims=True)
+    scales = np.where(cash, CASH * least, UNLISTED * largest)
     scales[:, listed] = fit.scales
     vectors = np.zeros((*fit.values.shape, len(listed)))
     vectors[..., listed] = fit.vectors
     return fit._replace(vectors=vectors, scales=scales, rank=fit.rank + np.sum(~listed))
 
 
+def _windows(shocks: Array, ages: Array, stops: Array, length: int) -> Array:
+    """The `length` rows of `shocks` before each of the `stops`."""
+    # The jumps that began a break are the usual size now; test_a_crash_is_not_counted_twice
+    calmed = np.where(np.abs(shocks) == RULES.clip, np.sign(shocks), shocks)
+    spans = map(slice, stops - length, stops)
+    return np.array([np.where(ages[s.stop] < ages[s], calmed[s], shocks[s]) for s in spans])
+
+
 def _forecast(panel: Panel, stops: Array, listed: Array, hedges: Hedges, held: Array) -> Factors:
     """Forecasts whose windows have one length, the same `listed` assets, and the same hedges."""
     length = min(stops[0], WINDOW)
-    span = slice(stops.min() - length, stops.max())
-    rows = stops[:, None] + np.arange(-length, 0)
+    start = stops.min() - length
+    span = slice(start, stops.max())
     weights = exponential_weights(length, HALF_LIFE)
+    replaced = hedges.assets[held]
 
     def hedged(assets: Array, errors: Array) -> Array:
         columns = assets.copy()
-        columns[:, hedges.assets[held]] = errors[:, held]
+        columns[:, replaced] = errors[:, held]
         return columns[:, listed]
 
     own = panel.volatility
     errors = hedges.errors
-    standard = hedged(own.standard[span], errors.standard[span]).clip(-RULES.clip, RULES.clip)
-    silent = panel.shut[span, listed] | hedged(own.outliers[span], errors.outliers[span])
-    windows = np.where(silent, 0, standard)[rows - span.start]
-    # The jumps that began a break are the usual size now; test_a_crash_is_not_counted_twice
-    row, asset = np.nonzero((np.abs(standard) == RULES.clip) & ~silent)
-    column = np.flatnonzero(listed)[asset]
-    row += span.start
-    back = row - stops[:, None]
-    broke = own.ages[stops][:, column] < own.ages[row, column]
-    item, jump = np.nonzero(broke & (back < 0) & (back >= -length))
-    windows[item, back[item, jump], asset[jump]] /= RULES.clip
-    gaps = np.isnan(windows).sum((1, 2))
-    if gaps.any():
+    shocks = hedged(own.clipped[span], errors.clipped[span])
+    shocks[panel.shut[span, listed]] = 0
+    windows = _windows(shocks, own.ages[start:, listed], stops - start, length)
+    if np.isnan(shocks).any():
         # A cell keeps its noise from one day to the next, so that the draws cause no turnover.
-        fit = fit_once(windows, weights, rows % WINDOW, panel.ranks[None, listed], OPTIONS)
+        places = (stops[:, None] + np.arange(-length, 0)) % WINDOW
+        fit = fit_once(windows, weights, places, panel.ranks[listed], OPTIONS)
     else:
         fit = fit_rows(windows, weigh(weights[None]), OPTIONS)
-    fit = without_links(fit)
+    fit = without_links(fit)._replace(findings={"imputed": fit.found("imputed")})
     # The standardised returns should have unit variance when they trade. Half of any error lasts.
-    both = np.stack([weights, exponential_weights(length, MOVING_HALF_LIFE)])
-    traded = np.array([both @ ~silent[start : start + length] for start in rows[:, 0] - span.start])
-    variances = Form.of(fit).diagonal() * traded[:, 0] / weights.sum()
+    variances = Form.of(fit).diagonal() * panel.open_share[stops][:, listed]
     volatilities = hedged(own.foreseen[stops], errors.foreseen[stops]) / variances**0.25
-    fit = fit._replace(values=_follow_components(fit, windows, both, traded, panel.lasting))
-    fit, autocorrelated = over_horizon(fit, windows, panel.horizon)
-    fit = fit.rescaled(volatilities)
-    if held.any():
-        places = listed.cumsum()[hedges.assets[held]] - 1
-        growth = panel.growth(stops[0] // REVIEW * REVIEW, stops, slice(None))
-        fit = unhedged(fit, places, hedges.weights_at(growth)[:, held][..., listed])
+    fit = fit._replace(values=_follow_components(fit, windows, weights, panel.lasting))
+    fit = over_horizon(fit, windows, panel.horizon).rescaled(volatilities)
     if not listed.all():
         fit = _with_unlisted(fit, listed, panel.constant[stops])
-    replaced = np.isin(np.arange(len(listed)), hedges.assets[held])
-    findings = {
-        "imputed": gaps,
-        "unlisted": np.sum(~listed & ~panel.constant[stops], 1),
-        "lagged": autocorrelated,
-        "hedged": np.tile(replaced, (len(stops), 1)),
-    }
-    return fit._replace(mean=panel.means[stops], findings=findings)
+    if replaced.size:
+        portfolios = hedges.weights_at(panel.growth(hedges.searched, stops))
+        fit = unhedged(fit, replaced, portfolios[:, held])
+    means = panel.means[stops]
+    is_hedged = np.zeros(means.shape, bool)
+    is_hedged[:, replaced] = True
+    return fit._replace(mean=means).noting(hedged=is_hedged)
 
 
-def _forecast_block(panel: Panel, stops: Array) -> Iterator[tuple[Array, Factors]]:
-    """Forecast from `stops` that share a review of the hedges, in groups with their places."""
-    hedges = find_hedges(panel, stops[0] // REVIEW * REVIEW)
-    listed = panel.listed(stops)
-    p = listed.shape[1]
-    own = panel.volatility.foreseen[stops][:, hedges.assets]
-    held = (hedges.errors.foreseen[stops] < BROKEN * own) & ~(~listed @ (hedges.weights.T != 0))
+def _forecast_block(panel: Panel, stops: Array, review: int) -> Iterator[tuple[Array, Factors]]:
+    """Forecast from `stops` that share a `review` of the hedges, in groups with their places."""
+    hedges = find_hedges(panel, review)
+    listed = panel.listed[stops]
+    _, p = listed.shape
+    intact = hedges.errors.foreseen < BROKEN * panel.volatility.foreseen[:, hedges.assets]
+    held = intact[stops] & ~(~listed @ (hedges.weights.T != 0))
     kinds: dict[bytes, list[int]] = {}
     for place, kind in enumerate(np.c_[np.minimum(stops, WINDOW), listed, held]):
         kinds.setdefault(kind.tobytes(), []).append(place)
     most = chunk_size((WINDOW // 2 + min(WINDOW, p)) * p)
     for places in kinds.values():
+        first = places[0]
         for some in np.array_split(places, max(len(places) // most, 1)):
-            yield some, _forecast(panel, stops[some], listed[some[0]], hedges, held[some[0]])
+            yield some, _forecast(panel, stops[some], listed[first], hedges, held[first])
 
 
-def forecast_panels(
-    panels: list[Panel], stops: list[Array], p: int, workers: int | None
-) -> Factors:
-    """A flat batch of the forecasts of each panel from each of its `stops`."""
-    count = sum(map(len, stops))
-    longest = max((some.max(initial=0) for some in stops), default=0)
-    whole = Gatherer((count,), min(longest, WINDOW, p), p, float)
-    blocks = [
-        (item, np.flatnonzero(some // REVIEW == review))
-        for item, some in enumerate(stops)
-        for review in np.unique(some // REVIEW)
-    ]
+def forecast_panels(panels: list[Panel], stops: Array, p: int, workers: int | None) -> Factors:
+    """A flat batch of the forecasts of each panel from its row of `stops`."""
+    whole = Gatherer((stops.size,), min(stops.max(initial=0), WINDOW, p), p, float)
+    reviews = stops - stops % REVIEW
+    blocks = [(item, review) for item, row in enumerate(reviews) for review in set(row)]
 
     def run(chunk: slice) -> None:
-        for item, places in blocks[chunk]:
-            for some, fit in _forecast_block(panels[item], stops[item][places]):
-                whole.add((item * len(stops[0]) + places[some],), fit)
+        for item, review in blocks[chunk]:
+            places = np.flatnonzero(reviews[item] == review)
+            for some, fit in _forecast_block(panels[item], stops[item, places], review):
+                whole.add((item * stops.shape[1] + places[some],), fit)
 
     run_chunks(run, len(blocks), 1, workers)
     return whole.result()

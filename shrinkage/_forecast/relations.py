@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkage._gaps.regression import effective_rows
 from shrinkage._kernels.jit import TINY, Array
 
 CLOSE = 0.1  # the most of a column's variance that a relation leaves; test_hedges_keep_their_risk
@@ -39,14 +40,15 @@ def _regress(
     gram = (design * weights[:, None]) @ design.mT
     slopes = np.linalg.solve(gram[:, 1:, 1:] + 1e-10 * np.eye(k), gram[:, 1:, :1])
     contrasts = np.insert(-slopes[..., 0], 0, 1, axis=1)
-    residuals = (contrasts[:, None] @ design)[:, 0]
+    residuals = np.einsum("qk,qkr->qr", contrasts, design)
     squares = np.vecdot(residuals, weights * residuals) + TINY
-    rows = weights.sum(1) ** 2 / (np.vecdot(weights, weights) + TINY)
-    dof = np.maximum(rows - k - 1, 1)
-    penalty = 2 + 2 * np.log(len(columns) / k)  # for choosing k of p (Foster and Stine, 1999)
+    dof = np.maximum(effective_rows(weights)[:, 0] - k - 1, 1)
+    # A regressor costs 1 for the noise that it fits, and the rest for being one of k chosen among p
+    # (Foster and Stine, 1999).
+    penalty = 3 + 2 * np.log(len(columns) / k)
     # Exact relations differ only by rounding, so the bound lets the shortest of them win.
     unexplained = np.maximum(squares / (gram[:, 0, 0] + TINY), 1e-12)
-    scores = np.log(unexplained * (1 + k / dof)) + k * penalty / dof
+    scores = np.log(unexplained) + k * penalty / dof
     return contrasts, np.where(dof < SPARE_ROWS, np.inf, scores), weights * residuals
 
 

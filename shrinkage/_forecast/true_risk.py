@@ -10,7 +10,7 @@ from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.form import Form
 
 TRIALS = 24  # earlier portfolios; test_the_least_risk_variance_is_what_new_rows_show
-HELD = 10  # Each is held for so many rows, or for the horizon if that is longer.
+HELD = 10  # rows for each, or fewer if the history is short
 
 
 def least_risk_weights(fit: Factors, signatures: Array) -> tuple[Array, Array]:
@@ -26,22 +26,20 @@ def understatement(panel: Panel, signatures: Array, workers: int | None) -> Arra
     # Forecasts from less than half of the history would be far worse than today's.
     step = int(np.clip(rows // (2 * TRIALS), 1, HELD))
     stops = np.arange(rows - step, rows // 2 - 1, -step)[:TRIALS]
-    stops = stops[panel.listed(stops).any(1)]
+    stops = stops[panel.listed[stops].any(1)]
     if not stops.size:
         raise ValueError("too few rows: to measure the variance, X needs ten returns of an asset")
     # Single rows are the evidence, so these forecasts leave the lags out.
-    fit = forecast_panels([panel._replace(horizon=1)], [stops], p, workers)
-    weights, _ = least_risk_weights(fit, signatures)
-    ahead = stops[:, None] + np.arange(min(max(step, panel.horizon), rows - stops.min()))
-    returns = panel.returns[np.minimum(ahead, rows - 1)]
-    gaps = np.isnan(returns)
-    # Each row tests the part of the portfolio that traded in it.
-    traded = (~gaps[:, :, None] * weights[:, None]).reshape(len(stops), -1, p)
+    fit = forecast_panels([panel._replace(horizon=1)], stops[None], p, workers)
+    weights, variances = least_risk_weights(fit, signatures)
+    returns = panel.returns[stops[:, None] + np.arange(step)]
     outcomes = np.nan_to_num(returns) @ weights.mT
-    ratios = outcomes**2 / (Form.of(fit).distances(traded).reshape(outcomes.shape) + TINY)
-    # A row counts by the share of the portfolio that traded, beside one that bears the matrix out.
-    stakes = np.abs(weights).mT
-    shares = (ahead < rows)[..., None] * (~gaps @ stakes / stakes.sum(1, keepdims=True)) ** 2
+    # Each row tests the part of the portfolio that traded in it.
+    traded = (np.isfinite(returns[:, :, None]) * weights[:, None]).reshape(stops.size, -1, p)
+    foreseen = Form.of(fit).distances(traded).reshape(outcomes.shape) + TINY
+    ratios = outcomes**2 / foreseen
+    # It counts as far as that part has the risk of the whole, beside one that bears the matrix out.
+    shares = np.exp(-np.abs(np.log(foreseen / variances[:, None])))
 
     def mean(values: Array) -> Array:
         return (np.sum(shares * values, (0, 1)) + 1) / (shares.sum((0, 1)) + 1)

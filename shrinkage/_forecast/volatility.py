@@ -3,7 +3,7 @@
 The constants were chosen on daily stock returns up to 2006; docs/portfolios.md has the method.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,10 +28,10 @@ RULES = Rules(
     # six weeks. A milder one takes months, since a takeover may still fall through.
     break_ratios=(100.0, 1 / 100, 1 / 16),  # test_a_run_of_jumps_is_believed
     break_evidence=(55.0, 55.0, 110.0),  # test_a_run_of_calm_is_believed
-    most_evidence=22.0,  # from one return
+    most_evidence=22.0,  # from one return; test_a_run_of_jumps_is_believed
 )
-# In standard deviations, in a calm row. The bound rises with the peers' own surprise, to hundreds
-# when they all jump, since that is a crash; test_a_crash_of_all_assets_is_no_outlier
+# In standard deviations, in a calm row. The bound rises with the peers' own moves, since a jump of
+# them all is a crash; test_a_crash_of_all_assets_is_no_outlier
 OUTLIER = 7.0  # test_bad_prices_leave_the_other_assets_alone
 PEER_GAIN = gain(4)
 # Less than all of the peers' recent surprise counts, since the fast average holds part of it.
@@ -39,8 +39,10 @@ PEER_POWER = 0.5  # test_a_crisis_is_followed_within_days
 # Peers count by their squared correlation, which is measured anew after so many rows.
 PEER_REVIEW = 50  # test_a_crash_in_one_class_leaves_another_alone
 PEER_DECAY = 0.85  # from one review to the next, which is a half-life of about 200 rows
-ANY_PEER = 1e-3  # the least weight, below the noise of a squared correlation
-MOST_PEERS = 2000  # In a wider panel all count alike, which needs no p×p matrix.
+# The least weight of a peer, which is below the noise of a squared correlation.
+ANY_PEER = 1e-3  # test_a_crash_in_one_class_leaves_another_alone
+# In a wider panel all count alike, which needs no p×p matrix.
+MOST_PEERS = 2000  # test_wide_panels_need_no_matrix_of_peers
 # An asset follows its peers by the slope of its surprises on theirs: not at all up to the first
 # slope, and fully from the second. Stocks differ mostly by noise, and lie beyond that.
 SLOPES = 0.05, 0.25  # test_a_crash_in_one_class_leaves_another_alone
@@ -52,7 +54,7 @@ class Volatility(NamedTuple):
     """What the returns of a panel show before each of its rows. NaN is unknown."""
 
     standard: Array  # (rows, p): returns over their foreseen volatility, not yet clipped
-    outliers: Array  # (rows, p): the clipped returns that the other assets did not share
+    clipped: Array  # (rows, p): the same, clipped; zero for jumps that no other asset shared
     foreseen: Array  # (rows + 1, p): volatilities over the horizon
     ages: Array  # (rows + 1, p): returns since the listing or the last break
     peers: Array  # (2, rows, p): the weighted sum of the others' surprises, and of their weights
@@ -70,7 +72,7 @@ def _peer_sums(shocks: Array) -> Array:
     shocks = np.nan_to_num(shocks).clip(-RULES.clip, RULES.clip)
     rows, p = shocks.shape
     sums = ANY_PEER * (terms.sum(-1, keepdims=True) - terms)
-    gram: Array = np.zeros(())
+    gram: Any = 0
     for start in range(PEER_REVIEW, rows * (p <= MOST_PEERS), PEER_REVIEW):
         latest = shocks[start - PEER_REVIEW : start]
         gram = PEER_DECAY * gram + latest.T @ latest
@@ -80,6 +82,11 @@ def _peer_sums(shocks: Array) -> Array:
         coming = slice(start, start + PEER_REVIEW)
         sums[..., coming, :] += terms[..., coming, :] @ weights
     return sums
+
+
+def _mean_surprise(peers: Array) -> Array:
+    sums, weights = peers
+    return sums / (weights + TINY)
 
 
 def _variances(returns: Array) -> tuple[Array, Array, Array]:
@@ -98,9 +105,8 @@ def follow_volatility(returns: Array, lasting: float, peers: Array | None = None
     shocks = returns / np.sqrt(variances[:-1])
     # An outlier, such as a wrong price or a split, raises its asset's forecast and no other. So
     # the shocks that the others see are measured by a variance that leaves it out.
-    with_outliers = _peer_sums(shocks) if peers is None else peers
-    turmoil = with_outliers[0].clip(0) / (with_outliers[1] + TINY) / RULES.clip**2
-    bounds = OUTLIER / (1 - turmoil) ** 2
+    turmoil = _mean_surprise(_peer_sums(shocks) if peers is None else peers)
+    bounds = OUTLIER * np.sqrt(1 + turmoil.clip(0))
     usual = _variances(np.where(np.abs(shocks) > bounds, np.nan, returns))[0]
     shocks = returns / np.sqrt(usual[:-1])
     outliers = np.abs(shocks) > bounds
@@ -108,7 +114,7 @@ def follow_volatility(returns: Array, lasting: float, peers: Array | None = None
     own, seen = _surprises(shocks)
     if peers is None:
         peers = _peer_sums(shocks)
-    others = seen * peers[0] / (peers[1] + TINY)
+    others = seen * _mean_surprise(peers)
     cross, square = (moving_average(others * x, SLOPE_GAIN) + SLOPE_RIDGE for x in (own, others))
     news, weight = (moving_average(x, PEER_GAIN) for x in peers)
     following = np.interp(cross / square, SLOPES, (0, 1))
@@ -122,4 +128,5 @@ def follow_volatility(returns: Array, lasting: float, peers: Array | None = None
     # test_a_new_listing_is_not_understated
     dof = np.fmax.accumulate(ages)
     ahead = (slow + lasting * (variances - slow)) * level**lasting * dof / (dof - 2)
-    return Volatility(standard, outliers, np.sqrt(ahead), ages, peers)
+    clipped = np.where(outliers, 0, standard.clip(-RULES.clip, RULES.clip))
+    return Volatility(standard, clipped, np.sqrt(ahead), ages, peers)

@@ -36,12 +36,15 @@ def blended(old: Factors, new: Factors, share: float) -> Factors:
     found, rotation = eigenpairs((triangle * excess[:, None]) @ triangle.conj().mT)
 
     _, k, p = max(old.vectors.shape, new.vectors.shape)
-    rank = np.maximum(np.sum(new.floor != new.values.T, 0), new.rank).clip(0, k)[:, None]
+    has_floor = floor > 0
+    # Two fits may differ in their scales. A large direction of either must not be spread over the
+    # floor; test_gaps_in_a_table_of_copied_columns
+    large = np.sum(found > floor, 1, where=has_floor)
+    rank = np.max([np.sum(new.floor != new.values.T, 0), new.rank, large], 0).clip(0, k)[:, None]
     # A strong pair has a direction far below the floor, which matters as much as one far above.
     values = found + floor
     standing = np.argsort(-(found**2) / (np.abs(values) + TINY), kind="stable").argsort()
     dropped = standing >= rank
-    has_floor = floor > 0
     floor = floor + found.sum(1, keepdims=True, where=dropped & has_floor) / np.maximum(p - rank, 1)
     values = np.where(dropped, floor, values)
     chosen = np.lexsort((-values, standing >= k))[:, :k]

@@ -19,8 +19,9 @@ from shrinkage._linalg.scatter import STRIP_VALUES, gram
 Noise = Callable[[int], Array]  # from a seed to standard noise, (items, p, rows)
 
 # With nearly as many partners as rows, chance relations would confirm themselves round by round.
-FEWEST_PARTNERS = 4  # test_wide_noise_settles_at_once
-ROWS_A_PARTNER = 6  # A column gets one more partner for each so many of its rows.
+# So a column has a few, and one more for each so many of its rows.
+FEWEST_PARTNERS = 4  # test_a_few_values_follow_their_twin
+ROWS_A_PARTNER = 6  # test_wide_noise_settles_at_once
 # The best of p unrelated columns has nρ² near 2 log p. A partner must be well past that, and is
 # then as large as a strong component, or the ridge that chance needs would shrink true ones too.
 SIGNIFICANT = 3  # test_gaps_keep_a_strong_pair
@@ -74,7 +75,10 @@ def _equations(columns: Array, table: Table, count: int, only_fuller: bool = Fal
         # correlation ρ has (1 − ρ²)² of the information on that error, and is weighted so.
         discounts = 2 * np.log1p(-squares * n / (n + ROWS_TO_DISCOUNT * p))
         weights = weights * np.exp(discounts @ table.gaps[item, partners])
-        scales = PARTNER_SCALE * (squares / (squares + SIGNIFICANT * np.log1p(p) / n)) ** 2
+        # Until the gaps are filled, they hide how close a partner is, so all count alike;
+        # test_the_last_of_some_shares_keeps_its_variance
+        chance = TINY if only_fuller else SIGNIFICANT * np.log1p(p) / n
+        scales = PARTNER_SCALE * (squares / (squares + chance)) ** 2
         components = scores - loadings.mT[:, targets, :, None] * own
         design = np.concatenate([components, scales.mT * columns[item, partners]], 2)
         fitted = regression(design, own, weights, table.gaps[place], prior, table)

@@ -9,7 +9,8 @@ from shrinkage._support.inputs import ItemError, describe_nonfinite
 from shrinkage._support.warning import warn
 from shrinkage._tables.labels import listed
 
-FEWEST_FREE = 2  # values of a column beyond those that its means take; one gives no spread
+# A column needs so many values beyond those that its means take, since one gives no spread.
+FEWEST_FREE = 2  # test_faults_are_named
 STRIP = 256  # columns at a time, so that wide data need no p×p matrix
 
 
@@ -25,8 +26,9 @@ def require_values(
     Each of the `epochs`, given by its first row, has a mean of its own if it `fits_mean`.
     """
     values = np.where(seen, rows, 0)
+    item: Any
     for item in np.flatnonzero(np.isinf(values).any((1, 2))):
-        raise ItemError(str(describe_nonfinite(values[item], "X")), int(item))
+        raise ItemError(str(describe_nonfinite(values[item], "X")), item)
     needed = FEWEST_FREE + fits_mean * np.logical_or.reduceat(seen, epochs, 1).sum(1)
     short = seen.sum(1) < np.minimum(needed, used.sum(1).clip(1))
     for item in np.flatnonzero(short.any(1)):
@@ -35,7 +37,7 @@ def require_values(
         raise ItemError(
             f"too few values in column{'s' * (columns.size > 1)} {named(columns, labels)}: to "
             f"impute its gaps, a column needs {FEWEST_FREE + fits_mean}{further}",
-            int(item),
+            item,
         )
 
 

@@ -87,17 +87,17 @@ def fit_with_gaps(
 def fit_once(rows: Array, weights: Array, places: Array, ranks: Array, options: Options) -> Factors:
     """Fill standardised `rows` in place and fit them, for a backtest that cannot afford more.
 
-    `places` and `ranks` are as in `cell_noise`.
+    A cell's noise goes by its row's place, (items, rows), and its column's rank, (p,).
     """
     weighed = weigh(weights[None])
     gaps = np.isnan(rows.mT)
-    ranks = np.broadcast_to(ranks, gaps.shape[:2])
-    order = np.arange(len(rows))[:, None], np.lexsort((ranks, gaps.sum(2)))
+    fullest_first = np.lexsort(np.broadcast_arrays(ranks, gaps.sum(2)))
+    order = np.arange(len(rows))[:, None], fullest_first
     gaps = gaps[order]
     table = Table(~gaps * weights, gaps, weighed, fits_mean=False)
 
     def noise(seed: int) -> Array:
-        return cell_noise(seed, places, ranks[order], float).mT
+        return cell_noise(seed, places, ranks[fullest_first], float).mT
 
     columns = np.nan_to_num(rows.mT[order])
     settle(columns, table, noise, QUICK)

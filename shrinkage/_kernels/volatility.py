@@ -44,10 +44,10 @@ def follow_mean(assets: Array, gain: float, least_spread: float, rules: Rules) -
         count = 0
         for t, value in enumerate(returns):
             start = t + 1
-            if abs(value) > 0:
+            if not np.isnan(value):
                 count += 1
                 if count == rules.fewest:
-                    first = returns[:start][np.abs(returns[:start]) > 0]
+                    first = returns[:start][~np.isnan(returns[:start])]
                     mean = np.median(first)
                     spread = np.mean(np.abs(first - mean))
                     start = 0
@@ -93,7 +93,9 @@ def follow_variance(assets: Array, rules: Rules) -> Array:
                 count += 1
                 fast += max(rules.fast_gain, 1 / count) * (square - fast)
                 slow += max(rules.slow_gain, 1 / count) * (square - slow)
-                for side in range(len(costs) * (value != 0)):  # A zero may only be a coarse price.
+                for side in range(len(costs)):
+                    if value == 0 and costs[side] < 0:  # A coarse price is no sign of calm.
+                        continue
                     if evidence[side] <= 0:
                         evidence[side] = 0
                         since[side] = t
