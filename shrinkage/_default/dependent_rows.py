@@ -6,7 +6,7 @@ variances too small. This step measures that, on stretches of rows that are held
 
 import numpy as np
 
-from shrinkage._default.autocorrelation import LAGS, autocorrelations, span_of
+from shrinkage._default.autocorrelation import autocorrelations, span_of
 from shrinkage._default.eigenvalues import Basis, of_average_row, raised
 from shrinkage._default.numerics import NEGLIGIBLE, falling, ramp, total
 from shrinkage._default.rows import Survey
@@ -55,7 +55,7 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     gap = np.minimum(GAP * (survey.span - 1) / survey.huber.rows, HELD_OUT)[:, None]
     shown = []
     for places in middles, 1 - middles:
-        held_out = places < np.maximum(HELD_OUT, places.min(-1, keepdims=True) + NEGLIGIBLE)
+        held_out = places < HELD_OUT
         start = total(widths, held_out) + gap
         far = ramp((places - start) / (widths + NEGLIGIBLE), -0.5, 0.5)
         tested = Scatter.of_rows(weighted_run(columns, held_out))
@@ -98,7 +98,7 @@ def _most_overfit(survey: Survey, basis: Basis) -> Array:
     scores = projections(survey.scatter.columns, basis.vectors[:, places], basis.units)
     squares = power(autocorrelations(scores)).max(1)
     rows = survey.huber.rows
-    by_chance = (1 + np.log(LAGS)) / rows[:, None]  # about the largest of LAGS squares
+    by_chance = 2.4 / rows[:, None]  # about the largest of four squares, 1 + log 4
     are_quiet = (used // 2 <= places) & (places < used)
     span = span_of(np.maximum(squares - by_chance, -0.5), are_quiet, rows)
     exponent = OVERFIT * (1 + survey.span) * (span - 1) * survey.scatter.varying / rows

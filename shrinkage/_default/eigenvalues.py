@@ -19,17 +19,17 @@ from shrinkage._kernels.methods.secular import held_out_residues
 from shrinkage._linalg.scatter import squared_projections
 from shrinkage._support.parallel import run_pairwise
 
-# Rows whose distances are within a factor STEP are averaged, which scores as one group a row does.
+# Rows whose log distances are within a STEP are averaged, which scores as one group a row does.
 GROUPS = 16  # test_heavy_tailed_rows_are_left_out_in_groups_of_their_own
-STEP = 1.5
+STEP = 0.4
 SLIGHT = 0.1  # Leaving out a nearer row is linear in it, so such rows need no groups of their own.
 # A variance that rests on ν degrees of freedom is raised by the factor 1 + MARGIN/(ν + 2). When p
 # is near n the smallest rests on one or two, and its noise would dominate the inverse.
 MARGIN = 8  # test_the_margin_guards_the_inverse
 # With fewer degrees of freedom, differences are mostly noise, so values are lifted to their mean.
-# One that lies many times below it is not there by chance.
+# They rise by at most the factor 1 + MOST_LIFT/p, since more columns leave less to chance.
 FEW = 5  # test_a_handful_of_rows_is_mostly_noise
-MOST_LIFT = 10  # test_a_handful_of_rows_keeps_an_exact_relation
+MOST_LIFT = 16  # test_a_handful_of_rows_keeps_an_exact_relation
 # With no rows to spare, the least eigenvalue is all chance, so the last few sums are pooled.
 POOLED = 3  # test_near_the_oracle_at_any_shape
 LEADING = 9  # Not among so few directions, which may be sources; test_equal_sources_stay_apart
@@ -66,7 +66,7 @@ def raised(values: Array, shown: Array, ceiling: Array, share: Array, directions
 
     Each stands for so many `directions`. Those above what is shown pay, so that the trace stays.
     """
-    shown = shown * total(values, directions) / total(shown, directions)
+    shown = shown * total(values, directions) / (total(shown, directions) + TINY)
     rise = share * np.maximum(np.minimum(shown, ceiling) - values, 0)
     surplus = np.maximum(values - shown, 0)
     return values + rise - surplus * (total(rise, directions) / (total(surplus, directions) + TINY))
@@ -115,7 +115,8 @@ def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
     falling(values, directions)
     values *= sums.sum(-1, keepdims=True) / total(values, directions)
     if basis.dof.min() < FEW:
-        values = raised(values, np.ones(k + 1), MOST_LIFT * values, basis.dof < FEW, directions)
+        ceiling = values * (1 + MOST_LIFT / count)
+        values = raised(values, np.ones(k + 1), ceiling, basis.dof < FEW, directions)
     return np.where(directions, values, total(values, is_end) * is_shared)
 
 
@@ -156,6 +157,6 @@ def of_rows(survey: Survey, basis: Basis) -> tuple[Array, Array, Array]:
     # A row that is outlying only beneath the large directions has had no Huber weight yet.
     ratios = survey.huber.ratios(found)
     weights = survey.huber.weights(ratios) * counts
-    groups = np.log1p(found / SLIGHT) / np.log(STEP)
+    groups = np.log1p(found / SLIGHT) / STEP
     means, sizes, totals = binned_sums(squares, survey.shares, weights, groups, GROUPS)
     return _left_out(basis, means, sizes), totals * spanned, ratios

@@ -74,7 +74,9 @@ def _strongest_forest(pairs: Pairs, chance: Array, centrality: Array) -> Pairs:
     pairs = some_of(pairs, np.lexsort((-centrality.take(pairs.ends).sum(-1), -strengths.round(5))))
     # The dearest edges join one more node to all the others. The cheapest tree takes one a root.
     hub = centrality.size
-    edges = np.c_[pairs.ends.T, [np.argsort(-centrality, None), np.full(hub, hub)]].astype(np.int32)
+    edges = np.c_[
+        pairs.ends.T, [np.argsort(-centrality, None, "stable"), np.full(hub, hub)]
+    ].astype(np.int32)
     costs = coo_array((np.arange(1.0, edges.shape[1] + 1), tuple(edges)), (hub + 1, hub + 1))
     tree = csgraph.minimum_spanning_tree(costs)
     parents = csgraph.breadth_first_order(tree, hub, directed=False)[1]
@@ -118,6 +120,7 @@ def overturned_pairs(whole: Scatter, survey: Survey, fit: Factors, most: int) ->
     # A column that the others explain well has a large variance in its own scale.
     centrality = sums_of_squares(loadings.mT) + fit.floor[:, None] + TINY
     loadings *= centrality[:, None] ** -0.5
+    centrality = np.log(centrality).round(6)  # Rounding errors must not break its ties.
     pairs = None
     for candidates in _candidates(whole, loadings, least):
         found = _tested(candidates, survey)

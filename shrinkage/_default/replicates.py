@@ -95,8 +95,11 @@ def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Ar
         first = first[first]
     sizes = np.bincount(first)
     clusters = np.count_nonzero(sizes)
-    are_states = sizes[first] > STATE * max(count / clusters, 2)
-    return np.where(are_states | (clusters < FEWEST_CLUSTERS), places, first)
+    mean_size = count / clusters
+    # A study has more specimens than scans of each. Seasons and classes are few, and recur often.
+    if clusters < max(FEWEST_CLUSTERS, mean_size):
+        return places
+    return np.where(sizes[first] > STATE * mean_size, places, first)
 
 
 def _search(scatter: Scatter, used: Array, rows: Rows, first: Array, size: np.ufunc) -> Array:

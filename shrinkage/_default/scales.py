@@ -41,7 +41,7 @@ def _unexplained(scatter: Scatter, scales: Array, products: Array, ridge: Array)
     inverse = ridge_inverse(products, ridge)
     ridge = ridge[:, None]
     if not scatter.wide:
-        diagonal = np.abs(inverse.diagonal(0, 1, 2))
+        diagonal = inverse.diagonal(0, 1, 2).real
         return np.maximum(1 - ridge * sums_of_squares(inverse) / diagonal, NEGLIGIBLE) / diagonal
     residuals = np.empty(scales.shape)
     for run, strip in scatter.strips(scales):  # The same, by Woodbury's identity.
@@ -102,7 +102,7 @@ def _residual_lengths(survey: Survey) -> Array:
     size = scatter.squared_correlations
     noise = 2 / (scatter.parts * dof - 1)  # the variance of the log of a chi-squared
     noise *= np.maximum(FEW / survey.dof, 1) ** 2
-    error = (p**2 + size) / (n + 2)  # of all the correlations, if the rows are Gaussian
+    error = (p**2 + size) / n  # of all the correlations, if the rows are Gaussian
     excess = np.zeros(())
     if survey.has_rows:  # The rows' fourth moments allow for heavy tails.
         rows = survey.huber.rows

@@ -52,14 +52,14 @@ def _isolated_ends(rows: Array, ends: Ranges, counts: Array) -> tuple[Array, Arr
     upper = above, ends.high, ends.at_high, ends.at_low
     gaps, values, repeats, at_other_end = np.where(below > above, lower, upper)
     rest = counts - repeats
-    gaps = np.nan_to_num(gaps, posinf=0) * (rest + 1 >= FEWEST_ROWS)
+    gaps = np.nan_to_num(gaps, posinf=0) * (rest >= FEWEST_ROWS)
     # Discrete columns have gaps by nature. They take few values, or tie at their other end.
     wide = gaps > FILL_GAP
     distinct = np.count_nonzero(np.diff(np.sort(rows.mT[wide])) > 0, -1)
     gaps[wide] *= distinct > np.minimum(rest[wide] / 2, 1 / TIED)
     gaps[wide & (at_other_end - 2 >= TIED * rest)] = 0
     capped = np.minimum(gaps, 1)
-    others = (capped.sum(-1, keepdims=True) - capped) / max(gaps.shape[1] - 1, 1)
+    others = (capped.sum(-1, keepdims=True) - capped) / gaps.shape[1]
     ordinary = np.isin(values, range(10))  # as a count or a code
     cell = (repeats <= 2) & (gaps > CELL_GAP * (1 + HEAVY_TAILS * others))
     fill = (repeats > 2) & (gaps > FILL_GAP) & ~ordinary

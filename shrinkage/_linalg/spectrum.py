@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage._kernels.jit import Array
+from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.eigen import eigh_in_lanes
 from shrinkage._linalg.factors import Findings
 from shrinkage._linalg.lanczos import leading_eigenpairs
@@ -142,7 +142,10 @@ def _leading(matrix: Array, sample: Sample, cutoff: Cutoff) -> tuple[Array, Arra
 
 def _from_row_vectors(values: Array, row_vectors: Array, scatter: Scatter, scales: Array) -> Array:
     """If Y′Y has the eigenpair (λ, u), then YY′ has (λ, Yu/√λ)."""
-    mixes = row_vectors.conj() / np.sqrt(np.maximum(values, EIGH_ERROR * values[:, :1]))[..., None]
+    mixes = (
+        row_vectors.conj()
+        / np.sqrt(np.maximum(values, EIGH_ERROR * values[:, :1] + TINY))[..., None]
+    )
     vectors = mixes @ scatter.columns.mT
     vectors *= 1 / scales[:, None]
     return vectors

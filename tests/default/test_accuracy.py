@@ -124,6 +124,20 @@ def test_a_handful_of_rows_is_mostly_noise(rng):
     assert np.quantile(spread, 0.9) < 2
 
 
+def test_a_handful_of_rows_keeps_a_factor_of_many_columns(rng):
+    X = rng.normal(size=(100, 5, 1)) + 0.2 * rng.normal(size=(100, 5, 50))
+    assert np.median(sh.estimate(X).correlation) > 0.6
+
+
+@pytest.mark.parametrize("assume_centered", [False, True])
+@pytest.mark.parametrize(("rows", "p"), [(3, 4), (4, 2), (6, 9), (12, 3)])
+def test_a_single_row_that_is_not_zero(rows, p, assume_centered):
+    X = np.zeros((rows, rows, p))
+    X[range(rows), range(rows)] = np.arange(p) % 3
+    fits = sh.estimate(X, assume_centered=assume_centered)
+    assert np.linalg.eigvalsh(fits.matrix).min() > 0
+
+
 def test_a_handful_of_rows_keeps_an_exact_relation(rng):
     X = rng.normal(size=(100, 5, 1)) + 1e-3 * rng.normal(size=(100, 5, 2))
     assert sh.estimate(X, scale=False).correlation[:, 0, 1].min() > 0.99

@@ -303,8 +303,18 @@ def test_large_data_with_few_rows_a_feature_are_left_out_row_by_row(rng):
 @pytest.mark.parametrize("scans", [10, 30])
 def test_many_scans_of_few_specimens(scans, rng):
     root = np.c_[np.eye(20), rng.normal(size=(20, 2))]
-    X = np.tile(draw(rng, root, 15), (scans, 1)) + 0.1 * rng.normal(size=(15 * scans, 20))
+    X = draw(rng, root, 15).repeat(scans, axis=0) + 0.1 * rng.normal(size=(15 * scans, 20))
     assert 0.5 < sh.estimate(X).mahalanobis(draw(rng, root, 2000)).mean() / 20 < 2
+
+
+@pytest.mark.parametrize(("states", "rows", "p"), [(12, 240, 40), (20, 3000, 60), (15, 400, 100)])
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_seasons_and_classes_that_recur_often_are_not_replicates(states, rows, p, in_turn, rng):
+    means = 4 * rng.normal(size=(states, p))
+    visits = np.arange(rows) % states if in_turn else rng.integers(states, size=rows)
+    fit = sh.estimate(means[visits] + rng.normal(size=(rows, p)))
+    assert fit.repeats == 0
+    assert kl_loss(fit, np.cov(means[visits].T) + np.eye(p)) < 0.06
 
 
 def test_a_stuck_sensor_is_no_cluster_of_replicates(rng):

@@ -76,6 +76,12 @@ def test_a_relation_is_believed_as_more_rows_obey_it(rng):
     assert 1e-3 < many < 1e-2
 
 
+def test_chance_pairs_under_a_flat_spectrum_are_the_same_alone_and_in_a_batch(rng):
+    X = rng.integers(2, size=(300, 24, 30))
+    alone = [sh.estimate(rows).matrix for rows in X]
+    np.testing.assert_allclose(sh.estimate(X).matrix, alone, atol=1e-9)
+
+
 def test_a_chain_of_strong_pairs(rng):
     X = signal.lfilter([0.2], [1, -0.98], rng.normal(size=(40, 400)))[:, 200:]
     truth = 0.98 ** abs(np.subtract.outer(range(200), range(200))) * 0.04 / (1 - 0.98**2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage._kernels.jit import Array, kernel
-from shrinkage._kernels.lanes import WIDTH, count_from, floor, load, scratch, splat, store, where
+from shrinkage._kernels.lanes import WIDTH, count_from, floor, load, scratch, store, where
 
 
 @kernel
