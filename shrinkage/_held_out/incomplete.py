@@ -13,7 +13,7 @@ def completed(fit: Covariance, centred: Array, gaps: Array) -> tuple[Array, Arra
     if not fit._factors.floor.all():
         raise ValueError('rows with gaps cannot be scored under null_space="empty"')
     seen = np.where(gaps, 0, centred).astype(fit._factors.mean.dtype)
-    found = given_observed(without_band(fit._factors), seen, gaps, np.zeros_like(seen))
+    found = given_observed(without_band(fit._factors), seen, gaps)
     return seen + found.expected, found.distance
 
 

@@ -14,7 +14,7 @@ from shrinkage._kernels.linalg.blocks import solve_blocks
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.forest import Forest
 from shrinkage._linalg.form import Form
-from shrinkage._linalg.scatter import power, sums_of_squares
+from shrinkage._linalg.scatter import sums_of_squares
 
 ALWAYS_DENSE = 64  # columns; so small a precision matrix is cheaper than any iteration
 TOLERANCE = 1e-4  # of conjugate gradients: far below a missing value's own uncertainty
@@ -60,20 +60,17 @@ def _preconditioner(forest: Forest | None, gaps: Array) -> Callable[[Array], Arr
     """
     if not forest or not gaps.any():
         return lambda residual: residual
-    from scipy.sparse import coo_array, linalg  # Slow to import, and most data have no links.
+    from scipy.sparse import csc_array, eye_array, linalg  # Slow to import, and seldom needed.
 
-    item, row, column = np.nonzero(gaps)
-    places = np.cumsum(gaps).reshape(gaps.shape) - 1
-    count = len(item)
-    parents = forest.parents[item, column]
-    slopes = forest.slopes[item, column]
-    diagonal = np.ones(forest.slopes.shape)
-    np.add.at(diagonal, (np.arange(len(gaps))[:, None], forest.parents), power(forest.slopes))
-    joined = np.flatnonzero(gaps[item, row, parents] * slopes)
-    ends = joined, places[item, row, parents][joined]
-    lower = coo_array((-slopes[joined], ends), (count, count))
-    matrix = lower + lower.conj().T + coo_array((diagonal[item, column], (np.arange(count),) * 2))
-    factors = linalg.splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+    cells = np.arange(gaps.size).reshape(gaps.shape)
+    parents = cells[..., :1] + forest.parents[:, None]
+    slopes = np.broadcast_to(forest.slopes[:, None], gaps.shape)
+    identity = eye_array(gaps.size, format="csc")
+    links = csc_array((slopes.ravel(), (cells.ravel(), parents.ravel())), identity.shape)
+    of_gaps = (identity - links)[:, cells[gaps]]
+    factors = linalg.splu(
+        (of_gaps.conj().T @ of_gaps).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0
+    )
 
     def solve(residual: Array) -> Array:
         solved = np.zeros_like(residual)
@@ -109,9 +106,7 @@ def _solve_factored(precision: Form, gaps: Array, sides: Array) -> Array:
     return solved
 
 
-def given_observed(
-    model: Factors, centred: Array, gaps: Array, _noise: object = None
-) -> Conditional:
+def given_observed(model: Factors, centred: Array, gaps: Array) -> Conditional:
     """Condition each of the rows, (items, rows, p), under its item's positive definite `model`."""
     k, p = model.vectors.shape[1:]
     unit = model.scales * np.sqrt(model.floor)[:, None]
