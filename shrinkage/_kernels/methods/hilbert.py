@@ -2,7 +2,6 @@
 
 import math
 
-from shrinkage._kernels.helpers import of_item
 from shrinkage._kernels.jit import Array, inline, kernel
 from shrinkage._kernels.lanes import (
     WIDTH,
@@ -18,7 +17,6 @@ from shrinkage._kernels.lanes import (
     store,
     where,
 )
-from shrinkage._kernels.methods.spectra import Spectra, extent
 
 SEMICIRCLE, EPANECHNIKOV, CAUCHY = range(3)
 ROOT_FIVE = math.sqrt(5)
@@ -55,42 +53,35 @@ def _epanechnikov(x: Lanes) -> tuple[Lanes, Lanes]:
 
 @kernel
 def hilbert_transform(
-    shape: int, spectra: Spectra, exponent: float, start: int, stop: int, out: Array
+    shape: int, values: Array, counts: Array, bandwidths: Array, start: int, stop: int, out: Array
 ) -> None:
-    """Smooth each eigenvalue over a bandwidth, which falls with this `exponent`, times its size.
+    """Smooth each of an item's first `counts` eigenvalues over its bandwidth times their size.
 
-    ``out[item, 0, i]`` and ``out[item, 1, i]`` receive the real and imaginary part of the
-    Stieltjes transform at eigenvalue i, in units of the largest, for `start` ≤ i < `stop`. One more
-    column is at zero. The Cauchy kernel smooths the inverses and weights each by its size, as QIS
-    does. Memory beyond the arguments is constant.
+    ``out[0, item, i]`` and ``out[1, item, i]`` receive the real and imaginary part of the
+    Stieltjes transform at eigenvalue i, for `start` ≤ i < `stop`. One more column is at zero. The
+    Cauchy kernel smooths the inverses and weights each by its size, as QIS does. Memory beyond the
+    arguments is constant.
     """
-    values, _, _, n, _ = spectra
-    items, _ = values.shape
-    for item in range(items):
-        size, dof, count = extent(spectra, item)
-        # The sharpness is the reciprocal of the bandwidth.
-        if shape == CAUCHY:
-            sharpness = (size * max(size / dof, dof / size) ** 2.0) ** exponent
-        else:
-            sharpness = of_item(n, item) ** exponent
-        top = values[item, 0]
+    for item, count in enumerate(counts):
+        sharpness = 1 / bandwidths[item]
         factor = sharpness / count
         for i in range(start, min(stop, count + 1), WIDTH):
-            targets = load(values[item], i, count - i) / top
+            targets = load(values[item], i, count - i)
             targets = sharpness / targets if shape == CAUCHY else targets * sharpness
             real = splat(0.0)
             imaginary = splat(0.0)
             for j in range(count):
+                value = values[item, j]
                 if shape == CAUCHY:
-                    x = targets * (values[item, j] * (1 / top)) - sharpness
+                    x = targets * value - sharpness
                     height = 1.0 / (1.0 + x * x)
                     real = real - x * height
                     imaginary = imaginary + height
                 else:
-                    inverse = top / values[item, j]
+                    inverse = 1 / value
                     x = targets * inverse - sharpness
                     transform, height = _semicircle(x) if shape == SEMICIRCLE else _epanechnikov(x)
                     real = real + inverse * transform
                     imaginary = imaginary + inverse * height
-            store(out[item, 0], i, real * factor, stop - i)
-            store(out[item, 1], i, imaginary * factor, stop - i)
+            store(out[0, item], i, real * factor, stop - i)
+            store(out[1, item], i, imaginary * factor, stop - i)
