@@ -519,8 +519,9 @@ def test_the_last_of_some_shares_keeps_its_variance(rng):
     assert np.median(impute(X).variances[:, -1] / whole) == pytest.approx(1, abs=0.5)
 
 
-def test_a_few_values_follow_their_twin(rng):
-    X = rng.standard_normal((10, 200, 2))
-    X[..., 1] = X[..., 0] + 0.01 * X[..., 1]
-    X[:, :-5, 1] = np.nan
-    assert np.median(impute(X).correlation[:, 0, 1]) > 0.99
+def test_a_short_total_finds_its_parts_among_many_columns(rng):
+    X = rng.standard_normal((10, 60, 30))
+    X[..., -1] = X[..., :3].sum(2)
+    X[:, :-17, -1] = np.nan
+    contrast = np.r_[np.ones(3), np.zeros(26), -1]
+    assert np.median(impute(X).matrix @ contrast @ contrast) < 1.5

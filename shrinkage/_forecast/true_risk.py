@@ -24,7 +24,7 @@ def understatement(panel: Panel, signatures: Array, workers: int | None) -> Arra
     """Realised over foreseen variance in a backtest of the latest rows, for each of (k, p)."""
     rows, p = panel.returns.shape
     # Forecasts from less than half of the history would be far worse than today's.
-    step = int(np.clip(rows // (2 * TRIALS), 1, HELD))
+    step = np.clip(rows // (2 * TRIALS), 1, HELD)
     stops = np.arange(rows - step, rows // 2 - 1, -step)[:TRIALS]
     stops = stops[panel.listed[stops].any(1)]
     if not stops.size:

@@ -40,7 +40,7 @@ PEER_POWER = 0.5  # test_a_crisis_is_followed_within_days
 PEER_REVIEW = 50  # test_a_crash_in_one_class_leaves_another_alone
 PEER_DECAY = 0.85  # from one review to the next, which is a half-life of about 200 rows
 # The least weight of a peer, which is below the noise of a squared correlation.
-ANY_PEER = 1e-3  # test_a_crash_in_one_class_leaves_another_alone
+ANY_PEER = 1e-3  # test_a_crisis_is_followed_within_days
 # In a wider panel all count alike, which needs no p×p matrix.
 MOST_PEERS = 2000  # test_wide_panels_need_no_matrix_of_peers
 # An asset follows its peers by the slope of its surprises on theirs: not at all up to the first

@@ -20,7 +20,7 @@ Noise = Callable[[int], Array]  # from a seed to standard noise, (items, p, rows
 
 # With nearly as many partners as rows, chance relations would confirm themselves round by round.
 # So a column has a few, and one more for each so many of its rows.
-FEWEST_PARTNERS = 4  # test_a_few_values_follow_their_twin
+FEWEST_PARTNERS = 4  # test_a_short_total_finds_its_parts_among_many_columns
 ROWS_A_PARTNER = 6  # test_wide_noise_settles_at_once
 # The best of p unrelated columns has nρ² near 2 log p. A partner must be well past that, and is
 # then as large as a strong component, or the ridge that chance needs would shrink true ones too.
