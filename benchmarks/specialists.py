@@ -137,21 +137,12 @@ def main() -> None:
     for gamma in GAMMAS:
         print_row(gamma, *(f"{loss:.4f}" for loss in simulated(gamma)))
     print_header("Nats per feature ahead of the default", "Set", "p/n", '"ordered"', *SPECIALISTS)
-    ahead = []
     for name in SETS:
+        means = []
         for gamma in GAMMAS:
-            found = np.array([gains(*split) for split in splits(name, gamma, True, DRAWS)])
-            ordered, *others = found.mean(0)
-            print_row(name, gamma, *(f"{gain:+.3f}" for gain in (ordered, *others)))
-            errors = found[:, 1:].std(0, ddof=1) / np.sqrt(DRAWS)
-            for rival, gain, error in zip(SPECIALISTS, others, errors, strict=True):
-                if gain > min(ordered, 0):
-                    lead = f"{gain:+.3f} ± {error:.3f}", f"{gain - ordered:+.3f}"
-                    ahead.append((name, gamma, rival, *lead))
-    columns = "Set", "p/n", "Specialist", "Over the default", 'Over "ordered"'
-    print_header("Where a specialist is ahead of either", *columns)
-    for row in ahead:
-        print_row(*row)
+            means.append(np.mean([gains(*split) for split in splits(name, gamma, True, DRAWS)], 0))
+            print_row(name, gamma, *(f"{gain:+.3f}" for gain in means[-1]))
+        print_row(name, "mean", *(f"{gain:+.2f}" for gain in np.mean(means, 0)))
 
 
 if __name__ == "__main__":
