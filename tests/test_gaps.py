@@ -114,7 +114,7 @@ def test_gaps_in_a_table_of_copied_columns():
     for rng in map(np.random.default_rng, range(8, 24)):
         X = 1.0 * (rng.random((200, 4)) < 0.5)[:, rng.integers(4, size=20)]
         found = impute(np.where(rng.random(X.shape) < 0.1, np.nan, X))
-        assert np.abs(np.log(found.variances / X.var(0))).max() < 1.1
+        assert np.abs(np.log(found.variances / X.var(0))).max() < 0.3
 
 
 SPARSE = {

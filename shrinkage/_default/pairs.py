@@ -23,6 +23,7 @@ from shrinkage._linalg.selection import some_of
 # allows for. So a cut counts for less, by this share of the square of what the fit has kept.
 DISCOUNT = 0.6  # test_ahead_of_the_packaged_methods_on_real_spectra
 CLOSEST = 0.999  # Closer pairs are tested as this one is; test_a_copied_column_counts_once
+DIGITS = 5  # Values that agree to so many tie, whatever their rounding errors.
 
 
 class Pairs(NamedTuple):
@@ -71,7 +72,9 @@ def _strongest_forest(pairs: Pairs, chance: Array, centrality: Array) -> Pairs:
     from scipy.sparse import coo_array, csgraph  # Slow to import, and most data have no such pair.
 
     strengths = np.abs(pairs.seen) * ramp(pairs.kept, 0, chance[pairs.items] + 1)
-    pairs = some_of(pairs, np.lexsort((-centrality.take(pairs.ends).sum(-1), -strengths.round(5))))
+    pairs = some_of(
+        pairs, np.lexsort((-centrality.take(pairs.ends).sum(-1), -strengths.round(DIGITS)))
+    )
     # The dearest edges join one more node to all the others. The cheapest tree takes one a root.
     hub = centrality.size
     edges = np.c_[
@@ -120,7 +123,7 @@ def overturned_pairs(whole: Scatter, survey: Survey, fit: Factors, most: int) ->
     # A column that the others explain well has a large variance in its own scale.
     centrality = sums_of_squares(loadings.mT) + fit.floor[:, None] + TINY
     loadings *= centrality[:, None] ** -0.5
-    centrality = np.log(centrality).round(6)  # Rounding errors must not break its ties.
+    centrality = np.log(centrality).round(DIGITS)
     pairs = None
     for candidates in _candidates(whole, loadings, least):
         found = _tested(candidates, survey)

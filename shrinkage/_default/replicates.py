@@ -138,7 +138,7 @@ def first_replicates(
     p = used.sum(-1)
     equal_by_chance = count * (np.minimum(2 * ties, 1) * ties).prod(-1)  # as discrete rows are
     one, two = np.vecdot(used[:, None], lags[:, :2]).real.T / p
-    is_smooth = 2 * one - 1 - two > 2 * SMOOTH * (1 - one)
+    is_smooth = one - (1 + two) / 2 > SMOOTH * (1 - one)
     sought = (equal_by_chance < CHANCE) & ~is_smooth
     some = selection(sought & (count <= np.minimum(PLENTIFUL * p, MOST_ROWS)))
     if some is not None:

@@ -18,6 +18,9 @@ from shrinkage._linalg.selection import selection
 
 # Residual variances this far below the ridge show that huge spikes have made it too large.
 SWAMPED = 0.02  # test_near_the_oracle_at_any_shape, with a spike of 1e8
+# The least residual share of a column's variance, beside the largest. Exact copies would go lower,
+# and leave the other columns no precision.
+LEAST_RESIDUAL = 1e-8  # test_gaps_in_a_table_of_copied_columns
 # So many standard deviations from the centre, a column is taken to be in other units.
 FAR = 3.0  # test_a_unit_changes_little_but_that_unit
 # A sample understates its own tails, so a column's excess kurtosis counts so many times.
@@ -59,7 +62,8 @@ def _beneath_spikes(scatter: Scatter, residuals: Array) -> Array:
         products = scatter.scaled(scales)
         values = np.linalg.eigvalsh(products)
         ridge = 3 * median(values, values > NEGLIGIBLE * values[:, -1:])[:, 0]
-        residuals = np.where(varies, residuals * _unexplained(scatter, scales, products, ridge), 1)
+        residuals = residuals * _unexplained(scatter, scales, products, ridge) * varies
+        residuals = np.maximum(residuals, LEAST_RESIDUAL * residuals.max(-1, keepdims=True))
     return residuals
 
 
@@ -75,7 +79,7 @@ def _residual_shares(scatter: Scatter, error: Array) -> Array:
     return residuals
 
 
-def _james_stein(values: Array, noise: Array, excess: Array, used: Array) -> Array:
+def _james_stein(values: Array, noise: Array, excess: Array | float, used: Array) -> Array:
     """Shrink toward the centre, but leave far values alone (Efron and Morris, 1972).
 
     Each value has the sampling variance `noise`, plus its own `excess`. That also lets a value lie
@@ -103,7 +107,7 @@ def _residual_lengths(survey: Survey) -> Array:
     noise = 2 / (scatter.parts * dof - 1)  # the variance of the log of a chi-squared
     noise *= np.maximum(FEW / survey.dof, 1) ** 2
     error = (p**2 + size) / n  # of all the correlations, if the rows are Gaussian
-    excess = np.zeros(())
+    excess: Array | float = 0.0
     if survey.has_rows:  # The rows' fourth moments allow for heavy tails.
         rows = survey.huber.rows
         factors = 1 / scatter.lengths
