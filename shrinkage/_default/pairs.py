@@ -23,7 +23,7 @@ from shrinkage._linalg.selection import some_of
 # allows for. So a cut counts for less, by this share of the square of what the fit has kept.
 DISCOUNT = 0.6  # test_ahead_of_the_packaged_methods_on_real_spectra
 CLOSEST = 0.999  # Closer pairs are tested as this one is; test_a_copied_column_counts_once
-DIGITS = 5  # Values that agree to so many tie, whatever their rounding errors.
+DIGITS = 8  # Values that agree to so many tie, whatever their rounding errors.
 
 
 class Pairs(NamedTuple):
