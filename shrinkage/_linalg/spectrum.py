@@ -12,14 +12,16 @@ from shrinkage._linalg.lanczos import leading_eigenpairs
 from shrinkage._linalg.sample import Sample
 from shrinkage._linalg.scatter import MANY, Scatter, power
 from shrinkage._support.inputs import ItemError, describe_nonfinite, resolution
+from shrinkage._support.warning import warn
 
 LANES_SIZE = 128  # the largest matrices that gain from SIMD lanes
 LANCZOS_SIZE = 256
 EIGH_ERROR = 1e-14  # of an eigenvalue, beside the largest
 SINGLE = 2.0**-23
-_ONE = np.ones((1, 1))
 # Where the ordinary rows hold less of the trace, squaring would lose their precision.
 STEEP = 1e-5  # test_an_outlying_row_stays_in_its_own_direction
+# Where the median column holds less, its eigenvalues near the rank cut for single precision.
+SWAMPED = 1e-8  # test_huge_columns_leave_the_noise_of_the_others
 # The bound on a column's rounding error is loose. Where it nears the column's own spread, as
 # under a huge offset, it would hide real directions that merely touch that column.
 MOST_ERROR = 0.01  # test_a_column_that_is_constant_but_for_rounding_costs_no_direction
@@ -116,6 +118,25 @@ def _rank_of_data(
     return _count_above(values, errors)
 
 
+def _median_share(scatter: Scatter) -> Array:
+    """The median column's share of the trace where a few huge columns swamp it, and otherwise 1."""
+    squares = np.sort(scatter.diagonal)
+    share = squares[:, (squares.shape[1] - 1) // 2] / squares.sum(-1)
+    return np.where((share > 0) & (share < SWAMPED), share, 1)
+
+
+def _warn_if_swamped(values: Array, rank: Array, sample: Sample) -> None:
+    """An SVD of the rows has twice the digits of a matrix, but those too can run out."""
+    scatter = sample.scatter
+    cut = EIGH_ERROR**2 if scatter.columns.size else max(EIGH_ERROR, 2 * sample.rounding)
+    is_short = rank <= np.minimum(values.shape[1], sample.n) - 1
+    if (is_short & (_median_share(scatter) < 100 * cut)).any():
+        warn(
+            "a few columns are so much larger than the rest that rounding hides the small "
+            "eigenvalues, and with them the noise; put the columns in similar units"
+        )
+
+
 def _top_of_spectrum(values: Array, matrix: Array, sample: Sample) -> Spectrum:
     p = sample.mean.shape[1]
     rest = np.maximum(matrix.trace().real - values.sum(), 0) / sample.divisor
@@ -168,11 +189,12 @@ def decompose(
     """The spectrum of the columns over their `scales`, and its eigenvectors as (items, k, p).
 
     Given a `cutoff`, which maps the top of a spectrum to the level below which eigenvalues are not
-    needed, the rest may be left out. `ordinary` is the share of the trace that is not of outliers.
+    needed, the rest may be left out. With `scales`, `ordinary` is the share of the trace that is
+    not of outliers.
     """
     scatter = sample.scatter
     items, p = sample.mean.shape
-    units = _ONE.repeat(p, 1) if scales is None else scales
+    units = np.ones((items, p)) if scales is None else scales
     matrices = scatter.matrix if scales is None and not scatter.wide else scatter.scaled(units)
     found = None
     if cutoff and items == 1 and matrices.shape[-1] >= LANCZOS_SIZE:
@@ -183,6 +205,9 @@ def decompose(
     if found:
         return _top_of_spectrum(values[0], matrices[0], sample), vectors
     share: Array | float = 1.0
+    may_be_swamped = scales is None and (values[:, -1] < SWAMPED * values[:, 0]).any()
+    if may_be_swamped:
+        ordinary = _median_share(scatter)
     if ordinary is not None and scatter.columns.size and (steep := ordinary < STEEP).any():
         columns = scatter.columns[steep] / units[steep, :, None]
         left, singular, _ = np.linalg.svd(columns, full_matrices=False)
@@ -194,6 +219,9 @@ def decompose(
         rank = _rank_of_given(values, sample.rounding, "S")
     else:
         rank = _rank_of_data(values, vectors, sample, units, share)
+    # A matrix's limit goes unsaid unless the noise is wanted, since linear shrinkage is unharmed.
+    if may_be_swamped and (cutoff or scatter.columns.size):
+        _warn_if_swamped(values, rank, sample)
     np.maximum(values, 0.0, out=values)
     return Spectrum(values, rank, np.zeros(items), p, sample.n, scatter.parts), vectors
 

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -57,3 +59,26 @@ def test_a_huge_spike_leaves_the_noise_of_a_large_matrix_exact(spike, rng):
     values = np.linalg.svd(X - X.mean(0), compute_uv=False) ** 2 / 699
     expected = sh.shrink_eigenvalues(values, 699, loss="F1")[-1]
     assert_allclose(sh.estimate(X, loss="F1").noise, expected, rtol=3e-8)
+
+
+@pytest.mark.parametrize("shape", [(700, 300), (60, 200), (8, 200, 20)])
+@pytest.mark.parametrize("size", [1e7, 1e8, 1e11])
+@pytest.mark.parametrize("dtype", [float, np.float32])
+def test_huge_columns_leave_the_noise_of_the_others(shape, size, dtype, rng):
+    X = rng.normal(size=shape).astype(dtype)
+    X[..., [3, -1]] *= size
+    with warnings.catch_warnings(action="error"):
+        fit = sh.estimate(X, loss="F1")
+    assert_allclose(fit.noise, 1, rtol=0.08)
+    assert np.all(fit.rank == 2)
+    assert_allclose(fit.mahalanobis(X).mean() / shape[-1], 1, rtol=0.08)
+
+
+def test_a_noise_that_rounding_hides_is_warned_of(rng):
+    X = rng.normal(size=(200, 20))
+    X[:, 3] *= 1e8
+    with pytest.warns(sh.ShrinkageWarning, match="rounding hides"):
+        sh.shrink(np.cov(X.T), 199, loss="F1")
+    X[:, 3] *= 1e8
+    with pytest.warns(sh.ShrinkageWarning, match="rounding hides"):
+        sh.estimate(X, loss="F1")
