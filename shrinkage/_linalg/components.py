@@ -16,16 +16,12 @@ SHIFT = 1e-4  # test_many_components_of_zero_variance_converge
 
 
 def _of_item(form: Form, k: int) -> tuple[Array, Array, float]:
-    values = form.values
-    floor = form.floor
-    scales = form.scales
-    order = np.argsort(-values, kind="stable")[:k]
-    if form.is_plain and not np.ptp(scales) and len(order) == k and values[order[-1]] > floor:
-        return values[order] * scales[0] ** 2, form.vectors[order], 0.0
+    order = np.argsort(-form.values, kind="stable")[:k]
+    values = form.values[order]
+    if form.is_plain and not np.ptp(form.scales) and np.count_nonzero(values > form.floor) == k:
+        return values * form.scales[0] ** 2, form.vectors[order], 0.0
     unit = form.diagonal().max()
-    used = np.flatnonzero(values != floor).max(initial=-1) + 1
-    scales = scales / np.sqrt(unit)
-    form = form._replace(vectors=form.vectors[:used], values=values[:used], scales=scales)
+    form = form._replace(scales=form.scales / np.sqrt(unit))
 
     def times(vector: Array) -> Array:
         return form.times(vector[None])[0] + SHIFT * vector

@@ -95,13 +95,13 @@ def _solve_factored(precision: Form, gaps: Array, sides: Array) -> Array:
         image = precision.times(direction)
         image *= gaps
         curvature = np.vecdot(direction, image).real
-        step = np.divide(square, curvature, np.zeros_like(square), where=going & (curvature > 0))
-        solved += step[..., None] * direction
-        residual -= step[..., None] * image
+        step = (square / np.where(going & (curvature > 0), curvature, np.inf))[..., None]
+        solved += step * direction
+        residual -= step * image
         descent = preconditioned(residual)
         previous = square
         square = np.vecdot(residual, descent).real
-        direction *= np.divide(square, previous, np.zeros_like(square), where=going)[..., None]
+        direction *= (square / np.where(going, previous, np.inf))[..., None]
         direction += descent
     return solved
 

@@ -6,7 +6,7 @@ then A⁻¹·D·C·D·A′⁻¹.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,6 @@ Findings = dict[str, Array]
 OUTLIERS = "gross"  # Stored estimates list their outlying rows under this key.
 
 FILTERS = "band", "parents", "slopes"
-_ONLY_ITEM = itemgetter((0, ...))
 
 
 class Factors(NamedTuple):
@@ -54,9 +53,7 @@ class Factors(NamedTuple):
 
     def reshaped(self, batch: tuple[int, ...]) -> "Factors":
         """Give a flat batch this shape."""
-        if len(batch) == 1:
-            return self
-        return self.mapped((lambda a: a.reshape(batch + a.shape[1:])) if batch else _ONLY_ITEM)
+        return self.mapped(lambda a: a.reshape(batch + a.shape[1:]))
 
     def rescaled(self, factors: Array) -> "Factors":
         """Multiply each column of an estimate that has no band matrix."""

@@ -20,7 +20,7 @@ MOST_CONDITION = 1e6  # test_distances_keep_their_digits_beside_huge_spikes
 
 def reciprocal(values: Array) -> Array:
     """With zero for zero."""
-    return 1 / (values if values.all() else np.where(values > 0, values, np.inf))
+    return 1 / np.where(values > 0, values, np.inf)
 
 
 def _flat(array: Array, axes: int) -> Array:

@@ -95,8 +95,7 @@ def moments_in_strips(
         return _of_strip(X[run], None if raw is None else raw[run])
 
     def of_share(share: slice) -> None:
-        cuts = np.linspace(share.start, share.stop, 2 + (share.stop - share.start - 1) // step)
-        runs = map(slice, cuts[:-1].astype(int), cuts[1:].astype(int))
+        runs = (slice(i, min(i + step, share.stop)) for i in range(share.start, share.stop, step))
         found[share.start] = reduce(merged, map(of_run, runs))
 
     try:
@@ -154,16 +153,18 @@ def _as_complex(part: Moments) -> Moments:
     """Give real rows imaginary parts of zero."""
     if part.parts == 2:
         return part
-    spread = np.eye(len(part.mean) + 1).repeat(2, axis=1)[:, :-1]
-    spread[:, 1::2] = 0
-    inner = spread[:-1, :-1]
+    places = np.arange(1, len(part.mean) + 1)
+
+    def padded(sums: Array, axis: int = -1) -> Array:
+        return np.insert(sums, places, 0, axis)
+
     return part._replace(
-        mean=part.mean @ inner,
-        scatter=inner.T @ part.scatter @ inner,
-        third=part.third @ inner,
-        steps=part.steps @ spread,
-        head=part.head @ spread,
-        tail=part.tail @ spread,
+        mean=padded(part.mean),
+        scatter=padded(padded(part.scatter), 0),
+        third=padded(part.third),
+        steps=padded(part.steps),
+        head=padded(part.head),
+        tail=padded(part.tail),
         parts=2,
     )
 

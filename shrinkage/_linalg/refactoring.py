@@ -72,19 +72,17 @@ def transformed_back(forest: Forest, fit: Factors, scales: Array) -> Factors:
     It differs from its floor only along the fit's vectors, the parents, and their descendants.
     Where those span all the directions, it is decomposed anew in the `scales`.
     """
-    items, k, p = fit.vectors.shape
+    _, k, p = fit.vectors.shape
     floor = fit.floor[:, None]
-    is_parent = np.zeros((items, p + 1), bool)
-    is_parent[np.arange(items)[:, None], np.where(forest.slopes != 0, forest.parents, p)] = True
-    count = is_parent[:, :p].sum(-1).max()
+    is_parent = np.zeros(forest.slopes.shape, bool)
+    item, child = np.nonzero(forest.slopes)
+    is_parent[item, forest.parents[item, child]] = True
+    count = is_parent.sum(-1).max()
     if k + 2 * count >= p:
-        excess = np.sqrt(fit.values) - np.sqrt(floor)
-        root = (fit.vectors.mT * excess[:, None]) @ fit.vectors.conj()
-        root += np.sqrt(floor)[..., None] * np.eye(p)
-        root = forest.times(root * fit.scales[..., None], inverse=True) / scales[..., None]
+        root = Form.of(fit)._replace(forest=forest).root(np.eye(p)).mT / scales[..., None]
         values, vectors = eigenpairs(gram(root))
         return with_spectrum(fit._replace(scales=scales), values, vectors, 0 * fit.floor)
-    chosen = np.argsort(~is_parent[:, :p], kind="stable")[:, None, :count]
+    chosen = np.argsort(~is_parent, kind="stable")[:, None, :count]
     units = np.arange(p)[:, None] == chosen
     scales = fit.scales[..., None]
     moved = forest.times(np.concatenate([fit.vectors.mT, units], 2) * scales, inverse=True) / scales
@@ -128,15 +126,10 @@ def marginal(fit: Factors, columns: Array) -> Factors:
     """The estimate of the columns at these positions, which all differ."""
     k, p = fit.vectors.shape[-2:]
     count = len(columns)
-    findings = {**fit.findings}
-    if "faults" in findings:
-        findings["faults"] = findings["faults"][..., columns]
-    part = fit._replace(
-        scales=fit.scales[..., columns],
-        mean=fit.mean[..., columns],
-        rank=np.asarray(np.minimum(fit.rank, count)),
-        findings=findings,
-    )
+    rank = np.asarray(np.minimum(fit.rank, count))
+    part = fit._replace(scales=fit.scales[..., columns], mean=fit.mean[..., columns], rank=rank)
+    if "faults" in fit.findings:
+        part = part.noting(faults=fit.findings["faults"][..., columns])
     form = Form.of(fit)
     if form.is_plain:
         return _from_low_rank(part, fit.vectors[..., columns].mT, fit.values - fit.floor[..., None])
@@ -157,11 +150,10 @@ def coloured(white: Factors, target: Form) -> Factors:
     inner = Form.of(white)
     if k == p:
         return from_dense(white, gram(target.root(inner.root(np.eye(p))).mT))
-    band = None if target.band is None else target.band + np.zeros((len(white.n), 1, 1))
-    fit = white._replace(scales=white.scales * target.scales, band=band)
-    if target.forest:
-        parents, slopes = target.forest.take(np.arange(len(fit.n)) % len(target.floor))
-        fit = fit._replace(parents=parents, slopes=slopes)
+    target = target.item((np.arange(len(white.n)) % len(target.floor),))
+    parents, slopes = target.forest or (None, None)
+    scales = white.scales * target.scales
+    fit = white._replace(scales=scales, band=target.band, parents=parents, slopes=slopes)
     if not k:
         return fit._replace(scales=fit.scales * np.sqrt(target.floor)[:, None])
     # In the units of both sets of scales, the product is a multiple of I outside this span.

@@ -107,14 +107,12 @@ def _require_variance(X: Array, sample: Sample, rows: Rows) -> None:
 def _centred_sample(X: Array, weights: Weights, options: Options) -> Sample:
     """Centre and weight a copy of (items, rows, p), with no check of the values."""
     positions = weights.positions
-    items, rows, p = X.shape
-    if positions is not None and len(positions) == 1:
-        X = X[:, positions[0]]
-    elif positions is not None:
-        X = X.reshape(-1, p).take(positions + rows * np.arange(items)[:, None], axis=0)
+    items, _, p = X.shape
+    if positions is not None:
+        X = X[np.arange(items)[:, None], positions]
     columns = as_columns(X)
     means = weights.bounds
-    if options.assume_centered or (not options.pool and means.shape[1] > 2):
+    if options.assume_centered or not options.pool:
         means = means.take([0] if options.assume_centered else [0, -1], axis=1)
     mean = np.zeros((items, p), columns.dtype)
     centre(columns, weights.values, means, mean)

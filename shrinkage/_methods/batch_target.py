@@ -49,8 +49,7 @@ def pool_of(
     workers: int | None,
 ) -> Pool:
     """`samples` gives those of a chunk. Each item counts by its rows, however large its values."""
-    found: dict[int, tuple[Array, Array, Array]] = {}
-    kinds = []
+    found: dict[int, tuple[Array, Array, Array, bool, float]] = {}
 
     def add(chunk: slice) -> None:
         sample = samples(chunk)
@@ -60,12 +59,11 @@ def pool_of(
         part = scatter.matrix
         if scatter.wide:
             part = scatter.columns if wide else gram(scatter.columns)
-        found[chunk.start] = part, scatter.diagonal, survey.n
-        kinds.append((wide, sample.rounding))
+        found[chunk.start] = part, scatter.diagonal, survey.n, wide, sample.rounding
 
     for_chunks(add, batch, most, workers, False)
-    pieces, diagonals, n = zip(*(found.pop(start) for start in sorted(found)), strict=True)
-    if wide := any(wide for wide, _ in kinds):
+    pieces, diagonals, n, are_wide, roundings = zip(*map(found.pop, sorted(found)), strict=True)
+    if wide := any(are_wide):
         rows = max(piece.shape[2] for piece in pieces)
         pieces = tuple(
             np.pad(piece, ((0, 0), (0, 0), (0, rows - piece.shape[2]))) for piece in pieces
@@ -74,12 +72,12 @@ def pool_of(
     diagonal = np.concatenate(diagonals)
     counts = np.concatenate(n)
     varies = diagonal > 0
-    logs = np.log(np.where(varies, diagonal, 1)) - np.log(counts)[:, None] * varies
-    shapes = (logs - (logs.sum(-1) / varies.sum(-1))[:, None]) * varies
-    usual = shapes.sum(0) / np.maximum(varies.sum(0), 1)
-    sizes = np.exp(np.vecdot(logs - usual, varies) / varies.sum(-1))
+    logs = np.log(np.where(varies, diagonal / counts[:, None], 1))
+    shapes = logs - logs.mean(-1, keepdims=True, where=varies)
+    usual = shapes.sum(0, where=varies) / np.maximum(varies.sum(0), 1)
+    sizes = np.exp(np.mean(logs - usual, -1, where=varies))
     parts /= (np.sqrt(sizes) if wide else sizes)[:, None, None]
-    return Pool(parts, counts, wide, kinds[0][1])
+    return Pool(parts, counts, wide, roundings[0])
 
 
 def _estimate(scatter: Scatter, n: Array, pool: Pool) -> Factors:
@@ -129,7 +127,7 @@ def _gains(target: Form, sample: Sample) -> Array:
     Whitening would otherwise swamp a column of small variance in one item, as of a poor electrode.
     """
     squares = sample.scatter.diagonal
-    varies = sample.scatter.diagonal > 0
+    varies = squares > 0
     logs = np.log(np.where(varies, squares, 1)) - np.log(target.diagonal())
     logs -= median(logs, varies)
     return np.exp(varies * logs * (ramp(-logs, *FAR_BELOW) + ramp(logs, *FAR_ABOVE)) / 2)

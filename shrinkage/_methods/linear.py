@@ -52,9 +52,8 @@ def in_span(spectrum: Spectrum) -> Array:
 def shrink_linear(spectrum: Spectrum, options: Options, rows: Summary | None = None) -> Shrunk:
     purity, trace = purity_of(spectrum)
     slope, floor = _coefficients(purity, trace, spectrum.p, spectrum.n, rows)
-    return Shrunk(
-        slope[:, None] * spectrum.values * in_span(spectrum) + floor[:, None], floor, spectrum.rank
-    )
+    values = slope[:, None] * spectrum.values * in_span(spectrum) + floor[:, None]
+    return Shrunk(values, floor, spectrum.rank)
 
 
 def _without_rows(sample: Sample, source: Summary | None) -> Sample:

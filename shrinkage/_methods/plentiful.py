@@ -22,10 +22,8 @@ def _refuse_suspects(strip: Array) -> None:
 def from_plentiful_rows(X: Array, weights: Weights, options: Options) -> Sample | None:
     """None if the rows are few, or hold what may be a mistake, which only the rows can name."""
     items, _, p = X.shape
-    if X.size < 2 * STRIP_VALUES or items > 1 or weights.bounds.shape[1] > 2:
-        return None
     are_few = weights.rows[0] < max(PLENTIFUL * p, 2 * STRIP_VALUES / p)
-    if are_few or options.outliers == "downweight":
+    if are_few or items > 1 or weights.bounds.shape[1] > 2 or options.outliers == "downweight":
         return None
     rows = X[0] if weights.positions is None else X[0, weights.positions[0]]
     surveys = TABLE[options.method].surveys_rows
@@ -34,8 +32,9 @@ def from_plentiful_rows(X: Array, weights: Weights, options: Options) -> Sample 
         moments = moments_in_strips(rows, raw, _refuse_suspects if surveys else None)
     except ItemError:
         return None
-    if not moments.scatter.any() or weights.effective[0] < PLENTIFUL * p / 10:
+    enough = PLENTIFUL * p / 10
+    if not moments.scatter.any() or weights.effective[0] < enough:
         return None
     sample = as_sample(moments, options)
     independent = of_summary(sample, options).n
-    return sample if not surveys or independent[0] >= PLENTIFUL * p / 10 else None
+    return sample if not surveys or independent[0] >= enough else None

@@ -14,7 +14,8 @@ from shrinkage._kernels.autoregression import burg_bands
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.form import Form, filtered
 from shrinkage._linalg.sample import Sample
-from shrinkage._linalg.spectrum import Spectrum, decompose
+from shrinkage._linalg.scatter import gram
+from shrinkage._linalg.spectrum import EIGH_ERROR, Spectrum, decompose
 from shrinkage._support.options import Options
 
 ORDER = 8  # On EEG epochs 4 loses 0.01 nats, and 16 gains nothing.
@@ -45,10 +46,10 @@ def _cost(band: Array, rows: Array, most: int, n: Array) -> Array:
     white = filtered(band, rows, False, False)
     p = rows.shape[2]
     spikes = np.arange(most + 1)
-    values = np.linalg.eigvalsh(white @ white.conj().mT)[:, ::-1]
-    values = np.maximum(values, 1e-14 * values[:, :1])
-    noise = values[:, ::-1].cumsum(-1)[:, ::-1][:, : most + 1] / (p - spikes)
-    logs = np.log(values[:, : most + 1])
+    values = np.linalg.eigvalsh(gram(white))[:, ::-1]
+    values = np.maximum(values, EIGH_ERROR * values[:, :1])
+    noise = values[:, ::-1].cumsum(-1)[:, -1 - spikes] / (p - spikes)
+    logs = np.log(values[:, spikes])
     costs = (p - spikes) * np.log(noise) + logs.cumsum(-1) - logs
     costs += spikes * (2 * p - spikes) / n[:, None]
     return costs.min(-1) - 2 * np.log(band[..., 0].real).sum(-1)
@@ -86,7 +87,7 @@ def ordered_target(sample: Sample, options: Options) -> Form:
     items, p = sample.mean.shape
     scales = column_scales(sample, survey, options.scale is not False)
     spectrum, vectors = decompose(sample, scales)
-    spreads = np.sqrt(np.maximum(spectrum.values / spectrum.values[:, :1], 0))
+    spreads = np.sqrt(spectrum.values / spectrum.values[:, :1])
     rows = vectors * spreads[..., None]
     spikes = min(SPIKES, spreads.shape[1] // 4)
     n = spectrum.parts * survey.n
