@@ -25,7 +25,7 @@ def _of_numbers(labels: Any) -> list[Dates]:
     """The like of 20210131, and Unix times; under a name such as "date", any numbers."""
     numbers = labels.to_numpy(float, na_value=np.nan)
     known = numbers[np.isfinite(numbers)]
-    if not len(known):
+    if not known.size:
         return []
     low = known.min()
     high = known.max()

@@ -25,15 +25,19 @@ CLOCK = (
 # The formats of a label's date, once it is cut into words, and the period that each one names.
 # "*%m" is a month that was given by name. A quarter is parsed in the place of a month.
 FORMATS = {
-    "D": "%Y %m %d,%m %d %Y,%d %m %Y,%m %d %y,%d %m %y,%y %m %d,"
-    "%d *%m %Y,*%m %d %Y,%Y *%m %d,%d *%m %y,*%m %d %y,*%m %d,%d *%m,%m %d,%d %m,",
-    "M": "%Y %m,%m %Y,%Y m %m,%Y%m,*%m %Y,%Y *%m,*%m %y",
-    "Q": "%Y q %m,q %m %Y,%m q %Y,q %m %y,%m q %y",
-    "W": "%G w %V,%Y %m %d to",
-    "Y": "%Y",
+    "D": (
+        *("%Y %m %d", "%m %d %Y", "%d %m %Y", "%m %d %y", "%d %m %y", "%y %m %d"),
+        *("%d *%m %Y", "*%m %d %Y", "%Y *%m %d", "%d *%m %y", "*%m %d %y"),
+        *("*%m %d", "%d *%m", "%m %d", "%d %m"),
+        "",  # a time of day alone
+    ),
+    "M": ("%Y %m", "%m %Y", "%Y m %m", "*%m %Y", "%Y *%m", "*%m %y"),
+    "Q": ("%Y q %m", "q %m %Y", "%m q %Y", "q %m %y", "%m q %y"),
+    "W": ("%G w %V", "%Y %m %d to"),
+    "Y": ("%Y",),
 }
 # The same with "%" for every number, to tell cheaply whether a label is worth parsing.
-OUTLINES = set(re.sub("%.", "%", ",".join(FORMATS.values())).split(","))
+OUTLINES = {re.sub("%.", "%", form) for forms in FORMATS.values() for form in forms}
 
 
 def _words(day: str) -> str:
@@ -42,7 +46,7 @@ def _words(day: str) -> str:
         with suppress(ValueError):
             day = str(datetime.date.fromisoformat(day.upper()))
     day = re.sub(r"/\d{4}-\d\d-\d\d$", " to", day)  # a week, as pandas writes it
-    words = re.findall(r"\d+|[^\W\d_]+", day)
+    words = re.findall(r"^\d{4}(?=\d\d$)|\d+|[^\W\d_]+", day)  # 202101 is a year and a month.
     return " ".join(MONTHS.get(word, word) for word in words if word.title() not in FILLERS)
 
 
@@ -53,8 +57,6 @@ def fits_a_format(label: str) -> bool:
 
 
 def _periods(words: Any, form: str, period: str) -> Any:
-    if form == "%Y%m":  # Without a separator, only the length tells the fields apart.
-        words = words.where(words.str.len() == 6)
     if "%V" in form:
         words += " 1"
         form += " %u"
@@ -96,7 +98,7 @@ def _by_format(text: Any) -> Iterator[Dates]:
     # Times in EDT and EST are on two clocks, and their names do not say how far apart.
     is_comparable = (text != "") & (zones == zone)
     for period, forms in FORMATS.items():
-        for form in forms.split(","):
+        for form in forms:
             if len(form.split()) == length:
                 stamps = _periods(words, form, period)[codes].where(is_comparable)
                 has_year = bool(re.search("%[YyG]", form))
