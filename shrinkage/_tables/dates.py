@@ -37,10 +37,6 @@ def _row_dates(table: Table) -> list[Any]:
     return table.dates
 
 
-def is_dated(table: Any) -> bool:
-    return bool(read_table(table).dates)
-
-
 def _agreed(answers: list[Array]) -> Array:
     if any(not np.array_equal(answer, answers[0]) for answer in answers):
         raise DateError(f"the rows' dates may have the day or month first; {ADVICE}")

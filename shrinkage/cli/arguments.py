@@ -137,6 +137,11 @@ def _expanded(file: Path) -> list[Path]:
     return list(map(Path, matches)) or [file]
 
 
+def for_file(arguments: argparse.Namespace, file: Path) -> argparse.Namespace:
+    """A copy for one file. It gathers what reading settles, and `notes` of what is passed over."""
+    return argparse.Namespace(**vars(arguments), file=file, notes=[])
+
+
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     """The flags, and what follows from them for reading a file."""
     parser = _parser()
@@ -144,9 +149,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     if "files" in given:
         given.files = [match for file in given.files for match in _expanded(file)]
         if given.files[1:] and "items" not in given:
-            parser.error(
-                f"{given.command} takes one file, but the pattern names {len(given.files)}"
-            )
+            count = len(given.files)
+            parser.error(f"{given.command} takes one file, but the pattern names {count}")
         given.timed = given.prices or given.half_life is not None or given.command == "forecast"
         given.keeps_dates = given.timed or given.command == "denoise"  # which writes them back
         given.codes = [float(code.replace(",", ".")) for code in given.na if CODE.fullmatch(code)]

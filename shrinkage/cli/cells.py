@@ -51,9 +51,10 @@ def _parse_formatted(
     values[matches(cells, f"{ZERO}|^-$" if dash else ZERO)] = 0
     values[matches(cells, "(?i)^true$")] = 1
     is_fault = matches(cells, MEANT_AS_NUMBER) & ~matches(cells, LOOKS_DATED)  # but not 2021 Jan
-    tests = [cells == "", cells.is_in(gaps), ~np.isnan(values), matches(cells, GAP), is_fault]
-    kinds = np.select(list(map(np.asarray, tests)), [EMPTY, MISSING, NUMBER, MISSING, FAULT], TEXT)
-    return np.where(kinds == NUMBER, values, np.nan), kinds
+    is_code = cells.is_in(gaps).to_numpy()
+    tests = [matches(cells, "^$"), is_code, ~np.isnan(values), matches(cells, GAP), is_fault]
+    kinds = np.select(tests, [EMPTY, MISSING, NUMBER, MISSING, FAULT], TEXT)
+    return np.where(is_code, np.nan, values), kinds
 
 
 def parse(cells: pl.Series, mark: str, gaps: list[str], dash: bool) -> tuple[Array, Array]:
@@ -85,15 +86,17 @@ class Cells(NamedTuple):
 
     def take(self, rows: Array) -> "Cells":
         at = as_slice(rows)
-        return Cells(self.lines[at], self.values[at], self.kinds[at], self.words)
+        lines = self.lines[at]
+        words = self.words.filter(np.isin(self.words["line"], lines))
+        return Cells(lines, self.values[at], self.kinds[at], words)
 
     def words_in(self, j: int) -> pl.Series:
         """The text in column `j`, and "" in its other cells."""
-        words = self.words.filter(np.isin(self.words["line"], self.lines), column=j)
-        if len(words) == len(self.lines):  # as in a column of dates
-            return words["word"]
-        blanks = pl.repeat("", len(self.lines), eager=True)
-        return blanks.scatter(np.searchsorted(self.lines, words["line"]), words["word"])
+        lines, _, words = self.words.filter(column=j)
+        count = len(self.lines)
+        if len(words) == count:  # as in a column of dates
+            return words
+        return pl.repeat("", count, eager=True).scatter(self.lines.searchsorted(lines), words)
 
     def text(self, j: int) -> pl.Series:
         """Column `j` as text, with its numbers."""
@@ -106,9 +109,7 @@ class Cells(NamedTuple):
 
     def typed(self, j: int) -> pl.Series:
         """Column `j` as text if it holds any, and otherwise as numbers."""
-        words = self.words.filter(column=j)
-        has_words = words["line"].is_between(self.lines[0], self.lines[-1]).any()
-        return self.text(j) if has_words else pl.Series(self.values[:, j])
+        return self.text(j) if j in self.words["column"] else pl.Series(self.values[:, j])
 
 
 def _lay_out(chunk: Chunk, width: int, parser: Parser) -> tuple[Cells, Array]:

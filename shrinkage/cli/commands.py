@@ -18,7 +18,7 @@ from shrinkage._tables.arrow import Names
 from shrinkage._tables.dates import rows_before
 from shrinkage._tables.labels import labelled, listed
 from shrinkage._tables.table import Table as Labelled
-from shrinkage.cli.arguments import parse_arguments
+from shrinkage.cli.arguments import for_file, parse_arguments
 from shrinkage.cli.reading import read
 from shrinkage.cli.series import observations
 from shrinkage.cli.table import Table, numbered
@@ -31,19 +31,20 @@ def _say(message: str) -> None:
 
 def _read(file: Path, arguments: Namespace) -> dict[str, Table]:
     """Read one file's observations, and say which they are."""
-    arguments = Namespace(**vars(arguments), file=file)
-    notes: list[str] = []
+    arguments = for_file(arguments, file)
     try:
-        table = read(arguments, notes)
-        if arguments.roles.keys() != table.roles.keys():
-            raise ValueError("flags such as --groups need a table with one observation a row")
-        runs = observations(table, arguments, notes)
+        with np.errstate(invalid="ignore"):  # An infinite value is refused later, by its place.
+            table = read(arguments)
+            if arguments.roles.keys() != table.roles.keys():
+                raise ValueError("flags such as --groups need a table with one observation a row")
+            runs = observations(table, arguments)
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
     rows = sum(len(run.rows) for run in runs.values())
-    notes.append(f"using {rows} rows and {len(table.names)} columns: {listed(table.names, 100)}")
+    used = f"using {rows} rows and {len(table.names)} columns: {listed(table.names, 100)}"
     prefix = f"{file}: " * (len(arguments.files) > 1)
-    _say("\n".join(prefix + note for note in dict.fromkeys(notes)))
+    for note in dict.fromkeys([*arguments.notes, used]):
+        _say(prefix + note)
     return {(prefix + name).removesuffix(": "): run for name, run in runs.items()}
 
 
@@ -70,11 +71,13 @@ def _options(arguments: Namespace, table: Table) -> dict[str, Any]:
 
 def _target(word: str, names: list[str]) -> Any:
     """What --target names: a kind of target, a saved estimate, or a matrix in a file."""
-    if word.lower() in OPTIONS["target"].choices:
-        return word.lower()
-    if Path(word).suffix.lower() == ".npz":
+    kind = word.lower()
+    if kind in OPTIONS["target"].choices:
+        return kind
+    path = Path(word)
+    if path.suffix.lower() == ".npz":
         return shrinkage.load(word)
-    matrix = read(Namespace(**vars(parse_arguments(["compare", "--", word])), file=Path(word)), [])
+    matrix = read(for_file(parse_arguments(["compare", "--", word]), path))
     own = [name if name in names else name.removeprefix("'") for name in matrix.names]
     return matrix.values if own == numbered(len(own)) else _named(matrix._replace(names=own))
 
@@ -97,12 +100,12 @@ def _say_outliers(covariance: shrinkage.Covariance, rows: dict[str, Array]) -> N
 
 
 def estimate(arguments: Namespace) -> None:
-    if len(arguments.roles.keys() - {"weights"}) > 1 or (arguments.files[1:] and arguments.groups):
+    several = arguments.files[1:] or arguments.items or arguments.epochs
+    if (several and arguments.groups) or (arguments.items and arguments.epochs):
         raise ValueError("choose one of --groups, --epochs and --items; --groups takes one file")
     runs = load(arguments)
-    several = arguments.files[1:] or arguments.items or arguments.epochs
     X = [_named(run, arguments.timed) for run in runs.values()]
-    first = next(iter(runs.values()))
+    first, *_ = runs.values()
     options = _options(arguments, first)
     if arguments.epochs:
         options["pool"] = True
@@ -124,11 +127,10 @@ def forecast(arguments: Namespace) -> None:
     arguments.missing = "impute"  # A forecast takes gaps as they come.
     (table,) = load(arguments).values()
     X = _named(table, timed=True)
-    at = arguments.at
-    counts = list(filter(str.isdecimal, at))
-    if counts != at and table.dates is None:
+    if table.dates is None and not all(map(str.isdecimal, arguments.at)):
         raise ValueError("the file's dates were not found; give --at a number of rows")
-    if counts:
+    at = arguments.at
+    if any(map(str.isdecimal, at)):
         at = [int(when if when.isdecimal() else rows_before(X, when)) for when in at]
     at = at[0] if len(at) == 1 else at or None
     covariance = shrinkage.forecast(X, horizon=arguments.horizon, at=at)
@@ -159,7 +161,7 @@ def denoise(arguments: Namespace) -> None:
         write_matrix(clean.data.mT, table.rows.tolist(), [], arguments.output, table.names)
     else:
         labels = table.rows if table.dates is None else table.dates
-        levels = np.array(labels.tolist(), object).reshape(len(labels), -1)
+        levels = (label if isinstance(label, tuple) else [label] for label in labels)
         row_names = [" ".join(str(part).removesuffix(".0") for part in row) for row in levels]
         write_matrix(clean.data, table.names, [], arguments.output, row_names)
 

@@ -12,8 +12,10 @@ import numpy as np
 import polars as pl
 
 from shrinkage.cli.cells import Chunk, matches, spelling
+from shrinkage.cli.table import row_numbers
 
 CHUNK = 1 << 21  # characters; parsing takes some twenty times as many bytes
+SAMPLED = 20_000  # cells that settle the decimal mark
 JOINT = "\x1f"  # ASCII's own separator of cells
 ASK = "give the mark with --decimal"
 
@@ -24,11 +26,13 @@ def _delimiter(text: str, arguments: Namespace) -> str:
         line[:2000].strip(" ") for line in text.split("\n")[:2000] if re.match(r"(?!#)\s*\S", line)
     ]
 
+    middle = lines[len(lines) // 2 :][:30]
+    number = f"{spelling('.')}|{spelling(',')}"
+
     def covered(delimiter: str) -> float:
-        rows = csv.reader(lines[len(lines) // 2 :][:30], delimiter=delimiter, skipinitialspace=True)
-        cells = pl.Series([cell for row in rows if row[1:] for cell in row], dtype=pl.String)
-        fits = matches(cells, f"{spelling('.')}|{spelling(',')}")
-        return sum(len(cell.strip()) for cell in cells.filter(fits))
+        rows = csv.reader(middle, delimiter=delimiter, skipinitialspace=True)
+        cells = pl.Series([x.strip() for row in rows if row[1:] for x in row], dtype=pl.String)
+        return sum(map(len, cells.filter(matches(cells, number))))
 
     pairs = [i for i, line in enumerate(lines) if re.fullmatch(r"-?\d+(,\d+)?", line)]
     if covered(",") and 2 * len(pairs) > len(lines) and "," not in lines[max(pairs[0] - 1, 0)]:
@@ -39,26 +43,25 @@ def _delimiter(text: str, arguments: Namespace) -> str:
 
 
 def decimal_mark(rows: pl.Series, delimiter: str) -> str:
-    cells = pl.DataFrame({"cell": rows, "at": pl.int_ranges(rows.list.len(), eager=True)})
-    cells = cells.explode("cell", "at").tail(20_000)
-    cell = pl.col("cell")
-    is_first = pl.col("at") == 0
-    fits_point = cell.str.contains(spelling("."))
-    fits_comma = cell.str.contains(spelling(","))
-    has_comma = cell.str.contains(",")
+    """The mark that most cells need. Numbers like 1,234 fit both, and cannot settle it alone."""
+    cells = rows.explode().tail(SAMPLED)
+    is_first = pl.int_ranges(rows.list.len(), eager=True).explode().tail(SAMPLED).to_numpy() == 0
+    fits_point = matches(cells, spelling("."))
+    fits_comma = matches(cells, spelling(","))
     # A time stamp in the first column may keep its point among decimal commas.
-    may_be_stamp = is_first & (delimiter == ";") & has_comma.any()
-    votes = cells.select(a=fits_point & ~fits_comma & ~may_be_stamp, b=fits_comma & ~fits_point)
-    points, commas = votes.sum().row(0)
-    # Fixed decimals seldom stand beside whole numbers, but thousands do.
-    whole = cell.str.contains(r"^-?\d+$")
-    rises = (cell.filter(whole).cast(pl.Float64, strict=False).diff() >= 0).all().over("at")
-    mixed = (whole & ~(is_first & rises)).any() | whole.any().over("at") | (delimiter == ";")
-    dotted = mixed & cell.str.contains(r"\.") & (delimiter != ",")
-    doubtful = cells.filter(fits_point, fits_comma, has_comma | dotted)
-    if len(doubtful) and not (points or commas):
-        raise ValueError(f"{doubtful['cell'][0]!r} may have decimals or thousands; {ASK}")
-    return "," if commas > points else "."
+    may_be_stamp = is_first & (delimiter == ";" and matches(cells, ",").any())
+    points = np.sum(fits_point & ~fits_comma & ~may_be_stamp)
+    commas = np.sum(fits_comma & ~fits_point)
+    if points or commas:
+        return "," if commas > points else "."
+    # Fixed decimals seldom stand beside whole numbers other than a counter, but thousands do.
+    first = cells.filter(is_first & fits_point).cast(pl.Int64, strict=False)
+    is_counter = is_first & (first.is_sorted() and not first.has_nulls())
+    has_whole = matches(cells.filter(~is_counter), r"^-?\d+$").any()
+    doubtful = "[.,]" if delimiter == ";" or (has_whole and delimiter != ",") else ","
+    for cell in cells.filter(fits_comma & matches(cells, doubtful)):
+        raise ValueError(f"{cell!r} may have decimals or thousands; {ASK}")
+    return "."
 
 
 def _split_quoted(source: Iterator[str], count: int, delimiter: str, done: int) -> Chunk:
@@ -82,11 +85,8 @@ def split(stream: TextIO, arguments: Namespace) -> Iterator[Chunk]:
     if arguments.last_row:
         stream = io.StringIO("".join(islice(stream, arguments.last_row)))
     done = len(list(islice(stream, arguments.skip_rows)))
-    while True:
-        # A header alone may fill a chunk, so two more lines come with it.
-        text = stream.read(CHUNK) + "".join(islice(stream, 3))
-        if not text:
-            return
+    # A header alone may fill a chunk, so two more lines come with it.
+    while text := stream.read(CHUNK) + "".join(islice(stream, 3)):
         if "\0" in text:
             raise UnicodeError("it holds null bytes")
         mark = arguments.delimiter = arguments.delimiter or _delimiter(text, arguments)
@@ -98,6 +98,6 @@ def split(stream: TextIO, arguments: Namespace) -> Iterator[Chunk]:
         else:  # No quotation mark protects anything.
             whole = pl.Series(["".join(parts).removesuffix("\n")])
             rows = whole.str.split("\n")[0].str.split(mark)
-            chunk = Chunk(np.arange(len(rows)) + done + 1, rows)
+            chunk = Chunk(row_numbers(rows, done), rows)
         yield chunk
         done = int(chunk.lines[-1])

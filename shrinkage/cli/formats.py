@@ -19,6 +19,7 @@ from shrinkage._tables.reading import column_numbers
 from shrinkage.cli.cells import MISSING, NUMBER, TEXT, Cells, Chunk, gather, parse
 from shrinkage.cli.delimited import decimal_mark, split
 from shrinkage.cli.header import cut_table
+from shrinkage.cli.table import row_numbers
 
 ACCOUNTING = r"^\s*(\p{Sc}?\s*\(\p{Sc}?[\d.,]+\)\s*|\p{Sc}\s*-\s*|-\s\s+)$"
 
@@ -34,21 +35,21 @@ def _unzip(path: Any, mode: str) -> Any:
 OPENERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _unzip}
 
 
-def _table(chunks: Iterator[Chunk], arguments: Namespace, notes: list[str]) -> Cells:
+def _table(chunks: Iterator[Chunk], arguments: Namespace) -> Cells:
     top = next(chunks, None)
     if top is None or not top.rows.explode().str.contains(r"\S").any():
         raise ValueError("the file is empty")
     mark = arguments.decimal or decimal_mark(top.rows, arguments.delimiter)
     dash = top.rows.explode().str.contains(ACCOUNTING).any()
     cells, lengths = gather(top, chunks, partial(parse, mark=mark, gaps=arguments.na, dash=dash))
-    return cut_table(cells, lengths, top.rows, arguments.header, notes)
+    return cut_table(cells, lengths, top.rows, arguments)
 
 
-def read_text(arguments: Namespace, notes: list[str]) -> Cells:
+def read_text(arguments: Namespace) -> Cells:
     opener: Any = OPENERS.get(arguments.file.suffix.lower(), open)
     raw = sys.stdin.buffer if str(arguments.file) == "-" else opener(arguments.file, "rb")
     with raw, io.TextIOWrapper(raw, arguments.encoding) as stream:
-        return _table(split(stream, arguments), arguments, notes)
+        return _table(split(stream, arguments), arguments)
 
 
 def _holds_numbers(rows: list[list[Any]]) -> bool:
@@ -66,7 +67,7 @@ def _as_text(rows: list[list[Any]], mark: str) -> pl.Series:
     return pl.Series([list(map(spelled, row)) for row in rows], dtype=pl.List(str))
 
 
-def read_workbook(arguments: Namespace, notes: list[str]) -> Cells:
+def read_workbook(arguments: Namespace) -> Cells:
     with needs("files"):
         from python_calamine import CalamineWorkbook
     with arguments.file.open("rb") as stream:
@@ -85,11 +86,10 @@ def read_workbook(arguments: Namespace, notes: list[str]) -> Cells:
     arguments.decimal = arguments.decimal or decimal_mark(text, ",")
     if arguments.decimal == ",":  # The true numbers must follow those that were typed as text.
         text = _as_text(rows, ",")
-    lines = np.arange(len(rows)) + arguments.skip_rows + 1
-    return _table(iter([Chunk(lines, text)]), arguments, notes)
+    return _table(iter([Chunk(row_numbers(rows, arguments.skip_rows), text)]), arguments)
 
 
-def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
+def read_parquet(arguments: Namespace) -> Cells:
     with needs("files"), arguments.file.open("rb") as stream:
         import pandas
         import pyarrow  # noqa: F401 (pandas' own error would not name the extra)
@@ -100,7 +100,7 @@ def read_parquet(arguments: Namespace, notes: list[str]) -> Cells:
     names = [" ".join(map(str, np.atleast_1d(name))) for name in [*levels, *frame.columns]]
     frame = frame.reset_index(drop=is_numbered, allow_duplicates=True)
     frame = frame.iloc[arguments.skip_rows : arguments.last_row]
-    lines = np.arange(len(frame)) + arguments.skip_rows + 1
+    lines = row_numbers(frame, arguments.skip_rows)
     values = np.empty(frame.shape, float, "F")
     kinds = np.empty(frame.shape, np.uint8, "F")
     words = pl.DataFrame(schema={"line": int, "column": int, "word": str})

@@ -1,6 +1,7 @@
 """Cut a table out of its file, and name its columns."""
 
 import re
+from argparse import Namespace
 from itertools import chain, takewhile
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.labels import listed
-from shrinkage.cli.cells import NUMBER, TEXT, Cells
+from shrinkage.cli.cells import NUMBER, TEXT, Cells, matches
 from shrinkage.cli.layout import BLANK, BREAK, COMMENT, DATA, NAMES, NOTED_NAMES, roles
 
 CORNER = r"(?i)|name|id|index|sample|subject|label|date|time"
@@ -19,27 +20,28 @@ CHOOSE = "choose one with --skip-rows or --last-row"
 def _numbers_are_names(top: Cells, signals: Array, named: bool) -> bool | None:
     """Whether the first row is part of the header; None if it well may be."""
     rows = top.values[:, signals]
-    labels = top.text(0).to_list()
     first = rows[0][~np.isnan(rows[0])]
-    rises = np.asarray((np.diff(rows) > 0).all(1))
-    whole = len(first) > 0 and not (first % 1).any()
     distinct = len(set(first))
+    whole = first.size and not (first % 1).any()
     stands_out = whole and (rows[1:] % 1 > 0).mean() > 0.5
-    digits = [bool(re.search(r"\d", label)) for label in labels]
-    corner = all(digits[1:]) and not digits[0]  # "gene" above g1, g2, ...
+    labels = top.text(0)
+    has_digit, *digits_below = matches(labels, r"\d")
+    is_corner = all(digits_below) and not has_digit  # "gene" above g1, g2, ...
     if named:  # Codes repeat. Starting values, all 0 or all 100, are data.
-        repeats = 1 < distinct < len(first) > 3 and (0 in signals or not digits[0])
-        return None if stands_out and (corner or repeats) else False
-    labelled = len(labels) > 1 and all(labels[1:]) and not (top.values[:, 0] % 1 > 0).any()
+        are_codes = 1 < distinct < first.size > 3 and (0 in signals or not has_digit)
+        return None if stands_out and (is_corner or are_codes) else False
+    heading, *below = labels
+    labelled = all(below) and not (top.values[:, 0] % 1 > 0).any()
     mixed = whole and TEXT in top.kinds[0, signals]
-    if mixed or (labelled and (corner or re.fullmatch(CORNER, labels[0]))):
+    if mixed or (labelled and (is_corner or re.fullmatch(CORNER, heading))):
         return True
-    if distinct < max(len(first), 2):
+    if distinct < max(first.size, 2):
         return False
     if first[0] in (0, 1) and (np.diff(first) == 1).all():  # as pandas numbers its columns
         return True if stands_out else None
-    wavelengths = len(first) >= 8 and rises[0] and not rises[1:].any()
-    return None if wavelengths or (stands_out and (len(first) > 2 or rises[0])) else False
+    rises, *rises_below = np.all(np.diff(rows) > 0, axis=1)
+    are_wavelengths = distinct >= 8 and rises and not any(rises_below)
+    return None if are_wavelengths or (stands_out and (distinct > 2 or rises)) else False
 
 
 def _names(levels: list[list[str]], signals: Array) -> list[str]:
@@ -60,15 +62,16 @@ def _names(levels: list[list[str]], signals: Array) -> list[str]:
 
 
 def _report(cells: Cells, role: Array) -> list[str]:
-    skipped = cells.lines[role > NAMES]
-    said = cells.words.filter(np.isin(cells.words["line"], skipped)).group_by("line")
-    text = dict(said.agg(pl.col("word").str.join(" ")).rows())
-    notes = [f"skipped row {line}: {text.get(line, '')[:60]!r}" for line in skipped]
+    skipped = cells.take(np.flatnonzero(role > NAMES))
+    text = dict(skipped.words.group_by("line").agg(pl.col("word").str.join(" ")).rows())
+    notes = [f"skipped row {line}: {text.get(line, '')[:60]!r}" for line in skipped.lines]
     comments = cells.lines[np.isin(role, [COMMENT, NOTED_NAMES])]
-    if len(comments):
+    if comments.size:
         notes.append(f"skipped the comments in rows {listed(comments)}")
     heads = cells.lines[role == NAMES]
-    return notes + [f"took rows {listed(heads)} for the header or a title"] * (len(heads) > 1)
+    if heads.size > 1:
+        notes.append(f"took rows {listed(heads)} for the header or a title")
+    return notes
 
 
 def _header_and_data(
@@ -96,13 +99,11 @@ def _refuse_other_tables(cells: Cells, role: Array, start: int, last: int) -> No
         raise ValueError(f"another table lies above row {cells.lines[start]}; {CHOOSE}")
 
 
-def cut_table(
-    cells: Cells, lengths: Array, head: pl.Series, header: bool | None, notes: list[str]
-) -> Cells:
+def cut_table(cells: Cells, lengths: Array, head: pl.Series, arguments: Namespace) -> Cells:
     """The observations among `cells`, whose first rows are spelled out in `head`."""
     role, signals = roles(cells, lengths)
-    heads, rows = _header_and_data(cells, role, signals, header)
-    if not len(rows):
+    heads, rows = _header_and_data(cells, role, signals, arguments.header)
+    if not rows.size:
         raise ValueError("found no rows of numbers")
     table = cells.take(rows)
     start = int(rows[0])
@@ -128,6 +129,6 @@ def cut_table(
     names = _names(list(map(spelled, heads)), signals[signals >= count])
     role[heads] = NAMES
     role[rows] = BLANK
-    notes += _report(cells, role)
+    arguments.notes += _report(cells, role)
     preamble = head[:start].list.join(",").to_list()
     return table._replace(names=index[:count] + names[count:], indexes=count, preamble=preamble)

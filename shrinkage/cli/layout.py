@@ -40,9 +40,9 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     comment = matches(first, "^(#|%|//|!)") & is_text[:, 0]
     comment &= has_number[~comment].any()  # Otherwise the rows are labelled #1, #2, ...
     sample = np.flatnonzero(has_number & ~comment & ~uneven)
-    if not len(sample):
+    if not sample.size:
         raise ValueError("found no rows of numbers")
-    sample = sample[len(sample) // 2 :][:30]
+    sample = sample[sample.size // 2 :][:30]
     numeric = is_number[sample].sum(0) > is_text[sample].sum(0)
     lead = int(kinds[sample].any(0).argmax())
     labels = cells.words_in(lead)
@@ -50,6 +50,7 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     dated = matches(labels, LOOKS_DATED)
     indexed = dated[sample].mean() > 0.5 or (numeric.sum() > 1 and counts_rows(keys[sample]))
     numeric[lead] &= not indexed
+    count = numeric.sum()
     numbers = (is_number & numeric).sum(1, np.int32)
     words = (is_text & numeric).sum(1, np.int32)
     no_numbers = numbers == 0
@@ -57,16 +58,15 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     # Among dates or counts, a label without a digit marks a row that is no observation.
     marked = indexed & is_text[:, lead] & ~matches(labels, r"\d")
     fillers = no_numbers | np.isin(keys, [0.25, 0.5, 0.75])
-    marked |= _summaries(labels.set(pl.Series(dated), ""), fillers)
-    full_row = (numbers > words) & (lengths >= width) & (filled >= min(3, filled[sample].min()))
+    marked |= _summaries(labels, fillers)
+    full_row = (numbers > words) & (lengths >= width) & (filled >= filled[sample].min(initial=3))
     above_table = ~np.logical_or.accumulate(full_row & ~marked & ~comment) & ~dated
-    wide_enough = (filled >= min(2, numeric.sum())) | (~uneven & is_text[:, -1])
+    wide_enough = (filled >= min(2, count)) | (~uneven & is_text[:, -1])
     wide_enough &= above_table & (lengths >= width - 1)
     names = wide_enough & ((((words > 0) | (texts > 1)) & no_numbers) | (marked & full_row))
-    if not (2 * filled[names] >= numeric.sum()).any():
-        names = (
-            wide_enough & uneven & ~numeric[lead]
-        )  # R's header over row names, if it is all numbers
+    if not (2 * filled[names] >= count).any():
+        # R's header over row names, if it is all numbers.
+        names = wide_enough & uneven & ~numeric[lead]
     sentence = ((words > 0) | uneven | marked) & (texts > 0) & ~dated
     tests = {
         BLANK: filled == 0,

@@ -23,29 +23,26 @@ def _outline(archive: Any, key: str) -> tuple[tuple[int, ...], bool, np.dtype]:
         return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
 
 
-def _member(arguments: Namespace, notes: list[str]) -> tuple[Array, list[list[str]]]:
-    """The wanted array of an .npz file, and any lists of text that could name its columns."""
+def _read_archive(arguments: Namespace) -> Table:
+    """The wanted array of an .npz file, with any lists of text that could name its columns."""
     with arguments.file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
         members = {key: _outline(archive, key) for key in archive}
         keys = [key for key, (shape, *_) in members.items() if shape[1:]] or list(members)
         key = arguments.key or (keys[0] if len(keys) == 1 else "X")
         if key not in members:
             raise ValueError(f"choose one of its arrays with --key: {listed(members)}")
-        notes += [f"read the array {key!r}"] * (len(members) > 1)
-        width = members[key][0][-1 - arguments.transpose :][:1]
-        texts = (
-            archive[name].tolist()
-            for name, (shape, _, dtype) in members.items()
-            if shape == width and dtype.kind == "U"
-        )
-        return archive[key], [text for text in texts if len(set(text)) == len(text)]
+        if len(members) > 1:
+            arguments.notes.append(f"read the array {key!r}")
+        texts = [archive[name] for name, (*_, dtype) in members.items() if dtype.kind == "U"]
+        return _array_table(archive[key], texts, arguments)
 
 
-def _array_table(loaded: Array, texts: list[list[str]], arguments: Namespace) -> Table:
+def _array_table(loaded: Array, texts: list[Array], arguments: Namespace) -> Table:
     values = read_rows(loaded).values[..., arguments.skip_rows : arguments.last_row, :]
     values = values.mT if arguments.transpose else values
     *batch, rows, p = values.shape
-    names = texts[0] if len(texts) == 1 else numbered(p)
+    distinct = [text.tolist() for text in texts if text.shape == (p,) == np.unique(text).shape]
+    names = distinct[0] if len(distinct) == 1 else numbered(p)
     roles = {}
     skipped = {}
     if "weights" in arguments.roles and not batch:
@@ -54,23 +51,23 @@ def _array_table(loaded: Array, texts: list[list[str]], arguments: Namespace) ->
         skipped[j] = "it gives the weights"
     first = 1 if arguments.transpose else arguments.skip_rows + 1
     table = Table(values, names, np.arange(rows) + first, roles)
-    return table.chosen(choose(names, arguments, skipped, []))
+    return table.chosen(choose(names, arguments, skipped))
 
 
-def read(arguments: Namespace, notes: list[str]) -> Table:
-    """The signals in a file. What is passed over goes into `notes`."""
+def read(arguments: Namespace) -> Table:
+    """The signals in a file."""
     suffix = arguments.file.suffix.lower()
     if suffix in (".json", ".jsonl", ".xml", ".html"):
         raise ValueError(UNKNOWN)
     try:
         if suffix == ".npz":
-            return _array_table(*_member(arguments, notes), arguments)
+            return _read_archive(arguments)
         if suffix == ".npy":
             with arguments.file.open("rb") as stream:
                 return _array_table(npy.read_array(stream), [], arguments)
         with needs("files"):
             from shrinkage.cli import formats, signals
-        cells = formats.READERS.get(suffix, formats.read_text)(arguments, notes)
+        cells = formats.READERS.get(suffix, formats.read_text)(arguments)
     except (UnicodeError, LookupError) as error:
         advice = f"cannot read it as text ({error}); name its encoding with --encoding"
         raise ValueError(advice if suffix in TEXT else f"{UNKNOWN}, or give --encoding") from None
@@ -82,4 +79,4 @@ def read(arguments: Namespace, notes: list[str]) -> Table:
         if "can't start new thread" in str(error):  # There is no room for its stack.
             raise MemoryError from error
         raise ValueError(f"it is damaged, or not what its name says ({error})") from error
-    return signals.to_table(cells, arguments, notes)
+    return signals.to_table(cells, arguments)

@@ -18,13 +18,15 @@ COUNTER = (
     r"(?i)#|(.*[ _.])?(index|idx|id|no|nr)\.?"
     r"|row|samples?|obs|subject|trial|epoch|frame|year|month|day"
 )
+REMARKS = r"(?i)\??|description|(note|comment)s?"
+DECLARES_CODE = r"(?i)missing|no.?data|fill.?value"
 WEIGHT = re.compile(r"(?i)(.*[ _.])?(weights?|wg?ts?|multiplicity)")
 STAMP = r"(19|20)\d\d(0\d|1[0-2])([0-3]\d)?\.0|1\d{9}(\d{3})?\.\d+"  # 20210131, or Unix time
 
 
 def _is_ordered(x: Array) -> bool:
     differences = np.diff(x)
-    return bool((differences >= 0).all() != (differences <= 0).all())
+    return (differences >= 0).all() != (differences <= 0).all()
 
 
 def counts_rows(x: Array) -> bool:
@@ -46,11 +48,12 @@ def counts_rows(x: Array) -> bool:
 
 def _numbers_runs(values: Array, j: int) -> bool:
     """Whether column `j` changes only where a counter near it restarts, as a unit's number does."""
-    changes = np.diff(values[:, j]) != 0
-    if 2 * changes.sum() >= len(changes) or (values[:, j] % 1).any():
+    x = values[:, j]
+    changes = np.diff(x) != 0
+    if 2 * changes.sum() >= changes.size or (x % 1).any():
         return False
-    near = range(0 if changes.any() else j, min(j + 3, values.shape[1]))
-    counters = (np.diff(values[:, k]) for k in near if counts_rows(values[:, k]))
+    near = values[:, 0 if changes.any() else j : j + 3]
+    counters = map(np.diff, filter(counts_rows, near.T))
     return any(
         (differences[changes] * np.median(differences) < 0).all() for differences in counters
     )
@@ -62,20 +65,21 @@ def _is_label(name: str, values: Array, j: int) -> bool:
     if re.fullmatch(UNNAMED, name) or (counter and not (x % 1 > 0).any()):
         return True
     rises = (counter or re.fullmatch(TIME_NAME, name)) and _is_ordered(x)
-    return bool(rises) or counts_rows(x) or _numbers_runs(values, j)
+    return rises or counts_rows(x) or _numbers_runs(values, j)
 
 
-def _passed_over(cells: Cells, excluded: list[int]) -> dict[int, str]:
+def _passed_over(cells: Cells, names: list[str], excluded: list[int]) -> dict[int, str]:
     """Why each column that is no signal is none."""
     numbers, words, faults = ((cells.kinds == kind).sum(0) for kind in (NUMBER, TEXT, FAULT))
+    is_wordy = words > numbers + faults
     reasons = {}
     leading = len(numbers) > 1
     top = cells.values[:50_000]  # enough to show a label
-    for j, name in enumerate(cells.names or ["?"] * len(numbers)):
+    for j, name in enumerate(names):
         dated = re.fullmatch(DATE_NAME, name)
-        if words[j] > numbers[j] + faults[j] and (leading or not numbers[j]):
+        if is_wordy[j] and (leading or not numbers[j]):
             reasons[j] = "it holds text or dates"
-        elif not numbers[j] and re.fullmatch(r"(?i)\??|description|(note|comment)s?", name):
+        elif not numbers[j] and (not cells.names or re.fullmatch(REMARKS, name)):
             reasons[j] = "it is empty"
         elif j < cells.indexes or dated or (leading and _is_label(name, top, j)):
             reasons[j] = "it labels the rows"
@@ -83,44 +87,57 @@ def _passed_over(cells: Cells, excluded: list[int]) -> dict[int, str]:
     return reasons
 
 
-def _tells_time(name: str, text: pl.Series) -> bool:
-    return bool(re.fullmatch(TIME_NAME, name) or matches(text.head(50), LOOKS_DATED).any())
+def _refuse_long_table(cells: Cells, names: list[str], keys: list[int]) -> None:
+    """In one, several `keys` repeat, not all of them times, and together tell the rows apart."""
+    n = len(cells.lines)
+    texts = ((names[j], cells.text(j)) for j in keys)
+    repeating = [(name, text) for name, text in texts if 1 < text.n_unique() < 0.8 * n]
+    are_times = all(
+        re.fullmatch(TIME_NAME, name) or matches(text.head(50), LOOKS_DATED).any()
+        for name, text in repeating
+    )
+    together = pl.DataFrame([text for _, text in repeating], numbered(len(repeating)))
+    if not are_times and together.width > 1 and together.n_unique() > 0.9 * n:
+        raise ValueError(
+            "it is a long table, of (date, name, value); pivot it to a column for each name, "
+            "or use it as it is with --columns"
+        )
 
 
-def _refuse_misfits(cells: Cells, labels: list[int], chosen: list[int], timed: bool) -> None:
+def _refuse_misfits(
+    cells: Cells, names: list[str], labels: list[int], chosen: list[int], timed: bool
+) -> None:
     """Refuse a long table, and tables side by side that each have their own dates."""
-    names = cells.names or [""] * cells.kinds.shape[1]
-    keys = labels + chosen[:1] * (len(chosen) == 2 and not (cells.values[:, chosen[0]] % 1).any())
-    if len(keys) > 1 and (len(set(chosen) - set(keys)) == 1 or timed):
-        texts = (cells.text(j).alias(str(j)) for j in keys)
-        n = len(cells.lines)
-        repeating = pl.DataFrame([text for text in texts if 1 < text.n_unique() < 0.8 * n])
-        named = any(not _tells_time(names[int(x.name)], x) for x in repeating)
-        if named and repeating.width > 1 and repeating.n_unique() > 0.9 * n:
-            raise ValueError(
-                "it is a long table, of (date, name, value); pivot it to a column for each name, "
-                "or use it as it is with --columns"
-            )
-    ends = [name.split()[-1:] for name in cells.names]
-    for j in (j for j in labels[1:] if chosen[0] < j < chosen[-1] and ends):
-        apart = ends[j] == ends[labels[0]] or not cells.kinds[:, j - 1].any()
-        if apart and not cells.text(j).equals(cells.text(labels[0])):
+    first, *others = chosen
+    is_key = len(others) == 1 and not (cells.values[:, first] % 1).any()  # a numbered name
+    keys = [*labels, first] if is_key else labels
+    if len(keys) > 1 and (timed or is_key or not others):
+        _refuse_long_table(cells, names, keys)
+    for j in labels[1:]:
+        same_heading = names[j].split()[-1:] == names[labels[0]].split()[-1:]
+        starts_table = first < j < chosen[-1] and (same_heading or not cells.kinds[:, j - 1].any())
+        if starts_table and not cells.text(j).equals(cells.text(labels[0])):
             raise ValueError(f"column {j + 1} starts a second table, of other dates; use --columns")
 
 
 def _refuse_codes(preamble: Sequence[str], values: Array, known: list[float]) -> None:
-    said = " ".join(filter(re.compile(r"(?i)missing|no.?data|fill.?value").search, preamble))
+    said = " ".join(line for line in preamble if re.search(DECLARES_CODE, line))
     for code in re.findall(r"(?:-\d+|\b99+)(?:\.\d+)?\b", re.sub(r"(\d),(\d)", r"\1.\2", said)):
-        if float(code) not in known and (values == float(code)).any():
+        value = float(code)
+        if value not in known and value in values:
             raise ValueError(f"it declares {code} to be a missing value; say --na {code}")
+
+
+def _needs_no_sorting(label: pl.Series) -> bool:
+    """Whether a column of labels is plainly in order, or plainly holds no dates."""
+    if label.dtype.is_float() or re.match(r"\d{4}-\d\d", label[0]):
+        return label.is_sorted()
+    return not matches(label.head(50), rf"{MAY_BE_DATED}|^(\d{{4,8}}|{MONTH})$").any()
 
 
 def _dates(labels: list[pl.Series], needed: bool) -> Any:
     """An index of the `labels`. Unless it is `needed`, None if they plainly need no sorting."""
-    maybe = rf"{MAY_BE_DATED}|^(\d{{4,8}}|{MONTH})$"
-    dated = [x for x in labels if x.dtype.is_float() or x.head(50).str.contains(maybe).any()]
-    sortable = all(x.dtype.is_float() or re.match(r"\d{4}-\d\d", x[0]) for x in dated)
-    if not labels or (sortable and all(x.is_sorted() for x in dated) and not needed):
+    if not labels or (not needed and all(map(_needs_no_sorting, labels))):
         return None
     import pandas  # Only now, since that is a tenth of the time of a large file.
 
@@ -128,19 +145,19 @@ def _dates(labels: list[pl.Series], needed: bool) -> Any:
     return pandas.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
 
 
-def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
-    names = list(cells.names) or numbered(cells.kinds.shape[1])
+def to_table(cells: Cells, arguments: Namespace) -> Table:
     is_filled: Any = cells.kinds.any(0)
+    names = list(cells.names) or numbered(is_filled.size)
     lead = int(is_filled.argmax())
     row_names = cells.text(lead).to_list() if arguments.transpose else []
     roles = {role: positions([name], names)[0] for role, name in arguments.roles.items()}
     excluded = positions(arguments.exclude, names, row_names)
-    skipped = _passed_over(cells, [*excluded, *roles.values()])
+    skipped = _passed_over(cells, names, [*excluded, *roles.values()])
     labels = [j for j in skipped if is_filled[j]]
     skipped |= {j: f"it gives the {role}" for role, j in roles.items()}
-    chosen = choose(names, arguments, skipped, notes, row_names)
+    chosen = choose(names, arguments, skipped, row_names)
     if not (arguments.columns or roles.keys() & {"items", "epochs"}):
-        _refuse_misfits(cells, labels, chosen, arguments.timed)
+        _refuse_misfits(cells, names, labels, chosen, arguments.timed)
     faulty = cells.kinds[:, as_slice(chosen)] >= TEXT
     if faulty.any():
         i, k = divmod(int(faulty.argmax()), len(chosen))
@@ -153,14 +170,17 @@ def to_table(cells: Cells, arguments: Namespace, notes: list[str]) -> Table:
         row_names = row_names if lead in skipped else numbered(len(row_names))
         dates = _dates([pl.Series(table.names)], arguments.keeps_dates)
         table = Table(table.values.T, row_names, np.array(table.names), {}, dates)
-        return table.chosen(choose(row_names, arguments, {}, [], names))
+        return table.chosen(choose(row_names, arguments, {}, names))
     if "weights" in arguments and not (arguments.weights or arguments.columns):
         for name in filter(WEIGHT.fullmatch, table.names):  # It may be a body's.
-            notes.append(f"warning: column {name!r} is a signal, unless you name it in --weights")
+            arguments.notes.append(
+                f"warning: column {name!r} is a signal, unless you name it in --weights"
+            )
 
     dates = _dates([cells.typed(j).alias(names[j]) for j in labels], arguments.keeps_dates)
     marks = {
         role: cells.values[:, j] if role == "weights" else cells.text(j).to_numpy()
         for role, j in roles.items()
     }
-    return table._replace(roles=marks, dates=dates)
+    dates_excluded = any(j in labels for j in excluded)
+    return table._replace(roles=marks, dates=dates, dates_excluded=dates_excluded)

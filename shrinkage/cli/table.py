@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from shrinkage._tables.labels import listed
 
 def as_slice(at: Any) -> Any:
     """Neighbouring positions as a slice, which selects without a copy; others as they are."""
-    return slice(at[0], at[-1] + 1) if (np.diff(at) == 1).all() else at
+    return slice(at[0], at[-1] + 1) if len(at) and (np.diff(at) == 1).all() else at
 
 
 class Table(NamedTuple):
@@ -22,15 +22,27 @@ class Table(NamedTuple):
     rows: Array  # each row's number in the file or, after transposing, its name
     roles: dict[str, Array]  # the rows' weights, groups, epochs or items
     dates: Any = None  # a pandas index of the labels that may be dates, if their order may matter
+    dates_excluded: bool = False  # The user then vouches for the order of the file.
+
+    @property
+    def runs(self) -> Any:
+        """The item or epoch of each row, if a column marks them."""
+        return self.roles.get("items", self.roles.get("epochs", ()))
 
     def take(self, at: Array | slice) -> "Table":
         roles = {role: column[at] for role, column in self.roles.items()}
         dates = None if self.dates is None else self.dates[at]
-        return Table(self.values[..., at, :], self.names, self.rows[at], roles, dates)
+        values = self.values[..., at, :]
+        return self._replace(values=values, rows=self.rows[at], roles=roles, dates=dates)
 
     def chosen(self, at: list[int]) -> "Table":
         names = [self.names[j] for j in at]
         return self._replace(values=self.values[..., as_slice(at)], names=names)
+
+
+def row_numbers(rows: Sized, skipped: int) -> Array:
+    """The numbers in their file of `rows` that follow so many others."""
+    return np.arange(len(rows)) + (skipped + 1)
 
 
 def numbered(count: int) -> list[str]:
@@ -59,16 +71,15 @@ def choose(
     names: list[str],
     arguments: Namespace,
     skipped: dict[int, str],
-    notes: list[str],
     others: Sequence[str] = (),
 ) -> list[int]:
     """The columns that the user names, or else all that there is no reason to skip."""
     chosen = positions(arguments.columns, names, others)
     if not chosen:
         chosen = [j for j in range(len(names)) if j not in skipped]
-        notes += [f"skipped column {names[j]!r}: {reason}" for j, reason in skipped.items()]
+        arguments.notes += [f"skipped column {names[j]!r}: {why}" for j, why in skipped.items()]
     excluded = set(positions(arguments.exclude, names, others))
     chosen = [j for j in chosen if j not in excluded]
     if not chosen:
-        raise ValueError("; ".join(["no numeric columns are left to use", *notes[:4]]))
+        raise ValueError("; ".join(["no numeric columns are left to use", *arguments.notes[:4]]))
     return chosen

@@ -186,3 +186,15 @@ def test_a_first_row_of_numbers(run, rng, heading, labelled, outcome):
     frame = pd.DataFrame(values).rename(index="g{}".format)
     said = run(heading + "\n" + frame.to_csv(header=False, index=labelled))[1]
     assert {"names": "using 30 rows", "data": "using 31 rows", "asks": "--header"}[outcome] in said
+
+
+def test_tables_side_by_side_are_refused_without_a_header_too(run):
+    left = DATED.to_csv(header=False).splitlines()
+    right = DATED.shift(1, "D").to_csv(header=False).splitlines()
+    text = "\n".join(map(",,".join, zip(left, right, strict=True)))
+    assert "column 6 starts a second table" in run(text)[1]
+
+
+def test_an_infinite_value_gets_its_message_alone(run):
+    (line,) = run(with_row(CLEAN, 2, "1.5,2,inf"))[1].splitlines()
+    assert "row 2, column 'Right AUX': the value is infinite" in line
