@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,11 +55,10 @@ class Denoised(Picklable):
 
 def _denoised(X: Array, noise: Array | None, options: Options) -> tuple[Array, Array, Array]:
     """The data, noise and rank of (items, rows, p)."""
-    sample = from_rows(X, equal_weights(X.shape[1]), options)
+    items, rows, p = X.shape
+    sample = from_rows(X, equal_weights(rows), options)
     if options.rank is not None:  # A mask may have left too few dimensions for it.
-        options = options._replace(
-            rank=min(options.rank, most_spikes(X.shape[2], sample.n[0], noise))
-        )
+        options = options._replace(rank=min(options.rank, most_spikes(p, sample.n[0], noise)))
     # Only a single item has a cutoff, and beyond that it only matters whether the noise is given.
     options = options._replace(noise=None if noise is None else noise[0])
     spectrum, leading = decompose_lazily(sample, lambda top: cutoff(top, options))
@@ -72,7 +70,7 @@ def _denoised(X: Array, noise: Array | None, options: Options) -> tuple[Array, A
     vectors = leading(kept)
     scores = (vectors.conj() * gain[:, :kept, None]) @ sample.scatter.columns
     # The mean goes back as one more component, which saves a pass over the result.
-    scores = np.hstack([scores, np.ones((len(X), 1, X.shape[1]))])
+    scores = np.hstack([scores, np.ones((items, 1, rows))])
     clean = scores.mT @ np.hstack([vectors, sample.mean[:, None]])
     is_noiseless = found.noise == 0
     clean[is_noiseless] = X[is_noiseless]
@@ -135,23 +133,22 @@ def denoise(
     batch = data.shape[:-2]
     rows, p = data.shape[-2:]
     dof = rows - (not options.assume_centered)
-    items = math.prod(batch)
     given_noise = checked_noise(noise, batch)
     check_rank(options.rank, p, dof, given_noise)
     dtype = np.result_type(data, np.float32) if data.dtype.kind in "fc" else float
-    clean = np.empty((items, rows, p), dtype)
-    noises = np.zeros(items) if given_noise is None else given_noise.copy()
-    ranks = np.zeros(items, int)
+    ranks = np.zeros(batch, int)
+    noises = np.zeros(batch) if given_noise is None else given_noise.reshape(batch).copy()
+    clean = np.empty((ranks.size, rows, p), dtype)
 
     def run(patches: Array, at: Array) -> Array:
         if not patches.size:
             return patches
         own_noise = None if given_noise is None else given_noise[at]
-        patches, noises[at], ranks[at] = _denoised(patches, own_noise, options)
+        patches, noises.flat[at], ranks.flat[at] = _denoised(patches, own_noise, options)
         return patches
 
     for_unmasked(run, data, options.assume_centered, workers, progress, clean)
     if noise is None and rank is None and min(dof, p) == 1:
         warn("X has only one singular value, so all of it was taken for noise; pass noise=")
     result = labelled(clean.reshape(data.shape), *table.axes)
-    return Denoised(result, unwrap(noises.reshape(batch)), unwrap(ranks.reshape(batch)))
+    return Denoised(result, unwrap(noises), unwrap(ranks))

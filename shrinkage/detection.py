@@ -6,14 +6,22 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy  # It loads scipy.special, which is slow, on first use.
 from numpy.typing import ArrayLike
 
 from shrinkage._held_out.anomalies import measure_noise
 from shrinkage._held_out.calibration import Distribution, calibrated, distance_distribution, nominal
-from shrinkage._held_out.distances import ChiSquare, Distances, special
+from shrinkage._held_out.distances import ChiSquare, Distances
 from shrinkage._held_out.distributions import Ace, Linear, Student, Wider
 from shrinkage._held_out.drift import distance_growth
-from shrinkage._held_out.filters import Signatures, as_signatures, checked_rows, matched, parts_of
+from shrinkage._held_out.filters import (
+    Signatures,
+    as_signatures,
+    checked_rows,
+    matched,
+    numbered,
+    parts_of,
+)
 from shrinkage._held_out.measurement import Scoring
 from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import TINY, Array
@@ -39,13 +47,12 @@ class LacksError(AttributeError, ValueError):
     """This detector has no such result."""
 
 
-def _statistic(kind: str, phase: str, outputs: Array, lengths: Array) -> Array:
+def _statistic(kind: str, phase: str, parts: int, outputs: Array, lengths: Array) -> Array:
     """From the filters' outputs, (..., rows, k), and the squared distances, (..., rows, 1)."""
     if kind == "linear":
         return outputs.real if phase == "known" else np.abs(outputs)
     if kind == "anomaly":
         return lengths
-    parts = 2 if outputs.dtype.kind == "c" else 1
     return np.minimum(power(outputs) / (parts * np.maximum(lengths, TINY)), 1)
 
 
@@ -127,13 +134,11 @@ class Detector(Picklable):
                 lengths = self.covariance._inverse.distances(rows - mean)[..., None]
         if not np.isfinite(lengths).all():  # cheaper than a pass over Y
             require_finite(given, "Y", min(given.ndim, 2))
-        return _statistic(self.kind, self.phase, outputs, lengths)
+        return _statistic(self.kind, self.phase, parts_of(self.covariance), outputs, lengths)
 
     def _like_rows(self, values: Array, Y: Table) -> Any:
         values = self._each(values[..., 0, :] if Y.values.ndim == 1 else values)
-        several = self._several and values.ndim == 2
-        names = range(values.shape[-1]) if several and self._names is None else self._names
-        return per_row(values, Y, names if several else None)
+        return per_row(values, Y, numbered(self._names, values) if self._several else None)
 
     def statistic(self, Y: ArrayLike) -> Any:
         """The statistic of one row, or of rows ``(..., m, p)``; several signatures add an axis."""
@@ -149,10 +154,10 @@ class Detector(Picklable):
 
     def detect(self, Y: ArrayLike, false_alarm: ArrayLike) -> Any:
         """Whether each row sets off the detector, at this false-alarm rate."""
-        threshold = np.asarray(self.threshold(false_alarm))
-        threshold = np.atleast_1d(threshold if self._several else threshold[..., None])
+        threshold = self.threshold(false_alarm)
+        threshold = threshold[..., None, :] if self._several else threshold[..., None, None]
         table = read_table(Y, "Y")
-        return self._like_rows(self._statistic(table) > threshold[..., None, :], table)
+        return self._like_rows(self._statistic(table) > threshold, table)
 
     def _holds_rows(self, shape: tuple[int, ...]) -> bool:
         """Whether thresholds of this shape are the statistics of rows, in a batch."""
@@ -177,11 +182,14 @@ class Detector(Picklable):
     def miss(self, t: ArrayLike) -> Any:
         """The predicted rate at which noise plus the signature stays below the threshold `t`."""
         shift = self._with_signature("miss rate").deflection
-        return self._distribution.miss(as_real(t, "t"), shift)[()]
+        level = as_real(t, "t")
+        if self.phase == "known":  # T is signed, and symmetric about the shift.
+            return self._distribution.tail(shift - level)[()]
+        return self._distribution.miss(level, shift)[()]
 
     def roc(self, false_alarm: ArrayLike | None = None) -> tuple[Array, Array]:
         """False-alarm rates and the predicted detection rates, which have them on the last axis."""
-        default = special().expit(np.linspace(-12, 12, 201))
+        default = scipy.special.expit(np.linspace(-12, 12, 201))
         rates = default if false_alarm is None else as_real(false_alarm, "false_alarm").reshape(-1)
         grid = rates.reshape(-1, *[1] * np.ndim(self._with_signature("ROC curve").spread))
         return rates, np.moveaxis(np.clip(1 - self.miss(self.threshold(grid)), 0, 1), 0, -1)
@@ -282,7 +290,7 @@ def fit_detector(
     if kind == "ace" and p == 1:
         raise ValueError('kind="ace" needs two features or more: with one, its statistic is 1')
     phase = phase if kind == "linear" else "unknown"
-    signed = phase == "known" or parts == 1
+    along = 1 if phase == "known" else parts  # the real dimensions of T
     none = Signatures(np.zeros((*batch, p, 0)), several=False, names=None)
     signatures, several, names = none if mu is None else as_signatures(mu, covariance)
     scores = index = None
@@ -297,11 +305,11 @@ def fit_detector(
         if kind == "anomaly":
             distribution = distance_distribution(held, weights, distance_growth(training, held))
         else:
-            distribution, spread = calibrated(kind, held, weights, p, signed, several)
+            distribution, spread = calibrated(kind, held, weights, p, parts, along, several)
         with np.errstate(invalid="ignore"):
-            scores = _statistic(kind, phase, held.outputs.mT, held.distances[..., None])
+            scores = _statistic(kind, phase, parts, held.outputs.mT, held.distances[..., None])
     else:
-        distribution = nominal(kind, spread.shape, p, parts, signed, several)
+        distribution = nominal(kind, spread.shape, p, parts, along, several)
     filters, deflection = matched(covariance, signatures)
     return Detector(
         covariance,

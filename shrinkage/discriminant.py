@@ -10,9 +10,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy  # It loads scipy.special, which is slow, on first use.
 from numpy.typing import ArrayLike
 
-from shrinkage._held_out.classes import calibrate_classes, linear_rule, log_probabilities
+from shrinkage._held_out.classes import calibrate_classes, linear_rule
 from shrinkage._held_out.folds import marked
 from shrinkage._held_out.incomplete import completed
 from shrinkage._held_out.refits import Training, default_fit
@@ -69,20 +70,19 @@ class Discriminant(Picklable):
         scores = scores + self.intercepts[..., None, :]
         return scores[..., 0, :] if rows.ndim == 1 else scores
 
-    def _by_class(self, Y: ArrayLike, of_scores: Callable[[Array], Array]) -> Any:
+    def _by_class(self, Y: ArrayLike, of_scores: Callable[..., Array]) -> Any:
         table = read_table(Y, "Y")
-        values = of_scores(self._scores(table))
-        return per_row(values, table, self.classes) if values.ndim == 2 else values
+        return per_row(of_scores(self._scores(table), axis=-1), table, self.classes)
 
     def decision_function(self, Y: ArrayLike) -> Any:
         """The log probability of each class, up to a constant for each row."""
-        return self._by_class(Y, lambda scores: scores)
+        return self._by_class(Y, lambda scores, axis: scores)
 
     def predict_log_proba(self, Y: ArrayLike) -> Any:
-        return self._by_class(Y, log_probabilities)
+        return self._by_class(Y, scipy.special.log_softmax)
 
     def predict_proba(self, Y: ArrayLike) -> Any:
-        return self._by_class(Y, lambda scores: np.exp(log_probabilities(scores)))
+        return self._by_class(Y, scipy.special.softmax)
 
     def predict(self, Y: ArrayLike) -> Any:
         """The most probable class of each row."""
@@ -96,12 +96,14 @@ class Discriminant(Picklable):
         gaps = roots * (self.means - self._centre)
         solved = self.covariance._inverse.times(gaps).mT
         between, mixes = np.linalg.eigh(gaps.conj() @ solved)
-        largest = slice(-1, -1 - min(len(self.classes) - 1, self.means.shape[-1]), -1)
+        *_, classes, p = self.means.shape
+        largest = slice(-1, -min(classes, p + 1), -1)
         between = between[..., largest]
         mixes = mixes[..., largest]
         between = np.where(between > 1e-14 * between[..., :1], between, 0)
         # Of the classes that stand out on an axis, the last is on its positive side.
-        stands_out = np.abs(mixes) > 0.1 * np.abs(mixes).max(-2, keepdims=True)
+        sizes = np.abs(mixes)
+        stands_out = sizes > 0.1 * sizes.max(-2, keepdims=True)
         lead = np.take_along_axis(mixes, stands_out.cumsum(-2).argmax(-2, keepdims=True), -2)
         lengths = np.sqrt(np.where(between > 0, between, np.inf))[..., None, :]
         return solved @ mixes * (np.abs(lead) / lead / lengths), between
@@ -125,11 +127,10 @@ class Discriminant(Picklable):
         """
         table = read_table(Y, "Y")
         rows = as_new_rows(table, self.covariance.labels, self.means.shape[-1], "Y")
-        centred = np.atleast_2d(rows) - self._centre
-        scores = centred @ self._axes[0].conj()
+        scores = (rows - self._centre) @ self._axes[0].conj()
         if rows.ndim == 1:
             return scores[..., 0, :]
-        return per_row(scores, table, range(scores.shape[-1])) if scores.ndim == 2 else scores
+        return per_row(scores, table, range(scores.shape[-1]))
 
 
 def _classes(labels: Array, rows: int) -> tuple[Array, Array]:
@@ -168,14 +169,14 @@ def _within_classes(
 ) -> tuple[Covariance, Pooled, Array]:
     """The covariance within classes, their means, and the weights less any rows that it drops."""
     kept = np.broadcast_to(weights, table.values.shape[:-1])
+    is_textbook = str(options["method"]).lower() == "sample"
+    drops = str(options.get("outliers")).lower() == "drop"
     while True:
         pooled = about_class_means(table.values, index, options["groups"], kept)
-        is_textbook = str(options["method"]).lower() == "sample"
         values = pooled.residuals if is_textbook else with_exceptions(pooled, index, kept)
         residuals = Table(values, table.index, table.columns)
         # These warn at the end instead: once, and not of the features that separate.
-        warns_at_end = str(options.get("outliers")).lower() == "drop"
-        warns_at_end = warns_at_end or not pooled.residuals.any(-2).all()
+        warns_at_end = drops or not pooled.residuals.any(-2).all()
         with (
             warnings.catch_warnings(action="ignore", category=ShrinkageWarning)
             if warns_at_end

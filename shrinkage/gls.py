@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from shrinkage._held_out.calibration import distance_distribution
 from shrinkage._held_out.distances import Distances
 from shrinkage._held_out.drift import distance_growth
-from shrinkage._held_out.filters import checked_rows, least_squares, parts_of
+from shrinkage._held_out.filters import checked_rows, least_squares, numbered, parts_of
 from shrinkage._held_out.measurement import HeldOut, Scoring, counted, measure
 from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import Array
@@ -60,8 +60,7 @@ class GLSFit(Picklable):
         parameters = checked_rows(table, self.covariance, "Y") @ np.asarray(self.weights).mT
         if table.values.ndim == 1:
             return labelled(parameters, self._names if parameters.ndim == 1 else None)
-        names = range(parameters.shape[-1]) if self._names is None else self._names
-        return per_row(parameters, table, names) if parameters.ndim == 2 else parameters
+        return per_row(parameters, table, numbered(self._names, parameters))
 
     def p_value(self, Y: ArrayLike) -> Any:
         """The chance that noise fits the design as badly as each row of `Y` does.
@@ -70,10 +69,10 @@ class GLSFit(Picklable):
         """
         table = read_table(Y, "Y")
         rows = checked_rows(table, self.covariance, "Y")
-        p, k = self._design.shape[-2:]
+        *_, p, k = self._design.shape
         if k == p:
             raise ValueError(f"there is no fit to test: {k} parameters fit {p} features exactly")
-        centred = np.atleast_2d(rows) - self.covariance._factors.mean[..., None, :]
+        centred = rows - self.covariance._factors.mean[..., None, :]
         residuals = centred - centred @ np.asarray(self.weights).mT @ self._design.mT
         values = self.covariance._inverse.distances(residuals)
         if self._distribution is not None:
@@ -148,8 +147,8 @@ def fit_gls(X: ArrayLike, design: ArrayLike, **options: Any) -> GLSFit:
     columns = _checked_design(design, covariance)
     names = getattr(design, "columns", None) if is_labelled(design) else None
     weights = least_squares(covariance, columns).conj().mT
-    k = columns.shape[-1]
-    scatter = np.zeros((*columns.shape[:-2], k, k))
+    *batch, _, k = columns.shape
+    scatter = np.zeros((*batch, k, k))
     distribution = None
     if weights.size:
         training = Training.of(covariance, X, options)
@@ -162,7 +161,7 @@ def fit_gls(X: ArrayLike, design: ArrayLike, **options: Any) -> GLSFit:
         scatter = errors @ errors.conj().mT
         growth = distance_growth(training, held)
         distribution = distance_distribution(held, held.layout.evidence.counted, growth)
-    if weights.ndim == 2:
+    if not batch:
         weights = labelled_weights(weights, names, covariance.labels)
         scatter = labelled(scatter, names, names)
     return GLSFit(weights, scatter, covariance, columns, names, distribution)
@@ -172,4 +171,4 @@ def labelled_weights(weights: Array, names: Any, labels: Any) -> Any:
     """A table of (k, p) if the features have `labels`; rows without `names` are numbered."""
     if labels is None or isinstance(labels, Names):
         return labelled(weights, None, labels)
-    return labelled(weights, range(len(weights)) if names is None else names, labels)
+    return labelled(weights, numbered(names, weights.T), labels)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -18,23 +17,19 @@ from shrinkage._methods.spiked import describe_misfits
 from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
 from shrinkage._spiked.elementwise import unwrap
-from shrinkage._spiked.maps import cosine, ell
+from shrinkage._spiked.maps import cosine
 from shrinkage._spiked.masks import for_unmasked
 from shrinkage._spiked.misfit import has_heavy_tails, has_wide_bulk
-from shrinkage._spiked.noise import (
-    LEVEL,
-    Separation,
-    UnitSpikes,
-    separate,
-)
+from shrinkage._spiked.noise import LEVEL, Separation, UnitSpikes, excess_of, separate
 from shrinkage._spiked.tracy_widom import p_value
 from shrinkage._support.inputs import ItemError, positive_number
 from shrinkage._support.parallel import Progress
 from shrinkage._support.warning import warn
 from shrinkage._support.weights import equal_weights
 
-HEADINGS = ("value", "standard error", "sample value", "cosine", "p-value")
-DIGITS = (5, 2, 5, 4, 2)
+HEADER = "spike           value  standard error    sample value          cosine         p-value"
+ROW = "{:5}{:16.5g}{:16.2g}{:16.5g}{:16.4g}{:16.2g}"
+FIELDS = 5  # that describe a spike
 MOST_PRINTED = 10  # items of a batch
 
 
@@ -77,14 +72,10 @@ class Spikes(Picklable):
         count = "1 spike" if rank == 1 else f"{rank} spikes"
         lines = [f"{name}{count} at level {self.level:g}, over a noise variance of {noise:.4g}"]
         if rank:
-            lines.append("spike" + "".join(f"{heading:>16}" for heading in HEADINGS))
+            lines.append(HEADER)
         fields = self.values, self.standard_errors, self.sample_values, self.cosines, self.p_values
         for j in range(rank):
-            cells = (
-                f"{field[item][j]:16.{digits}g}"
-                for field, digits in zip(fields, DIGITS, strict=True)
-            )
-            lines.append(f"{j + 1:5}" + "".join(cells))
+            lines.append(ROW.format(j + 1, *(field[*item, j] for field in fields)))
         return "\n".join(lines)
 
     def tables(self, most: int | None = None) -> list[str]:
@@ -103,9 +94,9 @@ def _describe(found: Separation, top: UnitSpikes, beta: int) -> Array:
     """The five arrays of `Spikes`, stacked."""
     lam, gamma, n = top
     is_spike = lam > 0
-    sample_values = found.values[:, : lam.shape[1]]
-    # A significant eigenvalue may still lie inside the edge. It gets the least spike that shows.
-    m = np.maximum(ell(lam, gamma) - 1, np.sqrt(gamma))
+    k = lam.shape[1]
+    sample_values = found.values[:, :k]
+    m = excess_of(lam, gamma)  # A significant eigenvalue may still lie inside the edge.
     noise = found.noise[:, None]
     values = np.where(noise > 0, noise * (1 + m), sample_values)
     values = np.minimum.accumulate(values, 1)  # Deflation must not reorder spikes that nearly tie.
@@ -113,7 +104,7 @@ def _describe(found: Separation, top: UnitSpikes, beta: int) -> Array:
         # λ has the variance 2ℓ²·slope/(βn), where slope = dλ/dℓ (Paul, 2007).
         slope = 1 - (np.sqrt(gamma) / m) ** 2
         errors = values * np.sqrt(2 / (beta * n * slope))
-    own = np.where(is_spike, p_value(found.scores[:, : lam.shape[1]], beta), 1)
+    own = np.where(is_spike, p_value(found.scores[:, :k], beta), 1)
     # A spike below may vouch for one that its equals hide, at the square of the level.
     vouched = np.minimum.accumulate(own[:, ::-1], 1)[:, ::-1]
     p_values = np.minimum(own, np.sqrt(vouched))
@@ -168,11 +159,10 @@ def spikes(
     if level >= 1:
         raise ValueError(f"level must be between 0 and 1, got {level}")
     batch = data.shape[:-2]
-    items = math.prod(batch)
     given_noise = checked_noise(noise, batch)
-    noises = np.empty(items)
-    ranks = np.empty(items, int)
-    misfits = np.empty(items, bool)
+    noises = np.empty(batch)
+    ranks = np.empty(batch, int)
+    misfits = np.empty(batch, bool)
     described = []
 
     def run(patches: Array, at: Array) -> None:
@@ -184,18 +174,17 @@ def spikes(
         top = found.deflated() if noise is None else found.as_published(spectrum, tested=True)
         fields = _describe(found, top, spectrum.parts)
         scores = leading(fields.shape[2]).conj() @ sample.scatter.columns
-        misfits[at] = has_wide_bulk(found) | has_heavy_tails(found, power(scores))
-        noises[at] = found.noise
-        ranks[at] = found.rank
+        misfits.flat[at] = has_wide_bulk(found) | has_heavy_tails(found, power(scores))
+        noises.flat[at] = found.noise
+        ranks.flat[at] = found.rank
         described.append((at, fields))
 
     for_unmasked(run, data, options.assume_centered, workers, progress)
     causes = "heavy tails, unequal noise in the columns and dependent rows all do that"
-    if message := describe_misfits(misfits.reshape(batch), causes):
+    if message := describe_misfits(misfits, causes):
         warn(message)
     k = ranks.max(initial=0)
-    stacked = np.full((len(HEADINGS), items, k), np.nan)
+    stacked = np.full((FIELDS, ranks.size, k), np.nan)
     for at, fields in described:
         stacked[:, at, : fields.shape[2]] = fields[..., :k]
-    stacked = stacked.reshape(len(HEADINGS), *batch, k)
-    return Spikes(unwrap(ranks.reshape(batch)), unwrap(noises.reshape(batch)), level, *stacked)
+    return Spikes(unwrap(ranks), unwrap(noises), level, *stacked.reshape(FIELDS, *batch, k))

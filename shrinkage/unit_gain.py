@@ -47,14 +47,12 @@ class MinimumVariance(Picklable):
     covariance: Covariance
 
 
-def _warn_if_stopped(training: Training) -> None:
+def _warn_if_stopped(training: Training, weights: Array) -> None:
     """Name the columns with no value in an item's latest rows, such as a delisted stock's."""
     data = training.given.data
     seen = ~np.isnan(data[..., training.order, :])
     # A row with no values, or with no weight, says nothing about which columns go on.
-    counts = np.asarray(seen.any(-1))
-    if training.given.weights is not None:
-        counts &= training.given.weights[..., training.order] > 0
+    counts = seen.any(-1) & (weights[..., training.order] > 0)
     ages = counts[..., ::-1].cumsum(-1)[..., ::-1]
     recent = seen & (counts & (ages <= STOPPED))[..., None]
     stopped = ~recent.any(-2).reshape(-1, data.shape[-1]).all(0)
@@ -75,9 +73,10 @@ def _of_estimate(X: ArrayLike, mu: Any, options: dict[str, Any]) -> tuple[Covari
     if not weights.size:
         return covariance, weights, np.zeros(weights.shape[:-1])
     training = Training.of(covariance, X, options)
+    held = measure(training, columns, SCORING)
     if np.any(covariance.imputed):
-        _warn_if_stopped(training)
-    errors = held_out_errors(measure(training, columns, SCORING))
+        _warn_if_stopped(training, held.layout.evidence.weights)
+    errors = held_out_errors(held)
     return covariance, weights, np.vecdot(errors, errors).real
 
 

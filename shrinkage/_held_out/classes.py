@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads scipy.special, which is slow, on first use.
 
 from shrinkage._held_out.filters import parts_of
 from shrinkage._held_out.folds import split, sums_by
@@ -41,11 +42,6 @@ def linear_rule(covariance: Covariance, means: Array, centre: Array) -> tuple[Ar
     """The coefficients and intercepts of each class's log likelihood, less that of the `centre`."""
     coefficients = parts_of(covariance) * covariance._inverse.times(means - centre)
     return coefficients, -np.vecdot(coefficients, (means + centre) / 2).real
-
-
-def log_probabilities(scores: Array, axis: int = -1) -> Array:
-    scores = scores - scores.max(axis, keepdims=True)
-    return scores - np.log(np.exp(scores).sum(axis, keepdims=True))
 
 
 def _best_scale(log_likelihood: Callable[[Array], Array], batch: tuple[int, ...]) -> Array:
@@ -94,16 +90,16 @@ def _score_folds(
         fit = with_separators(refit.covariance, fold, kept)
         coefficients, intercepts = linear_rule(fit, fold.means, centre)
         fold_scores = (coefficients.conj() @ data.mT).real + intercepts[..., None]
-        scores = scores + test[..., None, :] * fold_scores
-        mean_variances = mean_variances + test[..., None, :] * fold.mean_variances[..., None]
-        used = np.flatnonzero(test.reshape(-1, len(index)).any(0))
-        residuals = data[..., used, :] - fold.means[..., index[used], :]
+        is_scored = test[..., None, :]
+        scores = np.where(is_scored, fold_scores, scores)
+        mean_variances = np.where(is_scored, fold.mean_variances[..., None], mean_variances)
+        used = np.flatnonzero(test.reshape(-1, index.size).any(0))
+        labels = index[used]
+        residuals = data[..., used, :] - fold.means[..., labels, :]
         # A column that is constant in the fit has no error in its means, so it is left out.
         residuals *= fold.residuals.any(-2, keepdims=True, where=kept[..., None] > 0)
         squares = fit._inverse.distances(residuals)
-        distances[..., used] += (
-            test[..., used] * squares / (1 + fold.mean_variances[..., index[used]])
-        )
+        distances[..., used] += test[..., used] * squares / (1 + fold.mean_variances[..., labels])
         # A row whose whole class is held out says nothing.
         known = sums_by(index, kept)[..., index] > 0
         counted = counted + test * evidence.counted * known
@@ -148,15 +144,16 @@ def calibrate_classes(
     counted = counted * priors[index] / (sums_by(index, counted)[..., index] + TINY)
     counted *= (counted.sum(-1) / (np.vecdot(counted, counted) + TINY))[..., None]
     log_priors = np.log(priors)
+    batch = counted.shape[:-1]
 
     def log_right(log_odds: Array) -> Array:
-        return log_probabilities(log_odds, -2)[..., index, np.arange(len(index))]
+        return scipy.special.log_softmax(log_odds, -2)[..., index, np.arange(len(index))]
 
     def of_slope(slope: Array) -> Array:
         right = log_right(slope * scores + log_priors[:, None])
         return np.vecdot(counted, np.logaddexp(right, np.log(LENIENCE)))
 
-    slope = _best_scale(of_slope, counted.shape[:-1])
+    slope = _best_scale(of_slope, batch)
     log_odds = slope[..., None] * scores + log_priors[:, None]
 
     def of_confidence(confidence: Array) -> Array:
@@ -166,6 +163,6 @@ def calibrate_classes(
         expected_errors = np.vecdot(counted, -np.expm1(right))
         return np.vecdot(counted, right) + np.log(expected_errors + TINY) / 2
 
-    confidence = _best_scale(of_confidence, counted.shape[:-1])
+    confidence = _best_scale(of_confidence, batch)
     scale = confidence * slope * real / (real + error)
     return scale, scale * parts_of(training.covariance) / 2 * errors + confidence * log_priors

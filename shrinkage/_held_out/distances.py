@@ -1,8 +1,9 @@
 """The distribution of a new row's squared Mahalanobis distance."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads scipy.special, which is slow, on first use.
 
 from shrinkage._kernels.jit import Array
 
@@ -19,12 +20,6 @@ HUGE = 1e100  # It stands for infinity, and can still be squared.
 LOG_HUGE = np.log(HUGE)
 
 
-def special() -> Any:
-    from scipy import special  # Slow to import, and only error rates need it.
-
-    return special
-
-
 class ChiSquare(NamedTuple):
     """For Gaussian rows of a known covariance."""
 
@@ -32,17 +27,15 @@ class ChiSquare(NamedTuple):
     parts: int
 
     def tail(self, distance: Array) -> Array:
-        return special().chdtrc(self.parts * self.p, self.parts * np.maximum(distance, 0))
+        return scipy.special.chdtrc(self.parts * self.p, self.parts * np.maximum(distance, 0))
 
     def quantile(self, rate: Array) -> Array:
-        return special().chdtri(self.parts * self.p, rate) / self.parts
+        return scipy.special.chdtri(self.parts * self.p, rate) / self.parts
 
 
 def _interpolate(x: Array, known: Array, values: Array) -> Array:
     """As `numpy.interp` in each item of (..., points), where `known` rises within [0, 1]."""
     shifts = 2.0 * np.arange(known.size // known.shape[-1]).reshape(known.shape[:-1])
-    if not shifts.size:
-        return x + shifts
     x = np.clip(x, known[..., 0], known[..., -1])
     return np.interp(x + shifts, (known + shifts[..., None]).ravel(), values.ravel())
 

@@ -5,6 +5,7 @@ signature, the tangent T/√(d − |T|²) has Student's t distribution whatever 
 the distribution of ACE's statistic |T|²/d, and mixing it over d gives that of T.
 
 Each class has the `tail` beyond a threshold, its inverse the `quantile`, and the rate of a `miss`.
+For a signed T that is just the tail turned round, which is left to the caller.
 """
 
 from collections.abc import Callable
@@ -13,8 +14,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads scipy.special, which is slow, on first use.
 
-from shrinkage._held_out.distances import HUGE, ChiSquare, Distances, special
+from shrinkage._held_out.distances import HUGE, ChiSquare, Distances
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.batching import chunk_size
 
@@ -33,10 +35,15 @@ class Student(NamedTuple):
     dof: Array
     signed: bool
 
+    @property
+    def sides(self) -> int:
+        """How many tails make up that of the modulus."""
+        return 1 + self.signed
+
     def tail(self, t: Array) -> Array:
         level = t / self.spread
         if self.signed:
-            return special().stdtr(self.dof, -level)
+            return scipy.special.stdtr(self.dof, -level)
         return np.exp(-self.dof * np.log1p(np.maximum(level, 0) ** 2 / (2 * self.dof)))
 
     def quick_tail(self, t: Array) -> Array:
@@ -45,17 +52,15 @@ class Student(NamedTuple):
             return self.tail(t)
         dof = self.dof
         score = np.sqrt(dof * np.log1p(t**2 / (self.spread**2 * dof)))
-        return special().ndtr(np.copysign(score, -t) * (1 - 2 / (8 * dof + 3)))
+        return scipy.special.ndtr(np.copysign(score, -t) * (1 - 2 / (8 * dof + 3)))
 
     def quantile(self, rate: Array) -> Array:
         if self.signed:
-            return -self.spread * special().stdtrit(self.dof, rate)
+            return -self.spread * scipy.special.stdtrit(self.dof, rate)
         return self.spread * np.sqrt(2 * self.dof * np.expm1(-np.log(rate) / self.dof))
 
     def miss(self, t: Array, shift: Array) -> Array:
-        if self.signed:
-            return self.tail(shift - t)
-        return special().chndtr(
+        return scipy.special.chndtr(
             (np.maximum(t, 0) / self.spread) ** 2, 2, (shift / self.spread) ** 2
         )
 
@@ -101,8 +106,8 @@ class Mixture:
     def _mean(self, function: Callable[[Array], Array], t: Array) -> Array:
         """The mean over the distances of a `function` that broadcasts them against `t`."""
         both = np.broadcast(t, self.tangent.spread)
-        own = self._squares.shape[1:]
-        squares = self._squares.reshape(len(RATES), *[1] * (both.ndim - len(own)), *own)
+        added = both.ndim - self.tangent.spread.ndim  # the axes that only `t` has
+        squares = self._squares[:, *[None] * added]
         step = chunk_size(both.size)  # which bounds the memory of many p-values
         runs = (slice(start, start + step) for start in range(0, len(RATES), step))
         return np.asarray(sum((function(squares[run]).T @ MASSES[run]).T for run in runs))
@@ -114,8 +119,12 @@ class Mixture:
 
     def _within(self, radius: Array, shift: Array, square: Array) -> Array:
         """The rate at which |T + shift| is below `radius`, in rows of this squared length."""
+
+        def between(middle: Array, half: Array) -> Array:
+            return self._beyond(middle - half, square) - self._beyond(middle + half, square)
+
         if self.tangent.signed:
-            return self._beyond(shift - radius, square) - self._beyond(shift + radius, square)
+            return between(shift, radius)
         # A ray of T at the angle θ is inside that disc for shift·cos θ ± √(radius² − shift²·sin²θ).
         # This averages over the angles at which it meets the disc.
         widest = np.where(
@@ -125,9 +134,7 @@ class Mixture:
         for angle in (np.arange(PHASES) + 0.5) / PHASES:
             middle = shift * np.cos(angle * widest)
             half = np.sqrt(np.maximum(radius**2 - shift**2 + middle**2, 0))
-            total = (
-                total + self._beyond(middle - half, square) - self._beyond(middle + half, square)
-            )
+            total = total + between(middle, half)
         return total * widest / (np.pi * PHASES)
 
 
@@ -136,34 +143,32 @@ class Linear(Mixture):
         return self._mean(lambda square: self._beyond(t, square), t)
 
     def quantile(self, rate: Array) -> Array:
-        signed = self.tangent.signed
-        side = np.sign(0.5 - rate) if signed else 1
-        # The rate of the modulus. Its double logarithm is nearly linear in that of the threshold.
-        both = np.where(side == 0, 0.5, 2 * np.minimum(rate, 1 - rate)) if signed else rate
+        side = np.ones(())
+        both = rate  # of the modulus; its double logarithm is nearly linear in the log threshold
+        if self.tangent.signed:
+            side = np.sign(0.5 - rate)
+            both = np.where(side, 2 * np.minimum(rate, 1 - rate), 0.5)
+        log_rate = np.log(both)
 
         def error(x: Array) -> Array:
-            found = np.clip((1 + signed) * self.tail(np.exp(x)), TINY, np.nextafter(1, 0))
-            return np.log(np.log(found) / np.log(both))
+            found = np.clip(self.tangent.sides * self.tail(np.exp(x)), TINY, np.nextafter(1, 0))
+            return np.log(np.log(found) / log_rate)
 
         typical = np.tensordot(MASSES, np.log(self._squares + TINY), 1) / 2
-        guess = typical + np.log(self.tangent.spread * np.sqrt(-2 * np.log(both)))
+        guess = typical + np.log(self.tangent.spread * np.sqrt(-2 * log_rate))
         return side * np.exp(_rising_root(error, guess, np.log(self._squares[0]) / 2))
 
     def miss(self, t: Array, shift: Array) -> Array:
-        if self.tangent.signed:
-            return self.tail(shift - t)
         return self._mean(lambda square: self._within(np.clip(t, 0, HUGE), shift, square), t)
 
 
 class Ace(Mixture):
     def tail(self, t: Array) -> Array:
         t = np.clip(t, 0, 1)
-        return (1 + self.tangent.signed) * self.tangent.tail(
-            np.sqrt(t / np.maximum(1 - t, 1 / HUGE))
-        )
+        return self.tangent.sides * self.tangent.tail(np.sqrt(t / np.maximum(1 - t, 1 / HUGE)))
 
     def quantile(self, rate: Array) -> Array:
-        return 1 - 1 / (1 + self.tangent.quantile(rate / (1 + self.tangent.signed)) ** 2)
+        return 1 - 1 / (1 + self.tangent.quantile(rate / self.tangent.sides) ** 2)
 
     def miss(self, t: Array, shift: Array) -> Array:
         t = np.clip(t, 0, 1)
@@ -196,6 +201,4 @@ class Wider(NamedTuple):
         return np.where(self.serial & (np.abs(drifting) > np.abs(steady)), drifting, steady)
 
     def miss(self, t: Array, shift: Array) -> Array:
-        if self.drifting.signed:
-            return self.tail(shift - t)
         return self._choose(t, self.steady.miss(t, shift), self.drifting.miss(t, shift))

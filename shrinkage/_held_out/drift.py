@@ -31,7 +31,7 @@ def share_between_folds(values: Array, weights: Array, layout: Layout) -> Array:
 
     It is zero if chance explains it. The `weights` add up to 1.
     """
-    folds = np.moveaxis(layout.test, 0, -1) * 1.0
+    folds = np.moveaxis(layout.test, 0, -1)
     between = power((weights * values) @ folds) / (weights @ folds + TINY)
     share = between.sum(-1) / (np.vecdot(weights, power(values)) + TINY)
     by_chance = len(layout.test) * np.vecdot(weights, weights)

@@ -49,6 +49,11 @@ def as_signatures(mu: Any, covariance: Covariance) -> Signatures:
     return Signatures(rows.mT, several, mu.index if several and is_labelled(mu) else None)
 
 
+def numbered(names: Any, results: Array) -> Any:
+    """Labels for the last axis of `results`: the `names` of the signatures, or their numbers."""
+    return range(results.shape[-1]) if names is None else names
+
+
 def unit_gain(covariance: Covariance, signatures: Array) -> tuple[Array, Array]:
     """R⁻¹μ/(μ′R⁻¹μ) for each signature on its own, and that denominator."""
     solved = covariance._inverse.times(signatures.mT)

@@ -71,27 +71,27 @@ def _counted(X: Array, weights: Array, covariance: Covariance) -> Array:
 def _dependence(training: Training, counted: Array) -> tuple[Array, Array, Array]:
     """The default's `serial`, `first` and `span`, with the rows in time order."""
     X = training.given.data
-    shape = X.shape
+    *batch, rows, p = X.shape
     options = training.covariance._options
     if options.pool or options.missing == "impute":
         X = np.nan_to_num(about_epochs(training.given, counted, training.covariance))
-    X = X.reshape(-1, *shape[-2:])
-    weights = np.broadcast_to(counted, shape[:-1]).reshape(X.shape[:2])
+    X = X.reshape(-1, rows, p)
+    weights = np.broadcast_to(counted, (*batch, rows)).reshape(-1, rows)
     found = dependence(X[:, training.order], weights[:, training.order], options.rows)
-    batch = shape[:-2]
     return found.serial.reshape(batch), found.first.reshape(*batch, -1), found.span.reshape(batch)
 
 
 def survey(training: Training) -> Evidence:
     covariance, given, _, groups, order = training
-    weights = np.ones(len(order)) if given.weights is None else given.weights
+    rows = order.size
+    weights = np.ones(rows) if given.weights is None else given.weights
     weights = weights / weights.max(-1, keepdims=True)
     counted = _counted(given.data, weights, covariance)
     serial = np.array(covariance.serial)
     effective = np.array(covariance.n)
-    first = np.arange(len(order))
+    first = np.arange(rows)
     if groups is not None:
-        first = first_of_groups(group_numbers(groups, given.index, len(order))[order])
+        first = first_of_groups(group_numbers(groups, given.index, rows)[order])
     elif not TABLE[covariance.method].surveys_rows:
         serial, first, span = _dependence(training, counted)
         effective = effective / span
@@ -137,12 +137,13 @@ def lay_out(training: Training, folds: int) -> Layout:
     masks = np.array(split(first, counted, order, folds, serial))
     # A stretch of sorted rows is unlike the rest, and a late column must be in every fold.
     scattered = _are_sorted(given.data[..., order, :])
-    are_single = (first == np.arange(len(order))).all(-1, keepdims=True)
+    places = np.arange(order.size)
+    are_single = (first == places).all(-1, keepdims=True)
     in_time = ~scattered & are_single & (covariance._options.rows != "independent")
     if np.any(covariance.imputed):
         scattered |= _in_one_fold(given.data, masks[1] * (counted > 0))
     if scattered.any():
-        dealt = order[np.argsort(np.arange(len(order)) % folds, kind="stable")]
+        dealt = order[np.argsort(places % folds, kind="stable")]
         masks = np.where(scattered, split(first, counted, dealt, folds, serial & False), masks)
         rows = np.count_nonzero(counted, -1, keepdims=True)
         effective = np.where(scattered, rows, evidence.effective)

@@ -122,10 +122,11 @@ def _score_items(
         used = np.flatnonzero(test.any(0))
         with np.errstate(all="ignore"):  # Rows of no weight may hold anything.
             output, distance = score(fit, filters, rows.take(used, 1))
-        test = test[:, used]
-        output = np.where(test[:, None], output.mT, 0)
-        outputs[..., used] += output.reshape(len(output) // items, items, k, len(used)).sum(0)
-        distances[..., used] += np.where(test, distance, 0).reshape(-1, items, len(used)).sum(0)
+        # A batch of fits is of the items, or else of all the folds of one item.
+        fits, places = np.broadcast_to(test[:, used], distance.shape).nonzero()
+        cells = fits % items, used[places]
+        outputs.mT[cells] = output[fits, places]
+        distances[cells] = distance[fits, places]
     filters = scoring.filters(whole, signatures)
     with np.errstate(all="ignore"):
         headroom = _headroom(distances / score(whole, filters, rows)[1], training.order)

@@ -26,16 +26,41 @@ def _cholesky(matrix: Array, name: str) -> Array:
         raise
 
 
-def _pivot(pivot: int, A: Array, B: Array) -> Array:
-    """One of the first five pivots."""
-    if pivot == 1:
-        return A - B
-    if pivot == 3:
-        return np.linalg.solve(A, B - A)
-    if pivot == 4:
-        return np.linalg.solve(B, A - B)
-    first = _pivot(3, A, B)
-    return np.linalg.solve(B, first.conj().mT) if pivot == 2 else first + _pivot(4, A, B)
+def _definite(matrix: Array, name: str) -> Array:
+    _cholesky(matrix, name)
+    return matrix
+
+
+def _over_truth(A: Array, B: Array) -> Array:
+    """A⁻¹B − I, which keeps its digits when B is near A."""
+    return np.linalg.solve(_definite(A, "truth"), B - A)
+
+
+def _over_estimate(A: Array, B: Array) -> Array:
+    """B⁻¹A − I."""
+    return np.linalg.solve(_definite(B, "estimate"), A - B)
+
+
+def _of_inverses(A: Array, B: Array) -> Array:
+    """A⁻¹ − B⁻¹, which is B⁻¹(A⁻¹B − I)′."""
+    relative = _over_truth(A, B)
+    return np.linalg.solve(_definite(B, "estimate"), relative.conj().mT)
+
+
+def _whitened(A: Array, B: Array) -> Array:
+    """A^−½ B A^−½ − I, up to a rotation."""
+    root = _cholesky(A, "truth")
+    return np.linalg.solve(root, np.linalg.solve(root, B - A).conj().mT)
+
+
+_PIVOTS: dict[int, Callable[[Array, Array], Array]] = {
+    1: np.subtract,
+    2: _of_inverses,
+    3: _over_truth,
+    4: _over_estimate,
+    5: lambda A, B: _over_truth(A, B) + _over_estimate(A, B),
+    6: _whitened,
+}
 
 
 def _squared_norm(matrix: Array) -> Array:
@@ -77,16 +102,10 @@ DISCREPANCIES: dict[str, Callable[[Array, Array], Array]] = {
 
 def norm_of_pivot(norm: str, pivot: int, A: Array, B: Array) -> Array:
     """The squared Frobenius norm, the operator norm or the nuclear norm of one of seven pivots."""
-    root = A if pivot in (1, 4) else _cholesky(A, "truth")
-    other = B if pivot in (1, 3, 6) else _cholesky(B, "estimate")
     if pivot == 7:
-        sizes = 2 * np.abs(np.log(np.linalg.svd(np.linalg.solve(root, other), compute_uv=False)))
+        sizes = 2 * np.abs(np.log(np.linalg.svdvals(np.linalg.solve(*_roots(A, B)))))
     else:
-        matrix = (
-            _pivot(pivot, A, B)
-            if pivot < 6
-            else np.linalg.solve(root, np.linalg.solve(root, B - A).conj().mT)
-        )
+        matrix = _PIVOTS[pivot](A, B)
         if norm == "Frobenius":
             return _squared_norm(matrix)
         sizes = np.linalg.svd(matrix, compute_uv=False, hermitian=pivot in (1, 2, 6))

@@ -20,9 +20,9 @@ CHUNK = 1 << 18
 
 def checked_gamma(gamma: ArrayLike) -> Array:
     ratios = as_real(gamma, "gamma")
-    if not (ratios.min(initial=1) > 0 and ratios.max(initial=1) < np.inf):
-        bad = ratios[~((ratios > 0) & (ratios < np.inf))][0]
-        raise ValueError(f"gamma must be positive and finite, got {bad}")
+    is_valid = (ratios > 0) & (ratios < np.inf)
+    if not is_valid.all():
+        raise ValueError(f"gamma must be positive and finite, got {ratios[~is_valid][0]}")
     return ratios
 
 

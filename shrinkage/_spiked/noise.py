@@ -56,6 +56,11 @@ class Separation(NamedTuple):
         return UnitSpikes(lam, spectrum.p / n, n)
 
 
+def excess_of(lam: Array, gamma: Array) -> Array:
+    """ℓ − 1. An eigenvalue inside the bulk, or NaN, gets that of the least spike that shows."""
+    return np.fmax(ell(lam, gamma) - 1, np.sqrt(gamma))
+
+
 def spectra_of(values: Array, rank: Array, p: int, n: Array) -> Spectra:
     """Spectra as the kernels take them."""
     return values, rank, p, n, DEPENDENT_SHARE
@@ -113,9 +118,8 @@ def _noise_below(values: Array, tails: Array, rank: Array, n: Array, p: Array) -
     remainder = tails[np.arange(len(r)), rank, None]
     # λ = ℓ + γ + γ/(ℓ − 1), whose last term takes 1/(ℓ − 1) more degrees of freedom from the noise.
     top = values[:, : rank.max()]
-    gamma = columns / rows
     with np.errstate(all="ignore"):
-        excess = np.fmax(ell(top * (columns / remainder), gamma) - 1, np.sqrt(gamma))
+        excess = excess_of(top * (columns / remainder), columns / rows)
     lost_dof = np.vecdot(1 / excess, np.arange(top.shape[1]) < r)
     return (remainder * n / (rows * columns) * (1 + lost_dof[:, None] / rows))[:, 0]
 

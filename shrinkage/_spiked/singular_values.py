@@ -10,7 +10,8 @@ from __future__ import annotations
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._spiked.maps import bulk_edges, ell
+from shrinkage._spiked.maps import bulk_edges
+from shrinkage._spiked.noise import excess_of
 
 LOSSES = ("frobenius", "operator", "nuclear", "threshold")
 
@@ -18,7 +19,7 @@ LOSSES = ("frobenius", "operator", "nuclear", "threshold")
 def gains(lam: Array, gamma: Array, loss: str) -> Array:
     """The new singular value over the old one; zero inside the bulk."""
     is_outside = lam > bulk_edges(gamma)[1]
-    m = np.maximum(ell(lam, gamma) - 1, np.sqrt(gamma))
+    m = excess_of(lam, gamma)
     # These are √(m/λ) and √(m/λ)·c·c̃, by λ = (m + 1)(m + γ)/m.
     unbiased = np.sqrt(m / (m + 1) * (m / (m + gamma)))
     frobenius = unbiased**2 * (1 - gamma / m / m)

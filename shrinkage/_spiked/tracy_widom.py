@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import scipy  # It loads scipy.special, which is slow, on first use.
 
 from shrinkage._kernels.jit import Array
 
@@ -14,23 +15,20 @@ from shrinkage._kernels.jit import Array
 MEAN = {1: -1.2065335746, 2: -1.7710868074}
 VARIANCE = {1: 1.6077810346, 2: 0.8131947928}
 SKEWNESS = {1: 0.2934645241, 2: 0.2240842036}
+SHAPE = {beta: 4 / skewness**2 for beta, skewness in SKEWNESS.items()}  # of that gamma
 
 
 def p_value(score: Array, beta: int) -> Array:
     """The chance that noise passes a `score`, which is in standard deviations from its mean."""
-    from scipy import special  # It is slow to import.
-
-    shape = 4 / SKEWNESS[beta] ** 2
-    return special.gammaincc(shape, np.maximum(shape + score * np.sqrt(shape), 0))
+    shape = SHAPE[beta]
+    return scipy.special.gammaincc(shape, np.maximum(shape + score * np.sqrt(shape), 0))
 
 
 @lru_cache(maxsize=16)
 def critical_score(level: float, beta: int) -> float:
     """The inverse of `p_value`."""
-    from scipy import special
-
-    shape = 4 / SKEWNESS[beta] ** 2
-    return (special.gammainccinv(shape, level) - shape) / np.sqrt(shape)
+    shape = SHAPE[beta]
+    return (scipy.special.gammainccinv(shape, level) - shape) / np.sqrt(shape)
 
 
 def _moments(n: Any, p: Any, count: int, beta: int, as_share: bool) -> tuple[Array, Array]:

@@ -35,7 +35,7 @@ class OwnLoss(Loss):
         """The checked losses of two arrays of one shape, which the function may overwrite."""
         batch = A.shape[:-2]
         A = A.reshape(-1, *A.shape[-2:])
-        B = B.reshape(-1, *B.shape[-2:])
+        B = B.reshape(A.shape)
         try:
             result = self.function(A, B) if len(A) else np.empty(0)
         except Exception as error:

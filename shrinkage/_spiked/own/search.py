@@ -13,43 +13,38 @@ Objective = Callable[[Array, Array], Array]  # (points (..., k), which k problem
 
 PRECISION = 1e-7
 REACH = 14.0  # how far outside the first range a minimum may lie: a factor of a million in η
+STRIDE = 0.5  # Far outside that range a loss may be all rounding, so the search goes in steps.
 SPACINGS = 0.7 / 3.0 ** np.arange(12, -1, -1)[:, None]
 
 
 class NoMinimumError(ValueError):
-    """Its arguments are the problem, and the point at which its values were still falling."""
+    """Its arguments are the problem whose values were still falling, and every problem's point."""
 
 
 def _bracket(objective: Objective, top: Array) -> tuple[Array, Array]:
-    """Return three points around each minimum, and the value at the middle one."""
+    """Walk downhill to within a `STRIDE` of each minimum. Returns that point, and its value."""
     problems = np.arange(top.size)
-    grid = np.arange(-1, 6)[:, None] / 4 * top  # Many losses have a kink at exactly 0 or `top`.
-    grid = np.clip(grid, -0.5, top + 0.5)  # Far outside, a loss may be all rounding.
-    values = objective(grid[1:-1], problems)
-    place = values.argmin(0)
-    points = grid[place + np.arange(3)[:, None], problems]
-    least = values[place, problems]
-    for end, inner in (0, 2), (2, 0):
-        moving = np.flatnonzero(place == 2 * end)
+    grid = np.linspace(0, top, 3)  # Many losses have a kink at exactly 0 or `top`.
+    values = objective(grid, problems)
+    best = np.choose(values.argmin(0), grid)
+    least = values.min(0)
+    for stride in -STRIDE, STRIDE:
+        moving = problems
         while moving.size:
-            value = objective(points[end, moving], moving)
+            value = objective(best[moving] + stride, moving)
             falls = value < least[moving]
             moving = moving[falls]
-            value = value[falls]
-            best = points[1, moving]
-            outer = points[end, moving]
-            is_too_far = np.maximum(-outer, outer - top[moving]) > REACH
+            best[moving] += stride
+            least[moving] = value[falls]
+            is_too_far = np.maximum(-best, best - top) > REACH
             if is_too_far.any():
-                raise NoMinimumError(moving[is_too_far][0], outer[is_too_far][0])
-            points[inner, moving] = best
-            points[1, moving] = outer
-            least[moving] = value
-            points[end, moving] = outer + np.clip(2 * (outer - best), -2, 2)
-    return points, least
+                raise NoMinimumError(is_too_far.argmax(), best)
+    return best, least
 
 
-def _golden_section(objective: Objective, points: Array, least: Array) -> tuple[Array, Array]:
-    low, best, high = points
+def _golden_section(objective: Objective, best: Array, least: Array) -> tuple[Array, Array]:
+    low = best - STRIDE
+    high = best + STRIDE
     problems = np.arange(least.size)
     while (high - low).max() > PRECISION:
         probe = best + GOLDEN * (np.where(best - low > high - best, low, high) - best)
@@ -58,8 +53,9 @@ def _golden_section(objective: Objective, points: Array, least: Array) -> tuple[
         least = np.minimum(value, least)
         worse = np.where(better, best, probe)
         best = np.where(better, probe, best)
-        low = np.where(worse < best, worse, low)
-        high = np.where(worse < best, high, worse)
+        is_below = worse < best
+        low = np.where(is_below, worse, low)
+        high = np.where(is_below, high, worse)
     return best, least
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -51,7 +50,8 @@ class Shrinker:
 
     def __call__(self, spikes: Array, gamma: Array) -> Array:
         eta = np.full_like(spikes, np.nan)
-        near = spikes <= self._top(gamma)
+        top = self._top(gamma)
+        near = spikes <= top
         if near.any():
             eta[near] = self._near(spikes[near], gamma[near])
         further = replace(self, reach=100 * self.reach)
@@ -59,7 +59,7 @@ class Shrinker:
         if far.any() and self.reach < LAST_REACH:
             far[far] = ~further._shows_minimum(gamma[far])
         if far.any():
-            eta[far] = extrapolate(self._near, spikes[far], gamma[far], self._top(gamma[far]))
+            eta[far] = extrapolate(self._near, spikes[far], gamma[far], top[far])
         unsolved = np.isnan(eta)
         if unsolved.any():
             eta[unsolved] = further(spikes[unsolved], gamma[unsolved])
@@ -101,22 +101,21 @@ class Shrinker:
 
     def _minimise(self, spikes: Array, gamma: Array) -> Array:
         """log η* and its uncertainty, as two rows."""
-        c2, s2 = overlaps(spikes, gamma)
+        blocks = (slice(start, start + BLOCK) for start in range(0, spikes.size, BLOCK))
+        return np.hstack([self._minimise_block(spikes[block], gamma[block]) for block in blocks])
 
-        def objective(start: int, log_eta: Array, which: Array) -> Array:
-            which = start + which
-            return self.loss(*pairs(np.expm1(log_eta), spikes[which], c2[which], s2[which]))
+    def _minimise_block(self, spikes: Array, gamma: Array) -> tuple[Array, Array]:
+        problems = np.array([spikes, *overlaps(spikes, gamma)])
 
-        found = np.empty((2, spikes.size))
-        for start in range(0, spikes.size, BLOCK):
-            block = slice(start, start + BLOCK)
-            try:
-                found[:, block] = minimise(partial(objective, start), np.log(spikes[block]))
-            except NoMinimumError as error:
-                problem, log_eta = error.args
-                raise ValueError(
-                    f"the loss {self.name} has no minimum: for a spike of "
-                    f"{spikes[start + problem]:.4g} it still falls at an estimate of "
-                    f"{np.exp(log_eta):.2g}; a loss must be lower for a better estimate"
-                ) from None
-        return found
+        def objective(log_eta: Array, which: Array) -> Array:
+            return self.loss(*pairs(np.expm1(log_eta), *problems.take(which, 1)))
+
+        try:
+            return minimise(objective, np.log(spikes))
+        except NoMinimumError as error:
+            problem, log_eta = error.args
+            raise ValueError(
+                f"the loss {self.name} has no minimum: for a spike of {spikes[problem]:.4g} it "
+                f"still falls at an estimate of {np.exp(log_eta[problem]):.2g}; a loss must be "
+                "lower for a better estimate"
+            ) from None
