@@ -33,30 +33,40 @@ def load_gamma(gamma: Array, start: int, count: int) -> Lanes:
 def invert_spike(lam: Lanes, gamma: Lanes, root: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Return whether `lam` is in the bulk and, where not, m, c² and q: eqs. (4.4) and (1.2)."""
     # Larger term first: forming 1 + gamma would lose precision next to the edge.
-    delta = ((at_most(lam, HUGE) - at_least(gamma, 1.0)) - at_most(gamma, 1.0)) - 2.0 * root
-    discriminant = where(delta > 1e150, delta + 2.0 * root, sqrt(delta * (delta + 4.0 * root)))
-    m = root + 0.5 * delta + 0.5 * discriminant
-    return delta <= 0.0, m, discriminant / (m + gamma), gamma * ((1.0 + m) / (m + gamma))
+    from_centre = (at_most(lam, HUGE) - at_least(gamma, 1.0)) - at_most(gamma, 1.0)
+    radius = 2.0 * root  # of the bulk
+    delta = from_centre - radius
+    discriminant = where(delta > 1e150, from_centre, sqrt(delta * (from_centre + radius)))
+    m = 0.5 * from_centre + 0.5 * discriminant
+    divisor = m + gamma
+    return delta <= 0.0, m, discriminant / divisor, gamma * ((1.0 + m) / divisor)
+
+
+@inline
+def _third_divisor(ell: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lanes:
+    """c²/ℓ + s²ℓ, which divides all three shrinkers of the third pivot."""
+    return c2 / ell + q + q / m
 
 
 @inline
 def _formula(code: int, m: Lanes, c2: Lanes, q: Lanes, gamma: Lanes) -> Lanes:
     ell = 1.0 + m
     a = 1.0 + q
-    b = 1.0 + m * c2
+    mc2 = m * c2
+    b = 1.0 + mc2
     match code:
         case codes.F1 | codes.ENTROPY:  # eqs. (6.6) and (6.17)
             return b
         case codes.F2 | codes.STEIN:  # eqs. (6.7) and (6.16)
             return ell / a
         case codes.F3:  # eq. (6.8)
-            return a / (c2 / ell + q + q / m)
+            return a / _third_divisor(ell, m, c2, q)
         case codes.F4:  # eq. (6.9)
-            return 1.0 + m * c2 * (ell / b)
+            return 1.0 + mc2 * (ell / b)
         case codes.F6:  # eq. (6.10), which lacks the 1
-            return 1.0 + m * c2 / a / a
+            return 1.0 + mc2 / a / a
         case codes.O3:
-            return 1.0 + m / ell / (c2 / ell + q + q / m)
+            return 1.0 + m / ell / _third_divisor(ell, m, c2, q)
         case codes.O6:  # Table 2, which lacks the 1
             return 1.0 + m / a
         case codes.N1:  # eq. (6.11)
@@ -64,7 +74,7 @@ def _formula(code: int, m: Lanes, c2: Lanes, q: Lanes, gamma: Lanes) -> Lanes:
         case codes.N2:  # eq. (6.12)
             return ell / (a + q)
         case codes.N3:  # eq. (6.13)
-            return where(gamma < 1.0, 1.0 / (c2 / ell + q + q / m), 1.0)
+            return where(gamma < 1.0, 1.0 / _third_divisor(ell, m, c2, q), 1.0)
         case codes.N4:  # eq. (6.14)
             return ell * c2 + q / m / ell
         case codes.N6:  # eq. (6.15)
@@ -79,7 +89,8 @@ def _formula(code: int, m: Lanes, c2: Lanes, q: Lanes, gamma: Lanes) -> Lanes:
         case codes.AFFINITY:
             return (0.5 * ell + 0.5 * b) / (0.5 + 0.5 * a)
         case codes.FRECHET:  # eq. (6.19)
-            return c2 * c2 * ell + (2.0 * sqrt(ell) * c2 + q / m) * (q / m)
+            root = c2 * sqrt(ell) + q / m
+            return root * root
         case codes.COSINE:
             return sqrt(c2)
         case codes.SINE:

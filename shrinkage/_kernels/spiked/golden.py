@@ -50,18 +50,20 @@ def minimise(code: int, spikes: Array, gamma: Array, out: Array) -> None:
         best = splat(0.0)
         high = log(ell)
         least = splat(math.inf)
-        while any_lane(high - low > TOLERANCE):
+        moving = high > TOLERANCE
+        while any_lane(moving):
             probe = best + GOLDEN * (where(best - low > high - best, low, high) - best)
             eta = exp(probe)
             loss = pair_loss(code, eta + (eta - 1.0) * STEP, m, c2, q)
-            change = real(loss) - least
+            value = real(loss)
+            change = value - least
             slope = where(imag(loss) > 0.0, 1.0, -1.0)
-            clear = absolute(change) > CLEAR * real(loss)
+            clear = absolute(change) > CLEAR * value
             better = where(clear, change, slope * (probe - best)) < 0.0
             worse = where(better, best, probe)
             best = where(better, probe, best)
-            least = where(better, real(loss), least)
-            moving = high - low > TOLERANCE
+            least = where(better, value, least)
             low = where(moving & (worse < best), worse, low)
             high = where(moving & (worse > best), worse, high)
+            moving = high - low > TOLERANCE
         store(out, i, where(low <= 0.0, at_most(ell, 1.0), at_most(exp(high), ell)), count)

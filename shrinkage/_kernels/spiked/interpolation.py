@@ -41,7 +41,7 @@ SHARP_N5 = 6.0  # test_all_routes_agree_inside_and_outside_the_tables
 
 @inline
 def needs_tall_data(code: int) -> bool:
-    return code == codes.N3 or code == codes.N6
+    return code in (codes.N3, codes.N6)
 
 
 @inline
@@ -49,7 +49,7 @@ def departure(code: int, gamma: Lanes) -> Lanes:
     """Return m₀."""
     if needs_tall_data(code):
         return where(gamma < 1.0, (gamma + sqrt(gamma * (2.0 - gamma))) / (1.0 - gamma), np.inf)
-    if code == codes.N1 or code == codes.N2 or code == codes.N7:
+    if code in (codes.N1, codes.N2, codes.N7):
         return 0.5 * (gamma + sqrt(gamma) * sqrt(gamma + 8.0))
     return sqrt(gamma * (2.0 if code == codes.N4 else 1.0))
 
@@ -58,17 +58,21 @@ def departure(code: int, gamma: Lanes) -> Lanes:
 def _locate(value: Lanes, first: float, size: int) -> tuple[Lanes, Lanes, Lanes]:
     """Return where four nodes around log(value) start, the offset, and whether all four exist."""
     position = (log(where(value > 1e-99, at_most(value, 1e99), 1e-99)) - first) * (1 / STEP)
-    node = at_most(at_least(floor(position), 1.0), size - 3.0)
+    start = at_most(at_least(floor(position), 1.0), size - 3.0) - 1.0
     inside = (position >= 1.0) & (position <= size - 2.0)
-    return node - 1.0, where(inside, position - node, 0.0), inside
+    return start, where(inside, position - start, 1.0), inside
 
 
 @inline
 def _weight(node: int, t: Lanes) -> Lanes:
-    """Lagrange weight of one of four nodes at −1, 0, 1 and 2."""
-    if node == 0 or node == 3:
-        return t * (t - 1.0) * (2.0 - t if node == 0 else t + 1.0) * (1 / 6)
-    return (t + 1.0) * (t - 2.0) * (t - 1.0 if node == 1 else 0.0 - t) * 0.5
+    """Lagrange weight of one of four nodes at 0, 1, 2 and 3."""
+    product = splat(1.0)
+    divisor = 1.0
+    for other in range(4):
+        if other != node:
+            product = product * (t - other)
+            divisor *= node - other
+    return product * (1 / divisor)
 
 
 @inline
@@ -91,7 +95,7 @@ def interpolate(code: int, lam: Array, gamma: Array, out: Array, table: Array, e
     """Write η* into `out`, polished if `exact`. Return whether any value is marked OUTSIDE."""
     root, onset, row, row_offset, row_inside = _row_terms(code, splat(gamma[0]))
     one_row = gamma.size == 1 and lam.size > COLUMNS
-    line = np.empty(COLUMNS + WIDTH if one_row else 0)
+    line = np.empty(COLUMNS + WIDTH)
     for j in range(0, COLUMNS if one_row else 0, WIDTH):
         start = row + at_most(count_from(j), COLUMNS - 1)
         store(line, j, _cubic(table, start, COLUMNS, row_offset))

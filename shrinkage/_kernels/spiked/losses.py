@@ -64,8 +64,9 @@ def hypot(x: Lanes, y: Lanes) -> Lanes:
 def overlap(m: Lanes, gamma: Lanes) -> tuple[Lanes, Lanes]:
     """Return c² and q for a population spike: eq. (1.2)."""
     root = sqrt(gamma)
-    c2 = (m - root) / m * ((m + root) / (m + gamma))
-    q = gamma * ((1.0 + m) / (m + gamma))
+    divisor = m + gamma
+    c2 = (m - root) / m * ((m + root) / divisor)
+    q = gamma * ((1.0 + m) / divisor)
     is_hidden = m <= root
     return where(is_hidden, 0.0, c2), where(is_hidden, m, q)
 
@@ -87,63 +88,65 @@ def _norm(norm: int, total: Lanes, difference: Lanes) -> Lanes:
 
 
 @inline
+def _pivot_terms(
+    pivot: int, eta: Lanes, x: Lanes, gap: Lanes, ell: Lanes, q: Lanes
+) -> tuple[Lanes, Lanes]:
+    """The trace of any pivot Δ but the fifth, and the y for which its determinant is −q·y."""
+    if pivot == 1:
+        return gap, x
+    if pivot in (2, 4):
+        share = _share(eta, x)
+        error = gap / eta
+        return (error / ell, share / ell) if pivot == 2 else (q * share - error, share)
+    y = x / ell
+    return gap / ell + q * y, y
+
+
+@inline
 def _norm_of_pivot(
-    norm: int, pivot: int, eta: Lanes, x: Lanes, m: Lanes, c2: Lanes, q: Lanes
+    norm: int, pivot: int, eta: Lanes, x: Lanes, gap: Lanes, ell: Lanes, q: Lanes, mc2: Lanes
 ) -> Lanes:
-    """Each pivot Δ has a `trace`, a `skew` Δ₁₂ − Δ₂₁, and the determinant −q·y.
+    """From the trace of Δ, its determinant, and its `skew` Δ₁₂ − Δ₂₁.
 
     The singular values of a 2×2 matrix satisfy σ₁² + σ₂² = trace² + skew² − 2·det and
     σ₁σ₂ = |det|, which give their sum and their difference.
     """
-    ell = 1.0 + m
-    gap = x - m  # η − ℓ
-    is_skew = pivot == 3 or pivot == 4
-    skew = like(x, 0.0, 0.0)
-    if pivot == 1:
-        trace = gap
-        y = x
-    elif pivot == 2:
-        trace = gap / eta / ell
-        y = _share(eta, x) / ell
-    elif pivot == 4:
-        y = _share(eta, x)
-        trace = (m - x) / eta + q * y
-    elif pivot == 5:
+    if pivot == 5:
         share = _share(eta, x)
         error = gap / ell
         root_eta = sqrt(eta)
         root_ell = sqrt(ell)
         mismatch = gap / eta * error
-        skew = sqrt(m * c2) * sqrt(q) * error * share
+        skew = sqrt(mc2) * sqrt(q) * error * share
         mean = root_eta * root_ell
         root_difference = root_eta - root_ell
         first_term = mismatch + q * (x / mean) * (root_difference * root_difference / mean)
         trace = mismatch + q * (x / ell + share)
         difference = sqrt(absolute(first_term)) * sqrt(absolute(2.0 * trace - first_term))
         return _norm(norm, hypot(trace, skew), hypot(difference, skew))
-    else:
-        y = x / ell
-        trace = gap / ell + q * y
-    if is_skew:
-        skew = sqrt(m * c2) * sqrt(q) * y
+    trace, y = _pivot_terms(pivot, eta, x, gap, ell, q)
+    is_skew = pivot in (3, 4)
+    skew = sqrt(mc2) * sqrt(q) * y if is_skew else like(x, 0.0, 0.0)
     if norm == codes.FROBENIUS and pivot < 7:
         return trace * trace + skew * skew + 2.0 * q * y
 
     # `size` is σ₁ + σ₂ if the determinant is positive, and otherwise σ₁ − σ₂.
     size = hypot(trace, skew) if is_skew else absolute(trace)
     root_det = sqrt(q) * sqrt(absolute(y))
+    twice_root = 2.0 * root_det
     positive = real(x) < 0.0
-    total = where(positive, size, hypot(size, 2.0 * root_det))
-    difference = where(positive, sqrt(size - 2.0 * root_det) * sqrt(size + 2.0 * root_det), size)
+    total = where(positive, size, hypot(size, twice_root))
+    difference = where(positive, sqrt(size - twice_root) * sqrt(size + twice_root), size)
     if pivot < 7:
         return _norm(norm, total, difference)
     # The two eigenvalues of A⁻¹B have the product η/ℓ; the larger is the accurate one.
-    larger = 0.5 * total + 0.5 * difference
+    larger = _norm(codes.OPERATOR, total, difference)
     top = where(real(trace) < 0.0, root_det * (root_det / larger), larger)
     top = top * where(positive, -1.0, 1.0)
-    first = log(1.0 + top, top)
-    second = absolute(log(eta / ell, gap / ell) - first)
-    return _norm(norm, absolute(first) + second, absolute(absolute(first) - second))
+    log_top = log(1.0 + top, top)
+    first = absolute(log_top)
+    second = absolute(log(eta / ell, gap / ell) - log_top)
+    return _norm(norm, first + second, absolute(first - second))
 
 
 @inline
@@ -151,13 +154,15 @@ def pair_loss(code: int, eta: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lanes:
     """Return the loss of the estimate `eta` of the spike 1 + m."""
     x = eta - 1.0
     ell = 1.0 + m
-    gap = x - m
+    gap = x - m  # η − ℓ
     if code < codes.STEIN:
-        return _norm_of_pivot(code // 7, code % 7 + 1, eta, x, m, c2, q)
+        return _norm_of_pivot(code // 7, code % 7 + 1, eta, x, gap, ell, q, m * c2)
     if code <= codes.DIVERGENCE:
         log_ratio = log(eta / ell, gap / ell)
-        stein = 0.5 * (q * (x / ell) + (gap / ell - log_ratio))
-        entropy = 0.5 * (q * _share(eta, x) + ((m - x) / eta + log_ratio))
+        third_trace, _ = _pivot_terms(3, eta, x, gap, ell, q)
+        fourth_trace, _ = _pivot_terms(4, eta, x, gap, ell, q)
+        stein = 0.5 * (third_trace - log_ratio)
+        entropy = 0.5 * (fourth_trace + log_ratio)
         if code == codes.DIVERGENCE:
             return stein + entropy
         return stein if code == codes.STEIN else entropy

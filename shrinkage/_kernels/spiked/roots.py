@@ -38,12 +38,14 @@ def _polish_fifth(code: int, ratio: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lan
     for _ in range(MOST_STEPS):
         ratio = over_ell + share * y
         complement = 1.0 - y
-        first_factor = y * (2.0 * s2 + q * y)
+        half_slope = s2 + q * y  # of the first factor
+        first_factor = y * (s2 + half_slope)
         second_factor = y * y + coefficient * ratio
         right_factor = c2 * over_ell * complement * complement
-        value = first_factor * second_factor - right_factor * complement * (1.0 + ratio)
-        slope = 2.0 * (s2 + q * y) * second_factor + first_factor * (2.0 * y + coefficient * share)
-        slope = slope + right_factor * (3.0 * (1.0 + ratio) - complement * share)
+        last_factor = 1.0 + ratio
+        value = first_factor * second_factor - right_factor * complement * last_factor
+        slope = 2.0 * half_slope * second_factor + first_factor * (2.0 * y + coefficient * share)
+        slope = slope + right_factor * (3.0 * last_factor - complement * share)
         # Left of the root the slope can point the wrong way: there, double η.
         doubling = 0.0 - (y + over_m)
         step = where(slope > 0.0, at_least(value / slope, doubling), doubling)
@@ -72,15 +74,17 @@ def _polish_logarithmic(log_ratio: Lanes, m: Lanes, c2: Lanes, q: Lanes) -> Lane
     over_sinh = 1.0 / sinh
     phi = log(cosh + sinh) * over_sinh
     g_share = g * over_sinh
-    phi_slope = 1.0 - cosh * phi  # sinh²θ times the derivative of phi in cosh θ
-    value = 2.0 * g * phi + log_ratio
-    slope = cosh * phi + g_share * g_share * phi_slope + 1.0
-    curvature = (0.5 * g * phi + 1.5 * g_share * cosh * phi_slope * over_sinh) * (
-        1.0 - g_share * g_share
-    )
-    step = value * slope / (0.5 * value * curvature - slope * slope)
-    # The step is so small that four terms of its exponential are exact.
-    return ell * (half * half * (1.0 + step * (1.0 + step * (0.5 + step * (1.0 / 6.0)))))
+    g_phi = g * phi
+    cosh_phi = cosh * phi
+    squared_share = g_share * g_share
+    phi_slope = 1.0 - cosh_phi  # sinh²θ times the derivative of phi in cosh θ
+    value = 2.0 * g_phi + log_ratio
+    slope = cosh_phi + squared_share * phi_slope + 1.0
+    curvature = (0.5 * g_phi + 1.5 * g_share * cosh * phi_slope * over_sinh) * (1.0 - squared_share)
+    # The step is 2·rise/run. Its exponential is (2 + step)/(2 − step), to the same third order.
+    rise = value * slope
+    run = value * curvature - 2.0 * slope * slope
+    return ell * (half * half * ((run + rise) / (run - rise)))
 
 
 @inline
