@@ -41,20 +41,16 @@ def _upgrade_estimate(factors: State, options: State) -> tuple[State, State]:
     if "remarks" not in factors:
         return factors, options
     batch = factors["n"].shape
-    serial = factors.pop("serial")
-    repeats, outliers, dropped = (
-        [getattr(item or Remarks(), name) for item in factors["remarks"].flat]
-        for name in Remarks._fields
-    )
-    listed = np.zeros((len(outliers), max(map(len, outliers), default=0)), int)
-    for places, rows in zip(listed, outliers, strict=True):
-        places[: len(rows)] = np.add(rows, 1)
-    del factors["remarks"]
+    remarks = [item or Remarks() for item in factors.pop("remarks").flat]
+    most = max((len(item.outliers) for item in remarks), default=0)
+    listed = np.zeros((len(remarks), most), int)
+    for places, item in zip(listed, remarks, strict=True):
+        places[: len(item.outliers)] = np.add(item.outliers, 1)
     factors["findings"] = {
-        "serial": serial,
-        "repeats": np.array(repeats, int).reshape(batch),
-        "dropped": np.array(dropped, int).reshape(batch),
-        OUTLIERS: listed.reshape(*batch, listed.shape[1]),
+        "serial": factors.pop("serial"),
+        "repeats": np.array([item.repeats for item in remarks], int).reshape(batch),
+        "dropped": np.array([item.incomplete for item in remarks], int).reshape(batch),
+        OUTLIERS: listed.reshape(*batch, most),
     }
     return factors, {**options, "outliers": "drop"} if listed.size else options
 
@@ -66,19 +62,22 @@ def _restore_estimate(factors: State, options: State, labels: Any) -> Any:
 
 
 def _upgrade_moments(old: Moments) -> State:
-    parts = 1 + (old.pseudo is not None)
+    parts = 1
+    weight = float(old.rows)
     scatter = old.scatter
     # Steps at longer lags were not kept, so they are taken to be those of AR(1) columns.
     correlation = 1 - old.steps / np.maximum(2 * scatter.diagonal().real, TINY)
     variogram = 2 * (1 - correlation) * (correlation ** np.arange(3)[:, None]).cumsum(0)
     if old.pseudo is not None:
-        rows = np.stack([scatter.conj() + old.pseudo, 1j * (scatter.conj() - old.pseudo)], axis=1)
+        parts = 2
+        scatter = scatter.conj()
+        rows = np.stack([scatter + old.pseudo, 1j * (scatter - old.pseudo)], axis=1)
         scatter = rows.view(float).reshape(2 * len(rows), -1) / 2
     steps = variogram.repeat(parts, axis=1) * scatter.diagonal()
     ends = np.c_[old.ends.astype(old.scatter.dtype).view(float), np.ones(2)]
     return {
-        "weight": float(old.rows),
-        "squared_weight": float(old.rows),
+        "weight": weight,
+        "squared_weight": weight,
         "mean": old.mean.view(float),
         "scatter": scatter,
         "third": old.third.view(float),
@@ -94,8 +93,9 @@ def _upgrade_moments(old: Moments) -> State:
 def upgrade_stream(state: State) -> State:
     if "half_life" in state:
         pandas = sys.modules.get("pandas")
-        if state["_dates"] and pandas:  # It held pandas' own types.
-            return {**state, "_dates": date_span(pandas.Series(0.0, list(state["_dates"])))}
+        dates = state["_dates"]
+        if dates and pandas:  # It held pandas' own types.
+            return {**state, "_dates": date_span(pandas.Series(0.0, list(dates)))}
         return state
     old = state["_moments"]
     added = {"half_life": None, "_dates": None, "rows": old.rows if old else 0}

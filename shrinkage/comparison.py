@@ -84,22 +84,22 @@ class Comparison(Picklable, Mapping[str, Score]):
 
 
 def _score(
-    X: Array, splits: list[tuple[Array, Array]], name: str, options: dict[str, Any]
+    X: Array, splits: list[tuple[Array, Array]], name: str, groups: Any, rows: str, centred: bool
 ) -> Score:
-    """`options` are for the methods that take them."""
+    """`groups` and `rows` are for the methods that take them."""
     chosen: dict[str, Any] = _options_of(name)
     method = TABLE[resolve_options(Source.ROWS, **chosen).method]
-    groups = options["groups"] if "groups" in method.options else None
-    chosen |= {"rows": options["rows"]} if method.surveys_rows else {}
+    groups = groups if "groups" in method.options else None
+    chosen |= {"rows": rows} if method.surveys_rows else {}
     note = f'target="{ORDERED}"' * (name == ORDERED)
     total = 0.0
     seconds = np.inf
     for train, test in splits:
-        rows = X[train]
+        training = X[train]
         own = None if groups is None else groups[train]
         start = time.perf_counter()
         with warnings.catch_warnings(action="ignore", category=ShrinkageWarning):
-            fit = estimate(rows, groups=own, assume_centered=options["centred"], **chosen)
+            fit = estimate(training, groups=own, assume_centered=centred, **chosen)
         seconds = min(seconds, time.perf_counter() - start)  # The first fit may have compiled.
         if fit.noise == 0:
             return Score(-np.inf, seconds, "singular")
@@ -160,29 +160,29 @@ def compare(
     estimate(table, missing=missing, assume_centered=assume_centered, rows=rows, groups=groups)
     dated = date_order(table, needed=False)
     rows = rows.lower()
-    used = np.arange(len(data)) if dated is None else dated
+    given_rows = len(data)
+    used = np.arange(given_rows) if dated is None else dated
     used = used[~incomplete_rows(data)[used]]
+    data = data[used]
     if groups is None:
-        found = dependence(data[used][None], rows=rows)
+        found = dependence(data[None], rows=rows)
         serial = bool(found.serial[0])
         first = found.first[0]
     else:
-        first = groups = group_numbers(groups, table.index, len(data))[used]
+        first = groups = group_numbers(groups, table.index, given_rows)[used]
         serial = rows == "serial"
-    dropped = len(data) - len(used)
-    data = data[used]
     distinct = len(np.unique(first))
     if distinct < FEWEST_ROWS:
         raise ValueError(f"too few rows to hold any out: X has {distinct}, and needs {FEWEST_ROWS}")
     folds = min(whole_number(folds, "folds", 2), distinct)
-    order = np.arange(len(data)) if serial else np.random.default_rng(0).permutation(len(data))
+    places = np.arange(len(used))
+    order = places if serial else np.random.default_rng(0).permutation(places)
     first = first_of_groups(first)
-    masks = split(first, 1.0 * (first == np.arange(len(data))), order, folds, np.array(serial))
+    masks = split(first, 1.0 * (first == places), order, folds, np.array(serial))
     splits = list(zip(*masks, strict=True))
-    options = {"groups": groups, "rows": rows, "centred": assume_centered}
-    scores = {name: _score(data, splits, name, options) for name in names}
+    scores = {name: _score(data, splits, name, groups, rows, assume_centered) for name in names}
     # Rounding must not put "ordered" before the default, which it is if it finds no order.
     ranked = sorted(
         scores.items(), key=lambda pair: -pair[1].log_likelihood + TIE * (pair[0] == ORDERED)
     )
-    return Comparison(dict(ranked), folds, serial, dropped)
+    return Comparison(dict(ranked), folds, serial, given_rows - len(used))

@@ -73,9 +73,17 @@ class Covariance(Diagnostics, Picklable):
     _RECORDS: ClassVar = {"factors": Factors, "options": Options}
 
     @property
+    def _is_batch(self) -> bool:
+        return self._fit.mean.ndim > 1
+
+    @property
+    def _p(self) -> int:
+        return self.shape[-1]
+
+    @property
     def _shown(self) -> Any:
         """The labels that go on results. No table holds a batch, but its items have them."""
-        return self.labels if self._fit.mean.ndim == 1 else None
+        return None if self._is_batch else self.labels
 
     @property
     def mean(self) -> Any:
@@ -97,7 +105,7 @@ class Covariance(Diagnostics, Picklable):
 
     @cached_property
     def _inverse(self) -> Form:
-        if self._options.null_space == "fill" and not self._factors.floor.all():
+        if self._options.null_space == "fill":
             refuse_first(
                 self._factors.floor == 0,
                 f"the {self.method} estimate is singular; use the default method, "
@@ -111,11 +119,9 @@ class Covariance(Diagnostics, Picklable):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a Covariance is factored, so making an array of it always copies")
-        fit = self._fit
-        if isinstance(fit, Deferred):
-            return np.array(fit.matrix, dtype)
-        matrix = Form.of(fit).dense(self._workers)
-        return matrix if dtype is None else matrix.astype(dtype, copy=False)
+        if isinstance(self._fit, Deferred):
+            return np.array(self._fit.matrix, dtype)
+        return np.asarray(Form.of(self._fit).dense(self._workers), dtype)
 
     @cached_property
     def _matrix(self) -> Array:
@@ -175,9 +181,9 @@ class Covariance(Diagnostics, Picklable):
     def logdet(self) -> Any:
         """The log determinant; with ``null_space="empty"``, that of the non-zero eigenvalues."""
         logdet, _ = self._volume
-        if self._options.null_space == "empty":
-            return by_item(logdet)
-        return by_item(np.where(self._factors.floor > 0, logdet, -np.inf))
+        if self._options.null_space == "fill":
+            logdet = np.where(self._factors.floor > 0, logdet, -np.inf)
+        return by_item(logdet)
 
     def components(self, k: int) -> tuple[Array, Any]:
         """The principal components of the estimate, found without its matrix on wide data.
@@ -202,15 +208,15 @@ class Covariance(Diagnostics, Picklable):
         (array([6.]), array([[0.894, 0.447]]))
         """
         k = whole_number(k, "k", 1)
-        if k > self.shape[-1]:
-            raise ValueError(f"k must be at most the number of features, {self.shape[-1]}; got {k}")
+        if k > self._p:
+            raise ValueError(f"k must be at most the number of features, {self._p}; got {k}")
         values, vectors, error = leading_components(self._form, k)
         if error > ROUGH:
             warn(
                 "the leading variances are too close together to tell their components apart; "
                 f"they are within {error:.0e} of eigenvalues, in relative terms"
             )
-        is_pandas = hasattr(self.labels, "nlevels") and vectors.ndim == 2
+        is_pandas = hasattr(self._shown, "nlevels")
         return values, labelled(vectors, range(k) if is_pandas else None, self._shown)
 
     def solve(self, b: ArrayLike) -> Any:
@@ -244,22 +250,21 @@ class Covariance(Diagnostics, Picklable):
     def _times(self, b: ArrayLike, form: Form) -> Any:
         given: Any = aligned(in_memory(b), self.labels, 0, "b")
         array = as_numbers(given, "b")
-        shape = form.scales.shape
-        is_vector = array.ndim == 1 or array.shape == shape
-        if array.ndim == 0 or array.shape[-1 if is_vector else -2] != shape[-1]:
-            raise ValueError(
-                f"b must have {shape[-1]} rows, one a feature; got shape {array.shape}"
-            )
-        require_finite(array, "b", 1 if is_vector else 2)
-        product = form.times(array[..., None, :] if is_vector else array.mT)
-        product = product[..., 0, :] if is_vector else product.mT
-        if is_labelled(given) and len(shape) == 1:
+        is_vector = array.ndim == 1 or array.shape == form.scales.shape
+        item_axes = 1 if is_vector else 2
+        if array.ndim == 0 or array.shape[-item_axes] != self._p:
+            raise ValueError(f"b must have {self._p} rows, one a feature; got shape {array.shape}")
+        require_finite(array, "b", item_axes)
+        product = (
+            form.times(array[..., None, :])[..., 0, :] if is_vector else form.times(array.mT).mT
+        )
+        if is_labelled(given) and not self._is_batch:
             return labelled(product, *given.axes)
         return labelled(product, self._shown)
 
     def _of_centred(self, X: Table, apply: Callable[[Array], Array]) -> Array:
         """Apply a function of centred rows (..., m, p) to the rows of `X`, or to its one row."""
-        rows = as_new_rows(X, self.labels, self.shape[-1], "X")
+        rows = as_new_rows(X, self.labels, self._p, "X")
         results = apply(np.atleast_2d(rows) - self._fit.mean[..., None, :])
         return results.squeeze(len(self.shape) - 2) if rows.ndim == 1 else results
 
@@ -267,7 +272,7 @@ class Covariance(Diagnostics, Picklable):
         """Centre rows ``(..., m, p)``, or one row, and transform them to unit covariance."""
         table = read_table(X).with_columns(self.labels, "X")
         white = self._of_centred(table, self._inverse.root_adjoint)
-        return labelled(white, *table.axes) if len(self.shape) == 2 else white
+        return white if self._is_batch else labelled(white, *table.axes)
 
     def mahalanobis(self, X: ArrayLike) -> Any:
         """The squared Mahalanobis distance of each row from the mean.
@@ -323,7 +328,7 @@ class Covariance(Diagnostics, Picklable):
         >>> shrink(np.diag([4.0, 1.0, 9.0]), 100, method="sample").select([2, 0]).variances
         array([9., 4.])
         """
-        places = column_positions(columns, self.labels, self.shape[-1])
+        places = column_positions(columns, self.labels, self._p)
         part = marginal(settled(self._factors, self._options), places)
         return replace(self, _fit=part, labels=None if self.labels is None else self.labels[places])
 
@@ -381,7 +386,7 @@ class Covariance(Diagnostics, Picklable):
         return replace(self, _fit=multiplied(self._factors, number))
 
     def __len__(self) -> int:
-        if len(self.shape) == 2:
+        if not self._is_batch:
             raise TypeError("a single Covariance has no length; only a batch has")
         return self.shape[0]
 
@@ -389,7 +394,7 @@ class Covariance(Diagnostics, Picklable):
         return True
 
     def __getitem__(self, key: Any) -> Covariance:
-        if len(self.shape) == 2:
+        if not self._is_batch:
             raise TypeError("indexing selects from a batch; for an entry, index .matrix")
         key = key if isinstance(key, tuple) else (key,)
         fit = self._factors.take(key)

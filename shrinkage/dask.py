@@ -19,7 +19,7 @@ from shrinkage._support.extras import needs
 from shrinkage._support.inputs import ItemError, ShrinkageWarning, working_dtype
 from shrinkage._support.options import Source
 from shrinkage._support.parallel import single_blas_thread
-from shrinkage._support.weights import checked_weights
+from shrinkage._support.weights import shaped_weights
 from shrinkage._tables.arrays import as_numbers, as_real
 from shrinkage._tables.dates import as_timestamps
 from shrinkage._tables.reading import is_nested, is_table
@@ -44,9 +44,9 @@ def _accumulate(block: Any, number: int, options: dict[str, Any]) -> Accumulator
 
 def _merge(*parts: Accumulator) -> Accumulator:
     """In the order of their dates, if they have any."""
-    if all(part._dates or not part.rows for part in parts):
-        parts = tuple(sorted(parts, key=lambda part: part._dates or ()))
-    return reduce(Accumulator.merge, parts[1:], copy(parts[0]))
+    are_dated = all(part._dates or not part.rows for part in parts)
+    first, *later = sorted(parts, key=lambda part: part._dates or ()) if are_dated else parts
+    return reduce(Accumulator.merge, later, copy(first))
 
 
 def _partitions(frame: Any, half_life: float | None) -> list[Any]:
@@ -135,7 +135,7 @@ def _lazy_estimates(X: Any, weights: Any, options: dict[str, Any]) -> Any:
         # This puts NaN where they are masked.
         weights = _lazy(weights, "weights").map_blocks(as_real, "weights", meta=np.empty(0))
         # Only the shape is checked here. Each block checks its values.
-        checked_weights(np.broadcast_to(1.0, weights.shape), tuple(rows))
+        shaped_weights(np.broadcast_to(1.0, weights.shape), tuple(rows))
         weights = dask.array.broadcast_to(weights, rows).rechunk(X.chunks[:-1])[..., None]
 
     def fit(block: Array, share: Any, block_info: Any = None) -> Covariance:

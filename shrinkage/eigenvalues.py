@@ -33,9 +33,10 @@ def _warn_of_thin_svd(lam: Array, n: Array) -> None:
     is_square = (n <= count) & (count <= n + 1)
     if count > 2 and is_square.any():
         # The least of all is passed over, since centring makes it zero.
-        ascending = np.sort(lam.reshape(-1, count))
-        least = np.where(ascending[:, 0] > 1e-6 * ascending[:, 1], ascending[:, 0], ascending[:, 1])
-        if (is_square & (least > FAR_FROM_ZERO / n**2 * ascending[:, count // 2])).any():
+        ascending = np.sort(lam.reshape(-1, count)).T
+        lowest, second = ascending[:2]
+        least = np.where(lowest > 1e-6 * second, lowest, second)
+        if (is_square & (least > FAR_FROM_ZERO / n**2 * ascending[count // 2])).any():
             warn(
                 f"lam is too far from zero to be all the eigenvalues of {count} features; if it "
                 "comes from a thin SVD of wider data, pass their number of features as p"
@@ -93,8 +94,9 @@ def shrink_eigenvalues(
     count = given.shape[-1]
     dof = _checked_n(n, batch)
     features = count if p is None else whole_number(p, "p", count)
-    ranks = np.empty(given.size // count, int)
-    shrunk = np.empty((len(ranks), features))
+    items = given.size // count
+    ranks = np.empty(items, int)
+    shrunk = np.empty((items, features))
     findings: Findings = {}
 
     def run(chunk: slice) -> None:
@@ -105,7 +107,7 @@ def shrink_eigenvalues(
         ranks[chunk] = spectrum.rank
         np.put_along_axis(shrunk[chunk], order, answer.padded(features), -1)
         for name, found in (answer.findings or {}).items():
-            findings.setdefault(name, np.zeros(len(ranks), found.dtype))[chunk] = found
+            findings.setdefault(name, np.zeros(items, found.dtype))[chunk] = found
 
     for_chunks(run, batch, chunk_size(features * max(8, features // 16)), workers, progress)
     if p is None:

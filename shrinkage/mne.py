@@ -61,7 +61,7 @@ def _stretches(
 def _without_evoked(data: Array, events: Array) -> Array:
     """Independent epochs with the scatter of the residuals: one fewer for each kind of event."""
     _, kinds = np.unique(events, return_inverse=True)
-    pooled = about_class_means(data.reshape(len(data), -1), kinds, None, np.ones(len(data)))
+    pooled = about_class_means(data.reshape(len(data), -1), kinds, None, np.ones(kinds.shape))
     return pooled.residuals.reshape(data.shape)[pooled.independent]
 
 
@@ -75,25 +75,21 @@ def _warn_of_offsets(epochs: Any, data: Array) -> None:
             )
 
 
-def _removable(info: Any, names: list[str], kinds: list[str]) -> Array:
+def _removable(info: Any, names: list[str], types: Array) -> Array:
     """As rows, what the projections and an average reference may have removed from the data."""
-    rows = [np.equal(kinds, kind) for kind in dict.fromkeys(kinds)]
-    for projection in info["projs"]:
-        vectors = projection["data"]
-        rows += list(vectors["data"] @ np.equal.outer(vectors["col_names"], names))
-    return np.array(rows, float)
+    projections = [projection["data"] for projection in info["projs"]]
+    rows = [own["data"] @ np.equal.outer(own["col_names"], names) for own in projections]
+    return np.vstack([types, *rows])
 
 
-def _units(runs: list[Array], kinds: list[str]) -> Array:
+def _units(runs: list[Array], types: Array) -> Array:
     """The amplitude of each channel's type beside the first's, as of teslas beside volts."""
-    units = np.ones(len(kinds))
-    if len(set(kinds)) > 1:
-        # Differences leave out the offsets, which may be far larger than the signal.
-        amplitudes = sum(np.nansum(np.abs(np.diff(run, axis=0)), 0) for run in runs)
-        for kind in set(kinds):
-            members = np.equal(kinds, kind)
-            own = np.compress(members, amplitudes)
-            units[members] = np.median(own) or own.max() or 1
+    if len(types) == 1:
+        return np.ones(types.size)
+    # Differences leave out the offsets, which may be far larger than the signal.
+    amplitudes = sum(np.nansum(np.abs(np.diff(run, axis=0)), 0) for run in runs)
+    by_type = [np.compress(members, amplitudes) for members in types]
+    units = np.select(list(types), [np.median(own) or own.max() or 1.0 for own in by_type])
     return units / units[0]
 
 
@@ -163,7 +159,8 @@ def compute_covariance(
     >>> compute_covariance(raw).ch_names
     ['Fz', 'Pz']
     """
-    if not isinstance(inst, mne.io.BaseRaw | mne.BaseEpochs):
+    is_raw = isinstance(inst, mne.io.BaseRaw)
+    if not (is_raw or isinstance(inst, mne.BaseEpochs)):
         raise TypeError(f"inst must be MNE's Raw or Epochs, got {type(inst).__name__}")
     info = inst.info
     times = inst.times
@@ -172,13 +169,15 @@ def compute_covariance(
     window = slice(*times.searchsorted(ends).tolist())
     channels = _channels(info, picks)
     names = [info.ch_names[channel] for channel in channels]
+    p = len(names)
     if window.start >= window.stop:
         raise ValueError(
             f"no samples from tmin to tmax; the data span {times[0]:g} to {times[-1]:g} s"
         )
     weights = None if weights is None else as_real(weights, "weights")
-    is_raw = isinstance(inst, mne.io.BaseRaw)
+    samples: Any
     if is_raw:
+        count = 1  # of the windows: one for each epoch
         runs, samples = _stretches(inst, channels, window, reject_by_annotation)
         shapes: list[tuple[int, ...]] = [times.shape]
     else:
@@ -192,35 +191,40 @@ def compute_covariance(
         elif assume_centered is None:
             _warn_of_offsets(inst, epochs)
         runs = list(epochs)
-        samples = np.arange(len(runs) * len(times)).reshape(-1, len(times))[:, window].ravel()
-        shapes = [(len(runs),), (len(runs), len(times))]
+        samples = np.s_[:, window]
+        count = len(runs)
+        shapes = [(count,), (count, len(times))]
     runs = [run for run in runs if len(run)]
     if not runs:
         raise ValueError("no samples are left to estimate from")
     if weights is not None:
         if weights.shape not in shapes:
             raise ValueError(f"weights must have one of the shapes {shapes}, got {weights.shape}")
-        weights = np.broadcast_to(weights.T, shapes[-1][::-1]).T.ravel()[samples]
+        weights = np.broadcast_to(weights.T, shapes[-1][::-1]).T[samples].ravel()
 
     kinds = inst.get_channel_types(channels)
-    units = _units(runs, kinds)
+    types = np.equal.outer(np.unique(kinds), kinds)  # (types, channels)
+    units = _units(runs, types)
+    squared_units = np.outer(units, units)
     if isinstance(target, mne.Covariance):
         target = mne.pick_channels_cov(target, names, [], ordered=True, verbose="error")
         target = np.diag(target.data) if target["diag"] else target.data
     if is_matrix(target):
-        target = as_matrix(target, Names(names), len(names)) / np.outer(units, units)
-    runs = runs if (units == 1).all() else [run / units for run in runs]
-    options["pool"] = true_or_false(pool, "pool") and len(runs) > 1
-    options["assume_centered"] = not is_raw if assume_centered is None else assume_centered
-    options["weights"] = weights
+        target = as_matrix(target, Names(names), p) / squared_units
+    runs = [run / units for run in runs]
+    options |= {
+        "pool": true_or_false(pool, "pool") and len(runs) > 1,
+        "assume_centered": not is_raw if assume_centered is None else assume_centered,
+        "weights": weights,
+    }
     at_first = "empty" if null_space is None else null_space
     fit = _fitted(runs, target=target, null_space=at_first, **options)
     warn_of_fit(fit._factors, fit._options, Names(names))
     matrix = np.asarray(fit)
     _, spanned = fit._volume
-    if null_space is None and spanned < len(names):
+    if null_space is None and spanned < p:
         # The samples around the window also show which dimensions the recording has.
-        margin = math.ceil(SAMPLES_AROUND * len(names) / (1 if is_raw else len(runs)))
+        margin = math.ceil(SAMPLES_AROUND * p / count)
         wider = slice(max(window.start - margin, 0), min(window.stop + margin, len(times)))
         around = (
             _stretches(inst, channels, wider, reject_by_annotation)[0]
@@ -228,7 +232,7 @@ def compute_covariance(
             else whole[:, wider]
         )
         basis = open_subspace(
-            np.concatenate(around) / units, _removable(info, names, kinds) * units
+            np.concatenate(around) / units, _removable(info, names, types) * units
         )
         if min(spanned, fit.n) < basis.shape[1]:
             basis = nearest_to_columns(basis)
@@ -236,7 +240,7 @@ def compute_covariance(
             fit = _fitted([run @ basis for run in runs], target=target, **options)
             matrix = basis @ np.asarray(fit) @ basis.T
     return mne.Covariance(
-        matrix * np.outer(units, units),
+        matrix * squared_units,
         names,
         [name for name in info["bads"] if name in names],
         deepcopy(info["projs"]),

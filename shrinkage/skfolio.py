@@ -56,7 +56,7 @@ class _Panel(BaseCovariance):
         self, table: Table, first: bool, active_mask: Any, by_row: History
     ) -> History:
         returns = table.values
-        require_finite(np.where(np.isnan(returns), 0, returns), "X", 2)
+        require_finite(returns, "X", 2, gaps=True)
         active = np.ones(returns.shape, bool)
         if active_mask is not None:
             active = as_real(active_mask, "active_mask") != 0
@@ -107,10 +107,10 @@ class _Panel(BaseCovariance):
         history = self._history_with(table, first, active_mask, by_row)
         by_row = {name: history[name] for name in by_row}
         returns = history["returns"]
-        p = returns.shape[1]
+        rows, p = returns.shape
         weighted = returns
         if "weights" in by_row:
-            weighted = returns[checked_weights(by_row["weights"], returns.shape[:1]) > 0]
+            weighted = returns[checked_weights(by_row["weights"], (rows,)) > 0]
         held = self._held(weighted, partial)
         labels = None if table.columns is None else pandas.Index(table.columns[held])
         try:
@@ -130,10 +130,7 @@ class _Panel(BaseCovariance):
             self.covariance_ = covariance
             return self
         self.location_[held] = estimated.mean
-        if held.all():
-            covariance = np.asarray(estimated)
-        else:
-            covariance[np.ix_(held, held)] = estimated
+        covariance[np.outer(held, held)] = np.ravel(estimated)
         fit = estimated._factors
         if fit.values.min(initial=float(fit.floor)) > DEFINITE * fit.values.max(initial=0):
             self._sanity_check(covariance)

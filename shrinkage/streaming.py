@@ -64,12 +64,23 @@ class Accumulator(Picklable):
         self._moments: Moments | None = None
         self._dates: tuple[Any, Any] | None = None  # the first and the last, if it forgets
 
+    @property
+    def _p(self) -> int:
+        """The number of features; 0 until a row has been taken in."""
+        return len(self._moments.mean) // self._moments.parts if self._moments else 0
+
     def _append(self, later: Accumulator) -> Self:
-        if self._dates and later._dates and later._dates[0] < self._dates[1]:
-            raise ValueError(
-                f"rows of {later._dates[0]} come after those of {self._dates[1]}; "
-                "with a half-life, chunks must come oldest first"
-            )
+        if self._dates and later._dates:
+            first, last = self._dates
+            start, end = later._dates
+            if start < last:
+                raise ValueError(
+                    f"rows of {start} come after those of {last}; "
+                    "with a half-life, chunks must come oldest first"
+                )
+            self._dates = first, end
+        else:
+            self._dates = self._dates or later._dates
         moments = self._moments
         if moments is None:
             self.labels = later.labels
@@ -79,8 +90,6 @@ class Accumulator(Picklable):
             self._moments = merged(moments, later._moments)
         else:
             self._moments = moments or later._moments
-        if later._dates:
-            self._dates = (self._dates or later._dates)[0], later._dates[1]
         self.rows += later.rows
         self.dropped += later.dropped
         return self
@@ -98,8 +107,7 @@ class Accumulator(Picklable):
             table = oldest_first(table)
         data = table.values
         if self._moments:
-            p = len(self._moments.mean) // self._moments.parts
-            data = as_new_rows(table, self.labels, p, "X", finite=False)
+            data = as_new_rows(table, self.labels, self._p, "X", finite=False)
         if data.ndim > 2:
             raise ValueError(f"a chunk must be 2-D (rows, features), got shape {data.shape}")
         if len(data):
@@ -110,12 +118,13 @@ class Accumulator(Picklable):
         return self._append(chunk)
 
     def _take_in(self, data: np.ndarray) -> None:
-        used = ~incomplete_rows(data) if self.missing == "drop" else np.ones(len(data), bool)
+        count = len(data)
+        used = ~incomplete_rows(data) if self.missing == "drop" else np.ones(count, bool)
         self.rows = int(used.sum())
-        self.dropped = len(data) - self.rows
+        self.dropped = count - self.rows
         weights = None
         if self.half_life:
-            weights = exponential_weights(len(data), self.half_life)
+            weights = exponential_weights(count, self.half_life)
             require_finite(np.where(used[:, None], data, 0), "X", 2)
             used &= weights > NEGLIGIBLE
             weights = weights[used]
@@ -126,16 +135,12 @@ class Accumulator(Picklable):
         """Take in the rows of another accumulator, as if they came next."""
         if self.half_life != other.half_life:
             raise ValueError("to merge, both accumulators must have the same half_life")
-        first = self._moments
-        second = other._moments
-        if first and second:
-            named = self.labels is not None and other.labels is not None
-            if len(first.mean) * second.parts != len(second.mean) * first.parts or (
-                named and list(self.labels) != list(other.labels)
-            ):
-                raise ValueError(
-                    "to merge, both accumulators must have the same columns in the same order"
-                )
+        named = self.labels is not None and other.labels is not None
+        differ = self._p != other._p or (named and list(self.labels) != list(other.labels))
+        if self._moments and other._moments and differ:
+            raise ValueError(
+                "to merge, both accumulators must have the same columns in the same order"
+            )
         return self._append(other)
 
     def estimate(self, *, method: str = "auto", **given: Any) -> Covariance:
@@ -144,10 +149,10 @@ class Accumulator(Picklable):
         The options are those of `shrinkage.shrink`, and `assume_centered` and `rows`. The default
         method leaves out the average row, and allows for autocorrelation by counting fewer rows.
         """
-        own = {"missing": self.missing, "half_life": self.half_life}
-        early = sorted(own.keys() & given.keys())
-        if early:
-            raise TypeError(f"{early[0]}= acts as the rows come in; pass it to Accumulator()")
+        own = {"half_life": self.half_life, "missing": self.missing}
+        for name in own:
+            if name in given:
+                raise TypeError(f"{name}= acts as the rows come in; pass it to Accumulator()")
         options = resolve_options(Source.MOMENTS, method=method, **own, **given)
         if self._moments is None:
             raise ValueError("too few rows: none has been taken in")
@@ -161,4 +166,5 @@ class Accumulator(Picklable):
     @staticmethod
     def _upgraded(fields: State, version: int) -> State:
         state = upgrade_stream(fields)
-        return {**state, "_moments": state["_moments"] and Moments(**state["_moments"])}
+        moments = state["_moments"]
+        return {**state, "_moments": moments and Moments(**moments)}

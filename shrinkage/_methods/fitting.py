@@ -83,8 +83,8 @@ def fit_items(
 ) -> Factors:
     """As `fit_batch`, for a `fit` that also takes the targets of its chunk."""
     batch = array.shape[:-2]
-    rows, p = array.shape[-2:]
     if target:  # It adds its own vectors to the result.
+        rows, p = array.shape[-2:]
         k = min(rows + target.values.shape[-1], p)
         require_room((*batch, k, p), np.result_type(array, float).itemsize)
         array = np.broadcast_to(array.dtype.type(0), (*batch, k, p))
@@ -111,7 +111,7 @@ def pool_data(given: Arranged, options: Options, workers: int | None) -> Pool:
             return from_matrices(Form.of(fit).dense(), fit.n)
         return from_rows(X, _weights_of_kept(X, raw, given.segments, plain)[0], plain)
 
-    return pool_of(samples, data.shape[:-2], _chunk_size(data), plain, workers)
+    return pool_of(samples, given.batch, _chunk_size(data), plain, workers)
 
 
 def _chunk_size(data: Array) -> int:
@@ -132,7 +132,7 @@ def fit_data(
     segments = given.segments
     rows, p = data.shape[-2:]
     changes_rows = options.missing != "error" or options.outliers == "drop"
-    if data.ndim == 2 and not changes_rows and options.target is None:
+    if not given.batch and not changes_rows and options.target is None:
         fits: list[Factors | Deferred] = []
 
         def fit_alone(chunk: slice) -> None:
@@ -142,7 +142,7 @@ def fit_data(
         for_chunks(fit_alone, (), 1, workers, progress)
         return fits[0]
     if options.target == BATCH and target is None and data.size:
-        target = of_the_others(pool_data(given, options, workers), data.shape[:-2], workers)
+        target = of_the_others(pool_data(given, options, workers), given.batch, workers)
     imputes = options.missing == "impute" and np.isnan(data).any()
     fit_chunk = partial(_fit_imputed, labels=given.labels) if imputes else fit_complete
 

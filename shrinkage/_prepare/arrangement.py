@@ -8,7 +8,12 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.batching import items_of
 from shrinkage._support.inputs import ItemError, describe_nonfinite
 from shrinkage._support.options import Options
-from shrinkage._support.weights import Segments, checked_weights, exponential_weights
+from shrinkage._support.weights import (
+    Segments,
+    checked_weights,
+    exponential_weights,
+    shaped_weights,
+)
 from shrinkage._tables.arrays import as_real, read_rows
 from shrinkage._tables.dates import date_order, oldest_first
 from shrinkage._tables.labels import aligned, listed
@@ -23,6 +28,28 @@ class Arranged(NamedTuple):
     weights: Array | None  # (rows,) or (..., rows)
     segments: Segments | None
 
+    @property
+    def batch(self) -> tuple[int, ...]:
+        return self.data.shape[:-2]
+
+    @property
+    def rows(self) -> int:
+        return self.data.shape[-2]
+
+    @property
+    def order(self) -> Array:
+        """The positions of the rows, segment by segment and oldest first."""
+        order = self.segments.order if self.segments else None
+        return np.arange(self.rows) if order is None else order
+
+    @property
+    def row_weights(self) -> Array:
+        """The `weights`, or ones if there are none."""
+        return np.ones(self.rows) if self.weights is None else self.weights
+
+    def weighted(self, factors: Array) -> "Arranged":
+        return self._replace(weights=factors * self.row_weights)
+
     def weights_in(self, chunk: slice) -> Array | None:
         """Those of a chunk of the batch, as (items, rows), or (1, rows) if all share them."""
         if self.weights is None:
@@ -30,21 +57,11 @@ class Arranged(NamedTuple):
         return self.weights[None] if self.weights.ndim == 1 else items_of(self.weights, 1, chunk)
 
 
-def _order_of(given: Arranged) -> Array:
-    order = given.segments.order if given.segments else None
-    return np.arange(given.data.shape[-2]) if order is None else order
-
-
-def _weights_of(given: Arranged) -> Array:
-    return np.ones(given.data.shape[-2]) if given.weights is None else given.weights
-
-
 def _faded(given: Arranged, order: Array, half_life: float | None) -> Arranged:
     """With the weights of any half-life, for rows that `order` puts oldest first."""
-    if half_life is None or not len(order):
+    if half_life is None or not given.rows:
         return given
-    fading = exponential_weights(len(order), half_life)[order.argsort()]
-    return given._replace(weights=fading * _weights_of(given))
+    return given.weighted(exponential_weights(given.rows, half_life)[order.argsort()])
 
 
 def _undated_first(order: Array, rows: int) -> Array:
@@ -58,16 +75,23 @@ def _one_table(table: Table, weights: Any, options: Options) -> Arranged:
     if weights is not None:
         weights = aligned(in_memory(weights), table.index, 0, "weights")
         weights = checked_weights(weights, data.shape[:-1])
+    given = Arranged(data, table.columns, table.index, weights, None)
     order = date_order(table, needed=options.half_life is not None)
     if order is None:
-        return Arranged(data, table.columns, table.index, weights, None)
-    rows = len(data)
-    if len(order) < rows:  # Empty rows without a date count for nothing.
-        is_dated = np.isin(np.arange(rows), order)
-        data = np.where(is_dated[:, None], data, 0)
-        weights = is_dated * (1.0 if weights is None else weights)
-        order = _undated_first(order, rows)
-    return Arranged(data, table.columns, table.index, weights, Segments(order, np.array([0, rows])))
+        return given
+    if len(order) < given.rows:  # Empty rows without a date count for nothing.
+        is_dated = np.isin(given.order, order)
+        given = given.weighted(is_dated)._replace(data=np.where(is_dated[:, None], data, 0))
+        order = _undated_first(order, given.rows)
+    return given._replace(segments=Segments(order, np.array([0, given.rows])))
+
+
+def _share_order(runs: list[Arranged]) -> bool:
+    return all(np.array_equal(run.order, runs[0].order) for run in runs)
+
+
+def _unless_equal(weights: Array) -> Array | None:
+    return None if (weights == 1).all() else checked_weights(weights, weights.shape)
 
 
 def _joined_index(runs: list[Arranged]) -> Any:
@@ -80,11 +104,11 @@ def _joined_index(runs: list[Arranged]) -> Any:
 
 def _weights_by_run(weights: Any, runs: list[Arranged]) -> list[Array]:
     """From a vector for each run, one for all their rows end to end, or one that they share."""
-    lengths = [len(run.data) for run in runs]
-    if not is_nested(weights) and np.shape(weights) == (sum(lengths),):
-        whole = as_real(aligned(weights, _joined_index(runs), 0, "weights"), "weights")
-        return np.split(whole, np.cumsum(lengths)[:-1])
+    lengths = [run.rows for run in runs]
     if not is_nested(weights):
+        if np.shape(weights) == (sum(lengths),):
+            whole = as_real(aligned(weights, _joined_index(runs), 0, "weights"), "weights")
+            return np.split(whole, np.cumsum(lengths)[:-1])
         weights = list(as_real(weights, "weights")) if np.ndim(weights) > 1 else [weights]
     if len(weights) == 1:
         weights = weights * len(runs)
@@ -103,17 +127,15 @@ def _runs(tables: list[Table], weights: Any, options: Options) -> list[Arranged]
     if weights is None:
         return runs
     pairs = zip(runs, _weights_by_run(in_memory(weights), runs), strict=True)
-    return [run._replace(weights=own * _weights_of(run)) for run, own in pairs]
+    return [run.weighted(own) for run, own in pairs]
 
 
 def _pooled_runs(runs: list[Arranged], labels: Any, options: Options) -> Arranged:
-    bounds = np.cumsum([0, *(len(run.data) for run in runs)])
+    bounds = np.cumsum([0, *(run.rows for run in runs)])
     data = np.concatenate([run.data for run in runs])
     index = _joined_index(runs)
-    weights = None
-    if any(run.weights is not None for run in runs):
-        weights = checked_weights(np.hstack([_weights_of(run) for run in runs]), (len(data),))
-    order = np.hstack([start + _order_of(run) for start, run in zip(bounds, runs, strict=False)])
+    weights = _unless_equal(np.hstack([run.row_weights for run in runs]))
+    order = np.hstack([start + run.order for start, run in zip(bounds, runs, strict=False)])
     segments = Segments(order if any(run.segments for run in runs) else None, bounds)
     if options.half_life and index is not None:  # The runs may be out of order, or overlap.
         dated = date_order(Table(np.where(data.any(1), 1, np.nan), index).take(order))
@@ -124,58 +146,54 @@ def _pooled_runs(runs: list[Arranged], labels: Any, options: Options) -> Arrange
 
 
 def _pooled_epochs(table: Table, weights: Any) -> Arranged:
-    shape = read_rows(table).values.shape
-    if len(shape) < 3:
+    data = read_rows(table).values
+    if data.ndim < 3:
         raise ValueError(
-            f"pool=True needs (..., epochs, rows, p) or a list of runs, got shape {shape}"
+            f"pool=True needs (..., epochs, rows, p) or a list of runs, got shape {data.shape}"
         )
-    *batch, epochs, rows, p = shape
+    *batch, epochs, rows, p = data.shape
+    joined = (*batch, epochs * rows)
     if weights is not None:
-        weights = np.broadcast_to(checked_weights(weights, shape[:-1], 2), shape[:-1])
-        weights = weights.reshape(*batch, epochs * rows)
+        apart = (*batch, epochs, rows)
+        weights = np.broadcast_to(shaped_weights(weights, apart), apart)
+        weights = checked_weights(weights.reshape(joined), joined)
     segments = Segments(None, rows * np.arange(epochs + 1))
-    data = table.values.reshape(*batch, epochs * rows, p)
-    return Arranged(data, table.columns, None, weights, segments)
+    return Arranged(data.reshape(*joined, p), table.columns, None, weights, segments)
 
 
 def _batch(runs: list[Arranged], labels: Any, options: Options) -> Arranged:
     """Short runs end in rows of zeros that have no weight, so their own rows keep their numbers."""
-    orders = [_order_of(run) for run in runs]
     first = runs[0]
-    same_order = all(np.array_equal(order, orders[0]) for order in orders)
-    weights = np.zeros((len(runs), max(map(len, orders))))
+    same_order = _share_order(runs)
+    weights = np.zeros((len(runs), max(run.rows for run in runs)))
     dtype = np.result_type(*{run.data.dtype for run in runs})
     data = np.zeros((*weights.shape, first.data.shape[1]), dtype)
-    for item, (run, order) in enumerate(zip(runs, orders, strict=True)):
-        infinite = np.where(np.isinf(run.data), np.inf, 0)  # named here, before any sorting
-        fault = _shortage(run, options) or describe_nonfinite(infinite, "X")
+    for item, run in enumerate(runs):
+        # An infinite value is named here, before any sorting.
+        fault = _shortage(run, options) or describe_nonfinite(run.data, "X", gaps=True)
         if fault:
             raise ItemError(fault, item, (len(runs),))
-        rows = slice(None) if same_order else order  # A batch has one order, so others are sorted.
-        data[item, : len(order)] = run.data[rows]
-        weights[item, : len(order)] = _weights_of(_faded(run, order, options.half_life))[rows]
+        rows = slice(None) if same_order else run.order  # A batch has one order: others are sorted.
+        data[item, : run.rows] = run.data[rows]
+        weights[item, : run.rows] = _faded(run, run.order, options.half_life).row_weights[rows]
     same_index = all(np.array_equal(first.index, run.index) for run in runs)
-    return Arranged(
-        data,
-        labels,
-        first.index if same_index else None,
-        None if (weights == 1).all() else checked_weights(weights, weights.shape),
-        first.segments if same_order else None,
-    )
+    index = first.index if same_index else None
+    segments = first.segments if same_order else None
+    return Arranged(data, labels, index, _unless_equal(weights), segments)
 
 
-def _shortage(given: Arranged, options: Options) -> str:
-    rows = given.data.shape[-2]
+def _shortage(given: Arranged, options: Options) -> str | None:
     least = 2 - options.assume_centered
-    return f"too few rows: X has {rows} sample(s), and needs at least {least}" * (rows < least)
+    if given.rows < least:
+        return f"too few rows: X has {given.rows} sample(s), and needs at least {least}"
+    return None
 
 
 def _are_runs(tables: list[Table], pool: bool) -> bool:
     """Whether the items of a list are 2-D, and would not do as one array."""
-    if {table.values.ndim for table in tables} != {2}:
-        return False
-    lengths = {len(table.values) for table in tables}
-    return pool or first_labels(tables) is not None or len(lengths) > 1
+    are_2d = {table.values.ndim for table in tables} == {2}
+    lengths = {table.values.shape[:1] for table in tables}
+    return are_2d and (pool or first_labels(tables) is not None or len(lengths) > 1)
 
 
 def group_numbers(groups: Any, index: Any, rows: int) -> Array:
@@ -198,7 +216,7 @@ def arrange(X: Any, weights: Any, groups: Any, options: Options) -> Arranged:
     items = [read_table(item) for item in X] if is_nested(X) else []
     if items and _are_runs(items, options.pool):
         runs = _runs(items, weights, options)
-        if groups is not None and len({_order_of(run).tobytes() for run in runs}) > 1:
+        if groups is not None and not _share_order(runs):
             raise ValueError("groups= needs runs of one length, with their dates in one order")
         given = (_pooled_runs if options.pool else _batch)(runs, first_labels(items), options)
     else:
@@ -211,13 +229,13 @@ def arrange(X: Any, weights: Any, groups: Any, options: Options) -> Arranged:
             given = _pooled_epochs(table, weights)
         else:
             given = _one_table(table, weights, options)
-        given = _faded(given, _order_of(given), options.half_life)
+        given = _faded(given, given.order, options.half_life)
     fault = _shortage(given, options)
     if fault:
         raise ValueError(fault)
     if groups is None:
         return given
-    order = _order_of(given)
-    numbers = group_numbers(groups, given.index, len(order))
+    order = given.order
+    numbers = group_numbers(groups, given.index, given.rows)
     order = order[numbers[order].argsort(kind="stable")]
     return given._replace(segments=Segments(order, np.r_[0, np.bincount(numbers).cumsum()]))

@@ -31,6 +31,11 @@ def _mean(rows: Array, weights: Array) -> tuple[Array, Array]:
     return weights[..., None, :] @ rows / total, total
 
 
+def _reflected(shift: Array, weight: Array) -> Array:
+    """What a reflection takes from rows whose mean is `shift` from the pivot, of weight 1."""
+    return shift / (1 + weight**-0.5)
+
+
 def _pivot(rows: Array, weights: Array) -> Array:
     """The position of the first row that counts and is no outlier, as (..., 1)."""
     steps = np.abs(rows[..., :COMPARED_ROWS, :] - rows[..., :2, :][..., -1:, :])
@@ -55,20 +60,21 @@ def about_class_means(data: Array, index: Array, groups: Array | None, weights: 
         shares = weights.take(members, -1)
         shares = shares + ~shares.any(-1, keepdims=True)
         pivot = _pivot(rows, shares)
+        pivot_row = members[pivot]
         shares = shares / np.take_along_axis(shares, pivot, -1)
         # About a row of its own, a feature that is constant in the class is exactly zero.
         origin = np.take_along_axis(rows, pivot[..., None], -2)
         rows -= origin
         shift, total = _mean(rows, shares)
         if groups is None:
-            rows -= shift / (1 + total**-0.5)
+            rows -= _reflected(shift, total)
         else:
-            in_group = groups[members] == groups[members[pivot]]
+            in_group = groups[members] == groups[pivot_row]
             group_shift, group_total = _mean(rows, shares * in_group)
-            outside = shift + (group_shift - shift) / (1 + (total / group_total) ** 0.5)
-            rows -= np.where(in_group[..., None], group_shift / (1 + group_total**-0.5), outside)
+            outside = shift + _reflected(group_shift - shift, group_total / total)
+            rows -= np.where(in_group[..., None], _reflected(group_shift, group_total), outside)
         residuals[..., members, :] = rows
-        np.put_along_axis(independent, members[pivot], False, -1)
+        np.put_along_axis(independent, pivot_row, False, -1)
         means.append(origin + shift)
         mean_variances.append(np.vecdot(shares, shares) / shares.sum(-1) ** 2)
     if data.dtype.kind in "fc":  # The precision of the data decides what counts as rounding.

@@ -18,31 +18,29 @@ TALL = 5  # test_scaling_finds_the_spikes_under_unequal_noise
 MOST_ROUNDS = 20  # It only bounds the time of an item that never settles.
 
 
-def _decomposed(scatter: Scatter, scales: Array) -> tuple[Array, Array]:
+def _decomposed(scatter: Scatter, scales: Array, items: Array) -> tuple[Array, Array]:
     """The eigenvalues of the scaled columns, and each column's share in each eigenvector."""
-    values, vectors = eigh(scatter.scaled(scales))
+    values, vectors = eigh(scatter[items].scaled(scales[items]))
     return values, np.abs(vectors) ** 2
 
 
-def _factor_analysis(sample: Sample, scales: Array, items: Array) -> None:
+def _factor_analysis(sample: Sample, n: Array, scales: Array, items: Array) -> None:
     """Move the `scales` of these items to the noise of a maximum-likelihood factor model."""
-    n = sample.n + np.zeros(len(scales))
     scatter = Scatter.of_matrix(sample.scatter.matrix)
-    values, shares = _decomposed(scatter[items], scales[items])
+    values, shares = _decomposed(scatter, scales, items)
     definite = values[:, -1] > 1e-13 * values[:, 0]
     items = items[definite]
-    values = values[definite]
-    shares = shares[definite]
-    scales[items] /= np.sqrt((shares / values[..., None]).sum(1))  # exact partial variances
+    # These are the exact partial variances.
+    scales[items] /= np.sqrt(np.einsum("ik,ikp->ip", 1 / values[definite], shares[definite]))
     for _ in range(MOST_ROUNDS):
         if not items.size:
             break
-        values, shares = _decomposed(scatter[items], scales[items])
+        values, shares = _decomposed(scatter, scales, items)
         spikes = count_spikes(values, n[items], scatter.parts)
         shares[np.arange(values.shape[1]) < spikes[:, None]] = 0
         # The added share keeps a column that is itself a spike from dividing zero by zero.
         shares[:, -1] += 1e-12
-        change = (shares * values[..., None]).sum(1) / shares.sum(1)
+        change = np.einsum("ik,ikp->ip", values, shares) / shares.sum(1)
         scales[items] *= np.sqrt(change)
         items = items[np.ptp(np.log(change), axis=-1) > 0.3 / np.sqrt(n[items])]
 
@@ -52,7 +50,9 @@ def noise_scales(sample: Sample, options: Options) -> Array | None:
     if not options.scale:
         return None
     scales = column_scales(sample, of_matrix(sample))
-    tall = np.broadcast_to(sample.n >= TALL * scales.shape[1], len(scales))
-    if tall.any():
-        _factor_analysis(sample, scales, np.flatnonzero(tall))
+    items, p = scales.shape
+    n = np.broadcast_to(sample.n, items)
+    tall = np.flatnonzero(n >= TALL * p)
+    if tall.size:
+        _factor_analysis(sample, n, scales, tall)
     return scales / np.exp(np.log(scales).mean(-1, keepdims=True))

@@ -35,6 +35,9 @@ class Diagnostics:
     def _factors(self) -> Factors:
         return self._fit.factors() if isinstance(self._fit, Deferred) else self._fit
 
+    def _found(self, name: str) -> Any:
+        return by_item(self._factors.found(name))
+
     @property
     def shape(self) -> tuple[int, ...]:
         """``(..., p, p)``."""
@@ -81,7 +84,7 @@ class Diagnostics:
     @property
     def repeats(self) -> Any:
         """How many rows were taken as replicates of an earlier one."""
-        return by_item(self._factors.found("repeats"))
+        return self._found("repeats")
 
     @property
     def outliers(self) -> Any:
@@ -96,12 +99,12 @@ class Diagnostics:
     @property
     def dropped(self) -> Any:
         """How many rows ``missing="drop"`` left out."""
-        return by_item(self._factors.found("dropped"))
+        return self._found("dropped")
 
     @property
     def imputed(self) -> Any:
         """How many cells ``missing="impute"`` found missing."""
-        return by_item(self._factors.found("imputed"))
+        return self._found("imputed")
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -9,7 +9,6 @@ from shrinkage._linalg.factors import OUTLIERS, Factors
 from shrinkage._methods.traits import leaves_empty, settled
 from shrinkage._support.options import BATCH, GIVEN, ORDERED, Options
 
-_LAST = np.iinfo(np.int64).max
 # A forecast records the names of these assets, padded with empty ones.
 _ASSET_NOTES = {
     "clipped_assets": "extreme returns of {} were clipped",
@@ -22,10 +21,10 @@ _ASSET_NOTES = {
 def outlier_rows(factors: Factors) -> Array:
     """Each item's outlying rows, in order and once each, padded with −1."""
     found = factors.findings.get(OUTLIERS, np.zeros((*factors.n.shape, 0), int))
-    rows = np.sort(np.where(found > 0, found - 1, _LAST))
-    rows[..., 1:][rows[..., 1:] == rows[..., :-1]] = _LAST
-    rows = np.sort(rows)[..., : (rows < _LAST).sum(-1).max(initial=0)]
-    return np.where(rows < _LAST, rows, -1)
+    rows = np.sort(found)
+    is_new = np.diff(rows, prepend=0) > 0  # neither padding nor a repeat
+    first = np.argsort(~is_new, kind="stable")[..., : is_new.sum(-1).max(initial=0)]
+    return np.take_along_axis(rows * is_new, first, -1) - 1
 
 
 def _counts(factors: Factors, options: Options) -> dict[str, Any]:

@@ -53,9 +53,9 @@ def write(path: Path, stored: Stored, notes: tuple[str, ...]) -> None:
         "notes": notes,
     }
     # Bytes, since numpy's own text takes four times the room.
-    arrays["header"] = np.array(json.dumps(header).encode())
+    encoded = json.dumps(header).encode()
     with replacing(path) as stream:
-        np.savez(stream, **arrays)
+        np.savez(stream, **arrays, header=encoded)
 
 
 def _check(fit: Factors, options: Options) -> None:
@@ -82,14 +82,14 @@ def _check(fit: Factors, options: Options) -> None:
             raise ValueError(f"{name} is not finite")
     if (fit.values < 0).any() or (fit.floor < 0).any() or (fit.scales <= 0).any():
         raise ValueError("a variance is negative")
-    if fit.band is not None and fit.parents is not None:
-        raise ValueError("it has both a band matrix and links")
     forest = Form.of(fit).forest
     if forest:
-        if ((forest.parents < 0) | (forest.parents >= p)).any():
+        if fit.band is not None:
+            raise ValueError("it has both a band matrix and links")
+        if not np.isin(forest.parents, range(p)).all():
             raise ValueError("a column is linked to one that is not there")
         forest.links()  # refuses a cycle
-    if any(list(found.shape[: len(batch)]) != batch for found in fit.findings.values()):
+    if any(found.shape[: fit.n.ndim] != fit.n.shape for found in fit.findings.values()):
         raise ValueError("the findings do not match the batch")
     if options.method not in TABLE:
         raise ValueError(f"the method {options.method!r} is unknown")
@@ -99,9 +99,10 @@ def _contents(archive: Any) -> Stored:
     header = json.loads(archive["header"].item()) if "header" in archive else {}
     if header.get("format") != FORMAT:
         raise _NotReadable("was not written by Covariance.save, or is damaged: it lacks the header")
-    if header["version"] > VERSION:
+    version = header["version"]
+    if version > VERSION:
         raise _NotReadable(
-            f"has version {header['version']} of the format, which is newer than this library's "
+            f"has version {version} of the format, which is newer than this library's "
             f"({VERSION}); upgrade shrinkage to open it"
         )
     arrays = {name: archive[name] for name in header["arrays"]}
@@ -110,11 +111,14 @@ def _contents(archive: Any) -> Stored:
     options = Options(**header["options"])
     _check(fit, options)
     labels = decode_labels(header["labels"])
-    if labels is not None and len(labels) != fit.scales.shape[-1]:
-        raise ValueError(f"it has {len(labels)} labels for {fit.scales.shape[-1]} features")
-    dates = None if header.get("dates") is None else np.array(header["dates"], "datetime64[us]")
-    if dates is not None and (len(dates),) != fit.floor.shape[-1:]:
-        raise ValueError(f"it has {len(dates)} dates for a batch of shape {fit.floor.shape}")
+    p = fit.scales.shape[-1]
+    if labels is not None and len(labels) != p:
+        raise ValueError(f"it has {len(labels)} labels for {p} features")
+    dates = header.get("dates")
+    if dates is not None:
+        dates = np.array(dates, "datetime64[us]")
+        if dates.shape != fit.floor.shape[-1:]:
+            raise ValueError(f"it has {len(dates)} dates for a batch of shape {fit.floor.shape}")
     return Stored(fit, options, labels, dates)
 
 

@@ -39,14 +39,15 @@ def _decode(stored: Any) -> Any:
 
 
 def _encode_level(index: Any) -> dict[str, Any]:
-    level = {"name": _encode(index.name), "dtype": str(index.dtype)}
-    if level["dtype"] == "category":
+    dtype = str(index.dtype)
+    level = {"name": _encode(index.name), "dtype": dtype}
+    if dtype == "category":
         categories = {"categories": _encode_level(index.categories), "ordered": bool(index.ordered)}
         return {**level, **categories, "values": index.codes.tolist()}
-    if level["dtype"].startswith("interval"):
+    if dtype.startswith("interval"):
         ends = {"left": _encode_level(index.left), "right": _encode_level(index.right)}
         return {**level, **ends, "closed": index.closed, "values": []}
-    if index.dtype.kind in "mM" or level["dtype"].startswith("period"):
+    if index.dtype.kind in "mM" or dtype.startswith("period"):
         return {**level, "values": index.asi8.tolist()}
     labels = index if index.dtype == object else index.to_numpy(object, na_value=None)
     return {**level, "values": [_encode(label) for label in labels]}
@@ -80,8 +81,9 @@ def encode_labels(labels: Any) -> dict[str, Any] | None:
 def decode_labels(stored: dict[str, Any] | None) -> Any:
     if stored is None:
         return None
-    if stored["library"] != "pandas":
-        return Names(stored["values"], stored["library"])
+    library = stored["library"]
+    if library != "pandas":
+        return Names(stored["values"], library)
     with needs("pandas"):
         import pandas
     levels = [_decode_level(level, pandas) for level in stored["levels"]]

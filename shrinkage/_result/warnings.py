@@ -18,7 +18,7 @@ from shrinkage._tables.labels import listed
 
 
 def _named(kind: str, places: Array, labels: Any) -> str:
-    names = places.tolist() if labels is None else [labels[place] for place in places]
+    names = places if labels is None else [labels[place] for place in places]
     return f"{kind}{'s' * (len(names) > 1)} {listed(names)}"
 
 

@@ -30,13 +30,13 @@ class ItemError(ValueError):
         if not self.batch:
             return self.fault
         place = tuple(map(int, np.unravel_index(self.item, self.batch)))
-        return f"item {place[0] if len(place) == 1 else place} of the batch: {self.fault}"
+        return f"item {self.item if len(place) == 1 else place} of the batch: {self.fault}"
 
 
 def refuse_first(faulty: Array | np.bool_, message: str) -> None:
     """Raise for the first item of a whole batch that is `faulty`."""
     if faulty.any():
-        raise ItemError(message, int(np.argmax(faulty)), np.shape(faulty))
+        raise ItemError(message, int(faulty.argmax()), faulty.shape)
 
 
 def read_only(values: Array) -> Array:
@@ -58,26 +58,28 @@ def asymmetry_allowed(eps: float) -> float:
     return max(ASYMMETRY, 30 * eps)
 
 
-def describe_nonfinite(item: Array, name: str) -> str | None:
-    """Say where a vector or matrix is not finite, if anywhere."""
-    bad = ~np.isfinite(item)
+def _refused(array: Array, gaps: bool) -> Array:
+    return np.isinf(array) if gaps else ~np.isfinite(array)
+
+
+def describe_nonfinite(item: Array, name: str, gaps: bool = False) -> str | None:
+    """Say where a vector or matrix is not finite, if anywhere. With `gaps`, NaN is passed over."""
+    bad = _refused(item, gaps)
     if not bad.any():
         return None
-    place = np.unravel_index(np.argmax(bad), item.shape)
-    where = f"row {place[0]}, column {place[1]}" if item.ndim == 2 else f"position {place[0]}"
+    place = np.unravel_index(bad.argmax(), item.shape)
+    where = ("row {}, column {}" if item.ndim == 2 else "position {}").format(*place)
     if np.isnan(item[place]):
         return f"{name} has {MISSING} at {where}"
     return f"{name} has an infinite value (inf) at {where}; all values must be finite"
 
 
-def require_finite(array: Array, name: str, item_axes: int) -> None:
-    """Refuse NaN and inf in an array whose last `item_axes` axes make one item."""
-    finite = np.isfinite(array)
-    if not finite.all():
-        batch = array.shape[: max(array.ndim - item_axes, 0)]
-        item = int(np.argmin(finite.reshape(*batch, -1).all(-1)))
-        fault = describe_nonfinite(array[np.unravel_index(item, batch)], name)
-        raise ItemError(str(fault), item, batch)
+def require_finite(array: Array, name: str, item_axes: int, gaps: bool = False) -> None:
+    """Refuse inf, and NaN unless `gaps`, in an array whose last `item_axes` axes make one item."""
+    bad = _refused(array, gaps)
+    if bad.any():
+        faulty = bad.reshape(*array.shape[:-item_axes], -1).any(-1)
+        refuse_first(faulty, str(describe_nonfinite(array[faulty][0], name, gaps)))
 
 
 def positive_number(value: Any, name: str) -> float:

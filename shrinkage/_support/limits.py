@@ -24,12 +24,14 @@ def _control_groups(controller: str) -> Iterator[Path]:
     A container may see its own group as the top one, so that the deeper folders do not exist.
     """
     top = ROOT / "sys/fs/cgroup"
-    yield from (top, top / controller)
+    own = top / controller
+    yield from (top, own)
     for line in _words(ROOT / "proc/self/cgroup"):
         controllers, _, group = line.partition(":")[2].partition(":/")
         if not controllers or controller in controllers.split(","):  # Version 2 names none.
-            mount = top / controller if controllers else top
-            yield from (mount / path for path in (Path(group), *Path(group).parents))
+            mount = own if controllers else top
+            inner = Path(group)
+            yield from (mount / path for path in (inner, *inner.parents))
 
 
 def _numbers(folder: Path, *files: str) -> list[int]:

@@ -38,10 +38,12 @@ class Weights(NamedTuple):
         if self.bounds.shape[1] == 2:
             return values.sum(-1, keepdims=True)
         rows = np.moveaxis(values, -1, 1)
-        starts = (self.bounds[:, :-1] + rows.shape[1] * np.arange(len(rows))[:, None]).ravel()
-        lengths = np.diff(starts, append=len(rows) * rows.shape[1])
+        items, length = rows.shape[:2]
+        total = items * length  # The items go end to end.
+        starts = (self.bounds[:, :-1] + np.arange(0, total, length)[:, None]).ravel()
+        lengths = np.diff(starts, append=total)
         has_rows = lengths > 0
-        sums = np.add.reduceat(rows.reshape(lengths.sum(), -1), starts[has_rows])
+        sums = np.add.reduceat(rows.reshape(total, -1), starts[has_rows])
         return np.moveaxis(sums.repeat(lengths[has_rows], 0).reshape(rows.shape), 1, -1)
 
     @property
@@ -75,8 +77,11 @@ def equal_weights(rows: int) -> Weights:
 
 def weigh(raw: Array, segments: Segments | None = None) -> Weights:
     """Normalise weights of shape (items or 1, rows), and put the rows that count first."""
-    order, cuts = segments or (None, None)
-    raw = raw if order is None else raw[:, order]
+    order, cuts = segments or (None, [0, -1])
+    positions = None
+    if order is not None:
+        raw = raw[:, order]
+        positions = order[None]
     largest = raw.max(-1, keepdims=True)
     if not largest.all():
         raise ItemError(
@@ -84,12 +89,8 @@ def weigh(raw: Array, segments: Segments | None = None) -> Weights:
         )
     values = raw / largest
     used = values > NEGLIGIBLE
+    bounds = np.cumulative_sum(used, axis=1, include_initial=True).take(cuts, axis=1)
     count = np.count_nonzero(used, -1)
-    positions = None if order is None else order[None]
-    if cuts is None:
-        bounds = count[:, None] * np.arange(2)
-    else:
-        bounds = np.pad(used.cumsum(-1), ((0, 0), (1, 0))).take(cuts, axis=1)
     if count.min() < raw.shape[1]:
         first = np.argsort(~used, kind="stable")[:, : count.max()]
         counts = np.take_along_axis(used, first, -1)
@@ -113,11 +114,8 @@ def incomplete_rows(X: Array) -> Array:
     return np.isnan(X) @ np.ones(X.shape[-1], bool)
 
 
-def checked_weights(weights: Any, shape: tuple[int, ...], axes: int = 1) -> Array:
-    """Check weights against data whose batch and row axes have this `shape`.
-
-    The last `axes` of them make one item.
-    """
+def shaped_weights(weights: Any, shape: tuple[int, ...]) -> Array:
+    """Match weights to data whose batch and row axes have this `shape`. Shared ones stay 1-D."""
     raw = as_real(weights, "weights")
     one_item = shape[-1:]
     if raw.shape[-1:] == one_item and raw.ndim > 1:
@@ -127,9 +125,15 @@ def checked_weights(weights: Any, shape: tuple[int, ...], axes: int = 1) -> Arra
         raise ValueError(
             f"weights must have one value a row, shape {one_item} or {shape}; got {raw.shape}"
         )
+    return raw
+
+
+def checked_weights(weights: Any, shape: tuple[int, ...]) -> Array:
+    """As `shaped_weights`, and each item must have some weight."""
+    raw = shaped_weights(weights, shape)
     if not (np.isfinite(raw) & (raw >= 0)).all():
         raise ValueError("weights must be finite and not negative")
-    if not raw.any(tuple(range(-min(axes, raw.ndim), 0))).all():
+    if not raw.any(-1).all():
         raise ValueError("weights must not all be zero")
     return raw
 

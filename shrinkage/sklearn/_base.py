@@ -74,10 +74,11 @@ def checked_table(estimator: BaseEstimator, X: Any, reset: bool = True) -> Table
     return Table(data, table.index, table.columns)
 
 
-def new_rows(estimator: BaseEstimator, X: Any, gaps: bool = False) -> Array:
+def new_rows(estimator: Parameters, X: Any) -> Array:
+    """They may have gaps if those of the fit could."""
     check_is_fitted(estimator)
     rows = checked_table(estimator, X, reset=False).values
-    require_finite(np.where(np.isnan(rows), 0, rows) if gaps else rows, "X", 2)
+    require_finite(rows, "X", 2, gaps=estimator.missing != "error")
     return rows
 
 

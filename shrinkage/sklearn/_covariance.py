@@ -99,7 +99,7 @@ class ShrinkageCovariance(TakesGroups, Parameters, EmpiricalCovariance):
 
     def _deviances(self, X: ArrayLike) -> tuple[Array, Array]:
         """Each row's squared distance, and what its gaps take from log det(2π·covariance)."""
-        rows = new_rows(self, X, gaps=self.missing != "error")
+        rows = new_rows(self, X)
         precision = self.get_precision()
         centred, unseen = fill_gaps(rows - self.location_, precision)
         return np.vecdot(centred @ precision, centred), unseen

@@ -79,7 +79,8 @@ class ShrinkageLDA(
         fit = fit_lda(
             table, classes, priors=self.priors, groups=groups, calibrate=self.calibrate, **options
         )
-        most = min(len(fit.classes) - 1, data.shape[1])
+        count, p = fit.means.shape
+        most = min(count - 1, p)
         wanted = self.n_components
         if wanted is not None and whole_number(wanted, "n_components", 1) > most:
             raise ValueError(f"n_components must be at most {most}, for these classes and features")
@@ -89,7 +90,7 @@ class ShrinkageLDA(
         self.means_ = fit.means
         self.coef_ = fit.coefficients.copy()
         self.intercept_ = fit.intercepts.copy()
-        if len(fit.classes) == 2:
+        if count == 2:
             self.coef_ = np.diff(self.coef_, axis=0)
             self.intercept_ = np.diff(self.intercept_)
         return self
@@ -108,7 +109,7 @@ class ShrinkageLDA(
 
     def _completed(self, X: ArrayLike) -> tuple[Array, Array]:
         """The rows with any gaps filled, and what those add to the score of each class."""
-        rows = new_rows(self, X, gaps=self.missing != "error")
+        rows = new_rows(self, X)
         extra = np.zeros((len(rows), len(self.classes_)))
         incomplete = np.isnan(rows).any(1)
         if incomplete.any():

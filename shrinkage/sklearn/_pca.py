@@ -122,9 +122,9 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
         self.n_samples_ = len(table.values)
         values, vectors = self._leading(table, weights)
         total = np.sum(self.estimate_.variances)
-        others = self.n_features_in_ - len(values)
-        self.components_ = np.array(vectors)
         self.n_components_ = len(values)
+        others = self.n_features_in_ - self.n_components_
+        self.components_ = np.array(vectors)
         self.explained_variance_ = values
         self.explained_variance_ratio_ = values / total
         self.singular_values_ = np.sqrt(values * self.estimate_.n)
@@ -144,7 +144,7 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
 
     def transform(self, X: ArrayLike) -> Array:
         """The score of each row on each component."""
-        rows = new_rows(self, X, gaps=self.missing != "error") - self.mean_
+        rows = new_rows(self, X) - self.mean_
         if np.isnan(rows).any():
             rows = fill_gaps(rows, np.asarray(self.estimate_.precision))[0]
         return rows @ self.components_.T / self._deviations
@@ -163,7 +163,7 @@ class ShrinkagePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TakesGroup
         model = plain(self.estimate_._factors, np.ones(p))._replace(
             vectors=self.components_,
             values=variances,
-            floor=np.array(self.noise_variance_ if len(variances) < p else variances[-1]),
+            floor=np.array(self.noise_variance_ if self.n_components_ < p else variances[-1]),
         )
         return Covariance(model, self.estimate_._options).log_likelihood(rows)
 
