@@ -52,7 +52,8 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     # Places are shares of the total weight, so that faded rows make up no third of their own.
     widths = weights / weights.sum(-1, keepdims=True)
     middles = widths.cumsum(-1) - widths / 2
-    gap = np.minimum(GAP * survey.span / survey.huber.rows, HELD_OUT)[:, None]
+    reach = survey.span - 1 / survey.span  # It vanishes for rows that have no autocorrelation.
+    gap = np.minimum(GAP * reach / survey.huber.rows, HELD_OUT)[:, None]
     shown = []
     for places in middles, 1 - middles:
         held_out = places < HELD_OUT

@@ -129,9 +129,12 @@ def of_average_row(basis: Basis) -> tuple[Array, Array]:
 
 def distances(squares: Array, totals: Array, spanned: Array, over_shares: Array | int = 1) -> Array:
     """Of each row from the others: h/(1 − h) for its leverage h under the median as a ridge."""
-    inverse = spanned / (totals + median(totals, spanned) + TINY)
+    ridge = median(totals, spanned) + TINY
+    inverse = spanned / (totals + ridge)
     leverages = (squares @ inverse[..., None])[..., 0] * over_shares
-    return leverages / np.maximum(1 - leverages, NEGLIGIBLE)
+    # Under Huber weights the directions are not quite eigenvectors, and a sum may pass 1. No true
+    # leverage exceeds that of a row which makes all of the largest; test_sound_data_get_no_warning
+    return leverages / np.maximum(1 - leverages, ridge * inverse[:, :1])
 
 
 def are_homogeneous(survey: Survey, basis: Basis) -> Array | np.bool:

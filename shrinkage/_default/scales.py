@@ -44,7 +44,7 @@ def _unexplained(scatter: Scatter, scales: Array, products: Array, ridge: Array)
     inverse = ridge_inverse(products, ridge)
     ridge = ridge[:, None]
     if not scatter.wide:
-        diagonal = inverse.diagonal(0, 1, 2).real
+        diagonal = np.abs(inverse.diagonal(0, 1, 2))
         return np.maximum(1 - ridge * sums_of_squares(inverse) / diagonal, NEGLIGIBLE) / diagonal
     residuals = np.empty(scales.shape)
     for run, strip in scatter.strips(scales):  # The same, by Woodbury's identity.

@@ -121,7 +121,7 @@ def _rank_of_data(
 def _median_share(scatter: Scatter) -> Array:
     """The median column's share of the trace where a few huge columns swamp it, and otherwise 1."""
     squares = np.sort(scatter.diagonal)
-    share = squares[:, (squares.shape[1] - 1) // 2] / squares.sum(-1)
+    share = squares[:, (squares.shape[1] - 1) // 2] / (squares.sum(-1) + TINY)
     return np.where((share > 0) & (share < SWAMPED), share, 1)
 
 

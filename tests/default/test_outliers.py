@@ -137,7 +137,7 @@ SOUND = {
 
 @pytest.mark.parametrize("kind", SOUND)
 def test_sound_data_get_no_warning(kind, rng):
-    shapes = [(30, 60), (250, 5), (250, 100)] * 10
+    shapes = [(30, 60), (60, 20), (250, 5), (250, 100)] * 10
     data = (SOUND[kind](rng, draw(rng, factor_root(rng, p), rows)) for rows, p in shapes)
     assert sum(map(warns, data)) <= 1
 
