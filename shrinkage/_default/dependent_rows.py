@@ -36,7 +36,7 @@ def _with_null_space(along: Array, trace: Array, rank: Array, basis: Basis) -> A
     """Keep the first `rank` values, and share what is left of the `trace` among the others."""
     spanned = np.arange(along.shape[1]) < rank
     level = np.maximum(trace - total(along, spanned), 0) / np.maximum(basis.p - rank, 1)
-    values = np.repeat(level, basis.values.shape[1] + 1, 1)
+    values = np.repeat(level, basis.size + 1, 1)
     np.copyto(values[:, : along.shape[1]], along, where=spanned)
     return values
 
@@ -52,8 +52,9 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     # Places are shares of the total weight, so that faded rows make up no third of their own.
     widths = weights / weights.sum(-1, keepdims=True)
     middles = widths.cumsum(-1) - widths / 2
-    reach = survey.span - 1 / survey.span  # It vanishes for rows that have no autocorrelation.
-    gap = np.minimum(GAP * reach / survey.huber.rows, HELD_OUT)[:, None]
+    span = survey.span[:, None]
+    reach = GAP * (span - 1 / span)  # in rows; none if they have no autocorrelation
+    gap = np.minimum(reach / survey.huber.rows[:, None], HELD_OUT)
     shown = []
     for places in middles, 1 - middles:
         held_out = places < HELD_OUT
@@ -67,6 +68,10 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
             rest = Scatter.of_matrix(survey.scatter.matrix - tested.matrix - between)
         values, vectors = eigenvectors(rest, basis.units)
         rank = np.minimum((values > NEGLIGIBLE * values[:, :1]).sum(-1, keepdims=True), basis.rank)
+        # In a short, smooth record a few far rows foretell all the others, but no new row. So only
+        # those out of each other's reach hold up a direction; test_a_short_smooth_record
+        if survey.scatter.wide:
+            rank = np.minimum(rank, np.ceil(total(far, far) / (reach + 1)))
         along = tested.along(vectors, basis.units)
         shown.append(_with_null_space(along, tested.trace(basis.units)[:, None], rank, basis))
     return np.add(*shown)
@@ -108,7 +113,7 @@ def _most_overfit(survey: Survey, basis: Basis) -> Array:
 
 def allowed_for(values: Array, survey: Survey, basis: Basis, is_series: Array) -> Array:
     """Raise the `values` of step 3. Rows that are no series may be dependent in any order."""
-    k = basis.values.shape[1]
+    k = basis.size
     directions = np.clip(basis.p - np.arange(k + 1), 0, np.append(np.ones(k), np.inf))
     ceiling = _ceiling(values, survey, basis)
     if survey.has_rows:

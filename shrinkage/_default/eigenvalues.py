@@ -52,13 +52,18 @@ class Basis(NamedTuple):
     dof: Array  # the degrees of freedom of the rows
 
     @property
+    def size(self) -> int:
+        """How many eigenvectors there are, k."""
+        return self.values.shape[1]
+
+    @property
     def used(self) -> Array:
         """How many eigenvectors the rows hold up."""
         return np.minimum(self.rank, self.capacity.round()).astype(int)
 
     @property
     def spanned(self) -> Array:
-        return np.arange(self.values.shape[1]) < self.used
+        return np.arange(self.size) < self.used
 
 
 def raised(values: Array, shown: Array, ceiling: Array, share: Array, directions: Array) -> Array:
@@ -92,7 +97,7 @@ def _last_apart(sums: Array, used: Array, basis: Basis) -> tuple[Array, Array]:
 
 def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
     """From groups of rows, with their `sizes` and the `means` of their squared projections."""
-    k = basis.values.shape[1]
+    k = basis.size
     used = basis.used
     residues = np.zeros((*sizes.shape, k + 1))
     run_pairwise(
@@ -133,13 +138,14 @@ def distances(squares: Array, totals: Array, spanned: Array, over_shares: Array 
     inverse = spanned / (totals + ridge)
     leverages = (squares @ inverse[..., None])[..., 0] * over_shares
     # Under Huber weights the directions are not quite eigenvectors, and a sum may pass 1. No true
-    # leverage exceeds that of a row which makes all of the largest; test_sound_data_get_no_warning
+    # leverage exceeds that of a row which alone makes the largest variance;
+    # test_short_skewed_tables_seldom_get_a_warning
     return leverages / np.maximum(1 - leverages, ridge * inverse[:, :1])
 
 
 def are_homogeneous(survey: Survey, basis: Basis) -> Array | np.bool:
     """Whether the average row will do for an item, where projecting them all would be slow."""
-    step = basis.values.shape[1] // SAMPLED
+    step = basis.size // SAMPLED
     if step < 3 or survey.scatter.wide:
         return np.False_
     squares = squared_projections(survey.scatter.columns, basis.vectors[:, ::step], basis.units)

@@ -58,9 +58,9 @@ def limit_outliers(scatter: Scatter, rows: Rows, used: Array, ties: Array) -> Li
     huber = Huber(np.full_like(above, rows.weights.effective), above)
     ratios = huber.ratios(squared_norms(scatter.columns, used / scatter.lengths))
     factors = huber.weights(ratios)
-    if factors.min() == 1:
+    (items,) = (factors.min(-1) < 1).nonzero()
+    if not items.size:
         return Limited(scatter, rows.centred, factors, ratios, huber)
-    items = np.flatnonzero(factors.min(-1) < 1)
     for _ in range(ROUNDS):
         some = rows.take(items)
         before = factors[items]

@@ -91,8 +91,9 @@ def _james_stein(values: Array, noise: Array, excess: Array | float, used: Array
     near = used / (1 + (offsets**2 / (FAR**2 * spread)) ** 2)
     near /= near.sum(-1, keepdims=True)
     offsets -= total(offsets, near)
-    spread = np.maximum(total(offsets**2, near), noise)
-    far = offsets**2 / (FAR**2 * (spread + excess * (offsets < 0)))
+    squares = offsets**2
+    spread = np.maximum(total(squares, near), noise)
+    far = squares / (FAR**2 * (spread + excess * (offsets < 0)))
     return values - offsets * (noise + excess) / (spread + excess) / (1 + far**2)
 
 

@@ -93,18 +93,20 @@ def screen(X: Array, weights: Weights) -> Screened:
     ties = (np.maximum(np.maximum(ends.at_low, ends.at_high), ends.at_zero) - 1) / counts
     ties[width <= 4 * resolution(X) * np.abs(ends.high)] = 1
     two_valued = (inner < 0) | (width == 0)
-    faults = np.zeros((len(X), X.shape[2]), np.int8)
-    fill = np.zeros(len(X))
-    suspect = np.zeros(X.shape[:2], bool)
+    size, length, p = X.shape
+    faults = np.zeros((size, p), np.int8)
+    fill = np.zeros(size)
+    suspect = np.zeros((size, length), bool)
     if ties.max() > 0.5 or (width > (1 + FILL_GAP) * inner).any():
         faults, values = _isolated_ends(rows, ends, counts)
         faults = np.maximum(faults, _dead_columns(rows, ends, ties, counts)).astype(np.int8)
         items, columns = np.nonzero(faults >= OUTLYING_CELL)
         cells, places = np.nonzero(rows[items, :, columns] == values[items, columns, None])
         suspect[items[cells], places] = True
-        fill = values[np.arange(len(X)), (faults == FILL_VALUE).argmax(-1)]
-        pairs = faults.reshape(len(X), X.shape[2], -1)  # One part of a complex column may be zero.
-        faults = np.where(pairs.max(-1) >= OUTLYING_CELL, pairs.max(-1), pairs.min(-1))
+        fill = values[np.arange(size), (faults == FILL_VALUE).argmax(-1)]
+        pairs = faults.reshape(size, p, -1)  # One part of a complex column may be zero.
+        worst = pairs.max(-1)
+        faults = np.where(worst >= OUTLYING_CELL, worst, pairs.min(-1))
     if X.dtype.kind == "c":
         ties = np.minimum(ties[:, ::2], ties[:, 1::2])
         two_valued = two_valued[:, ::2] & two_valued[:, 1::2]

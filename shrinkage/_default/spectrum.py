@@ -23,7 +23,7 @@ LONE = 0.9999  # test_new_rows_of_sparse_counts_leave_the_span
 
 def _lacks_rank(basis: Basis) -> Array:
     full = np.minimum(basis.capacity, basis.p)
-    places = np.arange(1, basis.values.shape[1]) / full
+    places = np.arange(1, basis.size) / full
     drops = basis.values[:, 1:] < DROP * basis.values[:, :-1]
     return (basis.rank < full) | (drops & (places > 0.5) & (places < 1)).any(-1, keepdims=True)
 

@@ -10,13 +10,14 @@ from shrinkage._linalg.batching import chunk_size
 from shrinkage._support.limits import memory_limit
 from shrinkage._support.parallel import run_chunks
 
-SMALL = 12000  # k·p², below which a BLAS call costs more than it saves
+SMALL = 12000  # values of the result, which are too few for threads
+MOST_PRODUCTS = 10**7  # k·p², from which on BLAS is faster than the kernel
 STRIP = 256
 
 
 def _expand(vectors: Array, excess: Array, floor: Array, scales: Array, out: Array) -> None:
     items, k, p = vectors.shape
-    if k * p * p <= 10**7 and vectors.dtype.kind == "f":
+    if k * p * p <= MOST_PRODUCTS and vectors.dtype.kind == "f":
         vectors, excess, floor, scales = map(np.ascontiguousarray, (vectors, excess, floor, scales))
         expand_small(vectors, excess, floor, scales, out)
         mirror(out)
@@ -51,7 +52,7 @@ def expand(
     excess = excess.reshape(vectors.shape[:2])
     scales = scales.reshape(items, p)
     floor = floor.reshape(-1)
-    if items * p * p <= SMALL:  # too little for threads
+    if items * p * p <= SMALL:
         _expand(vectors, excess, floor, scales, out)
         return out
     run_chunks(

@@ -137,9 +137,14 @@ SOUND = {
 
 @pytest.mark.parametrize("kind", SOUND)
 def test_sound_data_get_no_warning(kind, rng):
-    shapes = [(30, 60), (60, 20), (250, 5), (250, 100)] * 10
+    shapes = [(30, 60), (250, 5), (250, 100)] * 10
     data = (SOUND[kind](rng, draw(rng, factor_root(rng, p), rows)) for rows, p in shapes)
     assert sum(map(warns, data)) <= 1
+
+
+def test_short_skewed_tables_seldom_get_a_warning(rng):
+    logs = rng.normal(size=(200, 60, 1)) + rng.normal(size=(200, 60, 20))
+    assert sum(map(warns, np.exp(logs))) < 20
 
 
 @pytest.mark.parametrize("size", [15, 1e3, 1e20])

@@ -1,4 +1,5 @@
 import pickle
+import os
 import platform
 import subprocess
 import sys
@@ -273,5 +274,7 @@ shrinkage.denoise(X, workers=1)
 faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 print(faults * resource.getpagesize() / X.nbytes)
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    # Dask's tests leave settings for the allocator behind, which stop it from adapting.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, check=True)
     assert float(done.stdout) < 1.5  # The pages of the result itself count for up to 1.

@@ -38,7 +38,7 @@ def mirror(matrices: Array) -> None:
         for left in range(0, p, TILE):
             # Unsigned indices spare numba's test for negative ones.
             for i in range(np.uint64(left), np.uint64(p)):
-                for j in range(np.uint64(left), min(np.uint64(left + TILE), i)):
+                for j in range(np.uint64(left), np.uint64(min(left + TILE, int(i)))):
                     matrices[item, j, i] = matrices[item, i, j].conjugate()
         for i in range(p):
             matrices[item, i, i] = matrices[item, i, i].real
