@@ -54,7 +54,8 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     middles = widths.cumsum(-1) - widths / 2
     span = survey.span[:, None]
     reach = GAP * (span - 1 / span)  # in rows; none if they have no autocorrelation
-    gap = np.minimum(reach / survey.huber.rows[:, None], HELD_OUT)
+    rows = survey.huber.rows[:, None]
+    gap = np.minimum(reach / rows, HELD_OUT)
     shown = []
     for places in middles, 1 - middles:
         held_out = places < HELD_OUT
@@ -70,8 +71,8 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
         rank = np.minimum((values > NEGLIGIBLE * values[:, :1]).sum(-1, keepdims=True), basis.rank)
         # In a short, smooth record a few far rows foretell all the others, but no new row. So only
         # those out of each other's reach hold up a direction; test_a_short_smooth_record
-        if survey.scatter.wide:
-            rank = np.minimum(rank, np.ceil(total(far, far) / (reach + 1)))
+        apart = np.ceil(rows * total(far, widths) / (reach + 1))
+        rank = np.where(basis.p > basis.capacity, np.minimum(rank, apart), rank)
         along = tested.along(vectors, basis.units)
         shown.append(_with_null_space(along, tested.trace(basis.units)[:, None], rank, basis))
     return np.add(*shown)

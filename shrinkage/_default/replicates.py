@@ -17,7 +17,7 @@ MOST_ROWS = 20_000
 # Tall data are searched in at most this many columns, since more would not sharpen a cosine.
 MOST_COLUMNS = 128  # test_tall_data_are_searched_in_some_of_their_columns
 # Eight rows are compared with all the others first. Golden steps match no period of the data.
-PROBES = (np.arange(8) + 0.5) * 0.6180339887 % 1
+PROBES = np.arange(0.5, 8) * 0.6180339887 % 1
 CHANCE = 1e-3  # that an independent row is linked to any other; test_ordinary_rows_are_independent
 LEAST_COSINE = 0.5  # Less alike, rows give little away; test_faintly_alike_rows_are_not_replicates
 # Below this, a series fades in one step, and its neighbours would pass for replicates.
@@ -96,8 +96,9 @@ def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Ar
     sizes = np.bincount(first)
     clusters = np.count_nonzero(sizes)
     mean_size = count / clusters
-    # A study has more specimens than scans of each. Seasons and classes are few, and recur often.
-    if clusters < max(FEWEST_CLUSTERS, mean_size):
+    # Seasons and classes are few, recur often, and differ each time. Scans of a specimen hardly do.
+    likeness = np.vecdot(left[:, first], right, axis=0).real.mean()
+    if clusters < max(FEWEST_CLUSTERS, mean_size * (likeness < MOST_COSINE)):
         return places
     return np.where(sizes[first] > STATE * mean_size, places, first)
 
@@ -106,11 +107,11 @@ def _search(scatter: Scatter, used: Array, rows: Rows, first: Array, size: np.uf
     """Fill in `first`. `size` is what is taken of a cosine."""
     left, right = _whitened(scatter, used, rows.number)
     units = 1 / np.sqrt(np.abs(row_products(left, right)) + TINY)
-    each = np.arange(len(left))[:, None]
-    probes = (rows.number[:, None] * PROBES).astype(int)
+    probes = np.outer(rows.number, PROBES).astype(int)
+    each, turns = np.indices(probes.shape)
     cosines = ((left[each, :, probes].conj() * units[each, probes, None]) @ right).real
     cosines = size(cosines * units[:, None])
-    cosines[each, np.arange(len(PROBES)), probes] = 0
+    cosines[each, turns, probes] = 0
     dimensions = scatter.parts * used.sum(-1)
     hits = (cosines.max(-1) > _beyond_chance(dimensions, rows)).sum(-1)
     items = np.flatnonzero(hits > 1)  # One may be chance.

@@ -303,7 +303,7 @@ def test_large_data_with_few_rows_a_feature_are_left_out_row_by_row(rng):
 @pytest.mark.parametrize("scans", [10, 30])
 def test_many_scans_of_few_specimens(scans, rng):
     root = np.c_[np.eye(20), rng.normal(size=(20, 2))]
-    X = draw(rng, root, 15).repeat(scans, axis=0) + 0.1 * rng.normal(size=(15 * scans, 20))
+    X = np.tile(draw(rng, root, 15), (scans, 1)) + 0.1 * rng.normal(size=(15 * scans, 20))
     assert 0.5 < sh.estimate(X).mahalanobis(draw(rng, root, 2000)).mean() / 20 < 2
 
 

@@ -1,5 +1,5 @@
-import pickle
 import os
+import pickle
 import platform
 import subprocess
 import sys
