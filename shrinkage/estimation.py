@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.batching import chunk_size, items_of
+from shrinkage._linalg.batching import batch_chunk_size, items_of
 from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.sample import Sample, from_matrices
 from shrinkage._methods.batch_target import of_the_others, pool_of, pooled
@@ -223,7 +223,7 @@ def shrink(
         return from_matrices(items_of(matrices, 2, chunk), _n_of(counts, chunk))
 
     form = given_target(target, labels, matrices)
-    most = chunk_size(3 * matrices.shape[-1] ** 2)
+    most = batch_chunk_size(matrices.shape[-1] ** 2, batch)
     if options.target == BATCH and form is None and matrices.size:
         form = of_the_others(pool_of(sample, batch, most, options, workers), batch, workers)
     factors = fit_items(

@@ -1,7 +1,7 @@
 """Work through a batch in chunks that fit the cache."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,6 +17,11 @@ FEWEST_SMALL = 16  # Small matrices go in at least this many at a time, to fill 
 def chunk_size(values: int) -> int:
     """How many items to take at once, if each needs room for so many values."""
     return max(CHUNK_VALUES // max(values, 1), FEWEST_SMALL if values < CHUNK_VALUES // 2 else 1)
+
+
+def batch_chunk_size(values: int, batch: Sequence[int]) -> int:
+    """Larger chunks wait less for the GIL, so they double once the `batch` fills two of those."""
+    return min(chunk_size(values // 2), max(chunk_size(values), (math.prod(batch) + 1) // 2))
 
 
 def items_of(array: Array, axes: int, chunk: slice) -> Array:

@@ -1,6 +1,5 @@
 """From the data as given to their factors, a chunk of the batch at a time."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from shrinkage._default.outliers import listing, rows_to_drop
 from shrinkage._gaps.imputation import fit_with_gaps
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.batching import chunk_size, fit_batch, for_chunks, items_of
+from shrinkage._linalg.batching import batch_chunk_size, chunk_size, fit_batch, for_chunks, items_of
 from shrinkage._linalg.dense import require_room
 from shrinkage._linalg.factors import OUTLIERS, Deferred, Factors, Findings
 from shrinkage._linalg.form import Form
@@ -115,10 +114,8 @@ def pool_data(given: Arranged, options: Options, workers: int | None) -> Pool:
 
 
 def _chunk_size(data: Array) -> int:
-    """Larger chunks wait less for the GIL, so they double once the batch fills two of those."""
     *batch, rows, p = data.shape
-    values = (rows // 2 + min(rows, p)) * p
-    return min(chunk_size(values // 2), max(chunk_size(values), (math.prod(batch) + 1) // 2))
+    return batch_chunk_size((rows // 2 + min(rows, p)) * p, batch)
 
 
 def fit_data(

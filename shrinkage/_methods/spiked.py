@@ -79,7 +79,7 @@ def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
         noise = np.where(noise > 0, noise, LEAST_NOISE * least_spike / spectrum.p)
     found = found._replace(noise=noise)
     lam, gamma, _ = to_shrink(found, spectrum, options, jumps=loss.combines == "maximum")
-    eta = loss.shrink(lam, gamma)
+    eta = loss.shrink(lam.T, gamma.T).T  # in the layout of `leading`
     if options.noise is None:  # Deflation must not reorder spikes that nearly tie.
         eta = np.where(lam > 0, np.minimum.accumulate(eta, 1), 1)
     is_moved = eta != 1

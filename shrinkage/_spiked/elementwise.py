@@ -48,8 +48,8 @@ def apply(kernel: Callable[..., object], code: int, *arrays: Array, gamma: Array
     """Run ``kernel(code, *arrays, gamma, out)`` like a ufunc; one `gamma` may serve all values."""
     if len(arrays) == 1 and isinstance(gamma, (float, int)) and 0 < gamma < math.inf:
         (values,) = arrays
-        out = np.empty(values.shape)
-        if out.size <= CHUNK:  # Spare small calls the checks and the threads.
+        if values.size <= CHUNK:  # Spare small calls the checks and the threads.
+            out = np.empty(values.shape)
             kernel(code, _flat(values, out.shape), np.array([float(gamma)]), out.ravel())
             return out
     ratios = checked_gamma(gamma)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._spiked.noise import Separation
+from shrinkage._spiked.noise import Separation, leading
 
 # A spike within this many times the least that can be seen may be the top of a wide bulk.
 WEAK = 2  # test_mildly_unequal_noise_is_mostly_warned_of
@@ -35,7 +35,7 @@ def has_wide_bulk(found: Separation) -> Array:
     lam, gamma, _ = found.deflated()
     last_clear = (_is_clear(lam, gamma) * np.arange(1, lam.shape[1] + 1)).max(1, keepdims=True)
     r = np.minimum(last_clear, np.maximum(np.minimum(n, p) - FEW, FEW))
-    bulk = values / values[:, :1] * (np.arange(values.shape[1]) >= r)
+    bulk = values / values[:, :1] * ~leading(r[:, 0], values.shape[1])
     with np.errstate(all="ignore"):
         spread = (bulk**2).sum(1, keepdims=True) / bulk.sum(1, keepdims=True) ** 2
     size = p - r

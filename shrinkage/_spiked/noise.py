@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._kernels.methods.spectra import Spectra
 from shrinkage._linalg.spectrum import Spectrum
 from shrinkage._spiked.maps import ell
 from shrinkage._spiked.tracy_widom import critical_score, top_of_noise
@@ -44,26 +43,30 @@ class Separation(NamedTuple):
         p = np.maximum(self.p - above, 1)
         with np.errstate(all="ignore"):  # Without noise, a spike is as large as can be.
             lam = np.fmin(self.values[:, : len(above)] / self.noise[:, None] * (self.n / n), HUGE)
-        return UnitSpikes(lam * (above < self.rank[:, None]), p / n, n)
+        return UnitSpikes(lam * leading(self.rank, len(above)), p / n, n)
 
     def as_published(self, spectrum: Spectrum, tested: bool) -> UnitSpikes:
         """In the papers' limit of few spikes. Unless they are `tested`, all eigenvalues count."""
         lam = self.values / self.noise[:, None]
         if tested:
-            places = np.arange(max(self.rank.max(), 1))
-            lam = lam[:, : len(places)] * (places < self.rank[:, None])
+            most = max(self.rank.max(), 1)
+            lam = lam[:, :most] * leading(self.rank, most)
         n = spectrum.n[:, None]
         return UnitSpikes(lam, spectrum.p / n, n)
 
 
 def excess_of(lam: Array, gamma: Array) -> Array:
     """ℓ − 1. An eigenvalue inside the bulk, or NaN, gets that of the least spike that shows."""
-    return np.fmax(ell(lam, gamma) - 1, np.sqrt(gamma))
+    return np.fmax(ell(lam.T, gamma.T).T - 1, np.sqrt(gamma))
 
 
-def spectra_of(values: Array, rank: Array, p: int, n: Array) -> Spectra:
-    """Spectra as the kernels take them."""
-    return values, rank, p, n, DEPENDENT_SHARE
+def leading(count: Array, k: int) -> Array:
+    """Which of k places are among each item's first `count`, as (items, k).
+
+    numpy is slow along a short last axis, so this is laid out place by place, in Fortran's order.
+    What is computed from such arrays keeps that layout.
+    """
+    return (np.arange(k)[:, None] < count).T
 
 
 def _span(spectrum: Spectrum) -> tuple[Array, Array, Array]:
@@ -81,7 +84,7 @@ def _span(spectrum: Spectrum) -> tuple[Array, Array, Array]:
 
 def _tail_sums(values: Array, rest: Array) -> Array:
     """Entry r of (items, k + 1) is what remains of the trace after the top r eigenvalues."""
-    return np.concatenate([rest[:, None], values[:, ::-1]], 1).cumsum(1)[:, ::-1]
+    return np.vstack([rest, values.T[::-1]]).cumsum(0)[::-1].T
 
 
 def _scores_of_shares(values: Array, below: Array, n: Array, p: Array, beta: int) -> Array:
@@ -103,11 +106,12 @@ def _count(scores: Array, size: Array, level: float, beta: int) -> Array:
     the `size` eigenvalues, one that is significant at the square of the level vouches for all
     above it.
     """
-    places = np.arange(1, scores.shape[1] + 1)
+    k = scores.shape[1]
+    places = np.arange(1, k + 1)
     vouches = (scores > critical_score(level**2, beta)) & (2 * places <= size)
-    vouched = (places * vouches).max(1, keepdims=True)
-    is_significant = scores > critical_score(level, beta)
-    return np.logical_and.accumulate(is_significant | (places <= vouched), 1).sum(1)
+    vouched = (places * vouches).max(1)
+    is_spike = (scores > critical_score(level, beta)) | leading(vouched, k)
+    return np.where(is_spike, k, places - 1).min(1)
 
 
 def _noise_below(values: Array, tails: Array, rank: Array, n: Array, p: Array) -> Array:
@@ -120,7 +124,7 @@ def _noise_below(values: Array, tails: Array, rank: Array, n: Array, p: Array) -
     top = values[:, : rank.max()]
     with np.errstate(all="ignore"):
         excess = excess_of(top * (columns / remainder), columns / rows)
-    lost_dof = np.vecdot(1 / excess, np.arange(top.shape[1]) < r)
+    lost_dof = (leading(rank, top.shape[1]) / excess).sum(1)
     return (remainder * n / (rows * columns) * (1 + lost_dof[:, None] / rows))[:, 0]
 
 
@@ -151,7 +155,7 @@ def separate(
     check_rank(rank, spectrum.p, spectrum.n.min(), noise)
     items, k = spectrum.values.shape
     beta = spectrum.parts
-    values = spectrum.values * (np.arange(k) < spectrum.rank[:, None])
+    values = np.asfortranarray(spectrum.values) * leading(spectrum.rank, k)
     is_deficient, n, p = _span(spectrum)
     tails = _tail_sums(values, spectrum.rest)
     if noise is None:
