@@ -37,13 +37,14 @@ class Pairs(NamedTuple):
 
 def _candidates(whole: Scatter, loadings: Array, least: Array) -> Iterator[Pairs]:
     """Those whose correlation the fit has moved by over arctanh(`least`), on Fisher's scale."""
-    for start, seen in whole.correlation_strips(least):
-        later = loadings[..., start:].astype(seen.dtype, copy=False)
-        kept = later[..., : seen.shape[1]].mT @ later.conj()
+    every = np.arange(whole.diagonal.size).reshape(whole.diagonal.shape)
+    for rows, columns, seen in whole.correlation_strips(least):
+        loadings = loadings.astype(seen.dtype, copy=False)
+        kept = loadings[..., rows].mT @ loadings[..., columns].conj()
         places = np.flatnonzero(far_apart(seen, kept, least))
         if places.size:
-            items, *columns = np.unravel_index(places, seen.shape)
-            ends = np.transpose(columns + items * loadings.shape[2] + start)
+            items, row, column = np.unravel_index(places, seen.shape)
+            ends = np.c_[every[:, rows][items, row], every[:, columns][items, column]]
             yield Pairs(items, ends, seen.take(places), kept.take(places))
 
 

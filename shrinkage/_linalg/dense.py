@@ -11,24 +11,30 @@ from shrinkage._support.limits import memory_limit
 from shrinkage._support.parallel import run_chunks
 
 SMALL = 12000  # values of the result, which are too few for threads
-MOST_PRODUCTS = 10**7  # k·p², from which on BLAS is faster than the kernel
-STRIP = 256
+MOST_PRODUCTS = 10**6  # k·p², from which on BLAS is faster than the kernel
+STRIP = 128
 
 
 def _expand(vectors: Array, excess: Array, floor: Array, scales: Array, out: Array) -> None:
     items, k, p = vectors.shape
-    if k * p * p <= MOST_PRODUCTS and vectors.dtype.kind == "f":
+    is_real = vectors.dtype.kind == "f"
+    if is_real and k * p * p <= MOST_PRODUCTS:
         vectors, excess, floor, scales = map(np.ascontiguousarray, (vectors, excess, floor, scales))
         expand_small(vectors, excess, floor, scales, out)
         mirror(out)
         return
-    right = vectors.conj() * scales[:, None]
-    left = (right.conj() * excess[..., None]).mT
-    for top in range(0, p, STRIP):  # the lower triangle only
-        end = top + STRIP
-        np.matmul(left[:, top:end], right[..., :end], out=out[:, top:end, :end])
+    roots = vectors * np.sqrt(np.abs(excess))[..., None]
+    roots *= scales[:, None]
+    # numpy computes only half of a real matrix times its own transpose. Otherwise strips do that.
+    if is_real and excess.min() >= 0:
+        np.matmul(roots.mT, roots, out=out)
+    else:
+        right = np.sign(excess)[..., None] * roots.conj()
+        for top in range(0, p, STRIP):
+            end = top + STRIP
+            np.matmul(roots.mT[:, top:end], right[..., :end], out=out[:, top:end, :end])
+        mirror(out)
     out.reshape(items, -1)[:, :: p + 1] += floor[:, None] * scales * scales
-    mirror(out)
 
 
 def require_room(shape: tuple[int, ...], itemsize: int) -> None:

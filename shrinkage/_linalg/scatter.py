@@ -198,25 +198,27 @@ class Scatter:
             run = slice(start, start + step)
             yield run, self.columns[:, run] * (1 / scales[:, run, None])
 
-    def correlation_strips(self, least: Array) -> Iterator[tuple[int, Array]]:
-        """Yield strips of the correlation matrix from its diagonal on, and where each starts.
+    def correlation_strips(self, least: Array) -> Iterator[tuple[slice, slice | Array, Array]]:
+        """Yield parts of the correlation matrix from its diagonal on, after their rows and columns.
 
-        Those of wide data are passed over unless they exceed `least`. Many columns take single
-        precision, and half the time.
+        Those of wide data keep only the columns that somewhere exceed `least`. Many columns take
+        single precision, and half the time.
         """
         p, rows = self.columns.shape[1:]
         kind = self.columns.dtype if p <= SMALL else _single(self.columns)
         if not self.wide:
-            yield 0, self.standardised.astype(kind, copy=False)
+            yield EVERY, EVERY, self.standardised.astype(kind, copy=False)
             return
         units = np.empty(self.columns.shape, kind)
         np.multiply(self.columns, 1 / self.lengths[..., None], out=units, casting="same_kind")
         step = max(rows, 32)
         for start in range(0, p, step):
-            strip = (units[:, start : start + step].conj() @ units[:, start:].mT).conj()
+            run = slice(start, start + step)
+            strip = (units[:, run].conj() @ units[:, start:].mT).conj()
             np.einsum("...ii->...i", strip[..., :step])[...] = 0
-            if (np.abs(strip).max((1, 2)) > least).any():
-                yield start, strip
+            are_strong = (np.abs(strip).max(1) > least[:, None]).any(0)
+            are_strong[:step] = True  # So the strip still starts on the diagonal.
+            yield run, start + np.flatnonzero(are_strong), strip.compress(are_strong, -1)
 
     def trace(self, scales: Array) -> Array:
         """Of the columns over their `scales`."""
