@@ -114,7 +114,8 @@ def estimate(
         successive times, wavelengths or array elements. "batch" shrinks each item toward
         the pooled estimate of the others, as far as it is like them.
     missing : {"error", "drop", "impute"}
-        "drop" leaves out the rows with a NaN, and "impute" uses the values that they do have.
+        "drop" leaves out the rows with a NaN, and "impute" averages eight fits with the gaps
+        drawn from regressions on the other columns, repeatably.
     null_space : {"fill", "empty"}
         Whether the directions that the data do not span get a positive variance, or none.
     rows : {"auto", "independent", "serial"}

@@ -34,7 +34,8 @@ def span_of(squares: Array, used: Array, rows: Array) -> Array:
     """Rows for each independent one, from the `used` columns' squared autocorrelations r².
 
     A variance from n rows of an AR(1) series is as good as one from n(1 − r²)/(1 + r²) independent
-    rows (Bartlett, 1935). This is the geometric mean over the columns.
+    rows (Bartlett, 1935). This is the geometric mean over the columns, whose log factors are
+    2·artanh(r²).
     """
     squares = np.minimum(squares, 1 - 1 / (rows[:, None] + 1))
     return np.exp(np.vecdot(2 * np.arctanh(squares), used) / (used.sum(-1) + TINY))

@@ -2,6 +2,7 @@
 
 A row that its neighbours can rebuild looks tamer than a new one would, so step 3 leaves the small
 variances too small. This step measures that, on stretches of rows that are held out with a gap.
+How strongly the rows depend on each other is measured before, in `autocorrelation.py`.
 """
 
 import numpy as np
