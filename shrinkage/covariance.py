@@ -81,6 +81,16 @@ class Covariance(Diagnostics, Picklable):
         return self.shape[-1]
 
     @property
+    def _parts(self) -> int:
+        """How many real numbers make a value."""
+        return 2 if self._fit.mean.dtype.kind == "c" else 1
+
+    @property
+    def _centre(self) -> Array:
+        """The mean as (..., 1, p), to take from rows."""
+        return self._fit.mean[..., None, :]
+
+    @property
     def _shown(self) -> Any:
         """The labels that go on results. No table holds a batch, but its items have them."""
         return None if self._is_batch else self.labels
@@ -265,7 +275,7 @@ class Covariance(Diagnostics, Picklable):
     def _of_centred(self, X: Table, apply: Callable[[Array], Array]) -> Array:
         """Apply a function of centred rows (..., m, p) to the rows of `X`, or to its one row."""
         rows = as_new_rows(X, self.labels, self._p, "X")
-        results = apply(np.atleast_2d(rows) - self._fit.mean[..., None, :])
+        results = apply(np.atleast_2d(rows) - self._centre)
         return results.squeeze(len(self.shape) - 2) if rows.ndim == 1 else results
 
     def whiten(self, X: ArrayLike) -> Any:
@@ -302,7 +312,7 @@ class Covariance(Diagnostics, Picklable):
     def log_likelihood(self, X: ArrayLike) -> Any:
         """The Gaussian log density of each row; circular Gaussian if the estimate is complex."""
         logdet, dimension = self._volume
-        half = 1.0 if self._fit.mean.dtype.kind == "c" else 0.5
+        half = self._parts / 2
         constant = (logdet + dimension * np.log(np.pi / half))[..., None]
         table = read_table(X)
         deviances = self._of_centred(table, lambda rows: self._inverse.distances(rows) + constant)

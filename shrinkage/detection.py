@@ -20,7 +20,6 @@ from shrinkage._held_out.filters import (
     checked_rows,
     matched,
     numbered,
-    parts_of,
 )
 from shrinkage._held_out.measurement import Scoring
 from shrinkage._held_out.refits import Training, read_once
@@ -127,14 +126,14 @@ class Detector(Picklable):
         given = checked_rows(Y, self.covariance, "Y", finite=False)
         rows = np.atleast_2d(given)
         filters = self._filters.conj()
-        mean = self.covariance._factors.mean[..., None, :]
+        mean = self.covariance._centre
         with np.errstate(invalid="ignore"):
             outputs = lengths = rows @ filters - mean @ filters
             if self.kind != "linear":
                 lengths = self.covariance._inverse.distances(rows - mean)[..., None]
         if not np.isfinite(lengths).all():  # cheaper than a pass over Y
             require_finite(given, "Y", min(given.ndim, 2))
-        return _statistic(self.kind, self.phase, parts_of(self.covariance), outputs, lengths)
+        return _statistic(self.kind, self.phase, self.covariance._parts, outputs, lengths)
 
     def _like_rows(self, values: Array, Y: Table) -> Any:
         values = self._each(values[..., 0, :] if Y.values.ndim == 1 else values)
@@ -162,7 +161,7 @@ class Detector(Picklable):
     def _holds_rows(self, shape: tuple[int, ...]) -> bool:
         """Whether thresholds of this shape are the statistics of rows, in a batch."""
         batch = self._filters.shape[:-2]
-        own = (*batch, *self._filters.shape[-1:] * self._several)
+        own = self._spread.shape if self._several else batch
         if len(shape) != len(own) + 1 or shape[: len(batch)] != batch:
             return False
         broadcasts = all(size in (1, other) for size, other in zip(shape[1:], own, strict=True))
@@ -197,12 +196,11 @@ class Detector(Picklable):
     def _true_spread(self, truth: ArrayLike) -> Array:
         matrix = as_hermitian(truth, "truth")
         filters = self._with_signature("xi or nu")._filters
-        if matrix.shape[-1] != filters.shape[-2]:
-            raise ValueError(
-                f"truth must have {filters.shape[-2]} features, got shape {matrix.shape}"
-            )
+        p = self.covariance._p
+        if matrix.shape[-1] != p:
+            raise ValueError(f"truth must have {p} features, got shape {matrix.shape}")
         variance = np.vecdot(filters.mT, (matrix @ filters).mT).real
-        return self._each(np.sqrt(variance / parts_of(self.covariance)))
+        return self._each(np.sqrt(variance / self.covariance._parts))
 
     def xi(self, truth: ArrayLike) -> Any:
         """The paper's ξ: the variance of T if the noise has the covariance `truth`."""
@@ -283,7 +281,7 @@ def fit_detector(
     calibrate = true_or_false(calibrate, "calibrate")
     X = read_once(X)
     covariance = estimate(X, method=method, assume_centered=assume_centered, **options)
-    parts = parts_of(covariance)
+    parts = covariance._parts
     *batch, p, _ = covariance.shape
     if kind == "linear" and phase == "unknown" and parts == 1:
         raise ValueError('phase="unknown" applies to complex data, but X is real')

@@ -65,7 +65,7 @@ class Discriminant(Picklable):
         return filled[0] + self._centre, -lost * at_centre
 
     def _scores(self, Y: Table) -> Array:
-        rows = as_new_rows(Y, self.covariance.labels, self.means.shape[-1], "Y")
+        rows = as_new_rows(Y, self.covariance.labels, self.covariance._p, "Y")
         scores = (np.atleast_2d(rows) @ self.coefficients.conj().mT).real
         scores = scores + self.intercepts[..., None, :]
         return scores[..., 0, :] if rows.ndim == 1 else scores
@@ -126,7 +126,7 @@ class Discriminant(Picklable):
         the identity. An axis along which the class means do not differ gives zeros.
         """
         table = read_table(Y, "Y")
-        rows = as_new_rows(table, self.covariance.labels, self.means.shape[-1], "Y")
+        rows = as_new_rows(table, self.covariance.labels, self.covariance._p, "Y")
         scores = (rows - self._centre) @ self._axes[0].conj()
         if rows.ndim == 1:
             return scores[..., 0, :]
@@ -154,13 +154,12 @@ def _classes(labels: Array, rows: int) -> tuple[Array, Array]:
 
 
 def _priors(priors: Any, classes: Array, counts: Array) -> Array:
+    labels = classes.tolist()
     if isinstance(priors, Mapping) or is_labelled(priors):
-        priors = [priors.get(label, np.nan) for label in classes.tolist()]
+        priors = [priors.get(label, np.nan) for label in labels]
     weights = as_real(counts if priors is None else priors, "priors")
     if weights.shape != classes.shape or not (np.isfinite(weights) & (weights > 0)).all():
-        raise ValueError(
-            f"priors must be one positive number for each class: {listed(classes.tolist())}"
-        )
+        raise ValueError(f"priors must be one positive number for each class: {listed(labels)}")
     return weights / weights.sum()
 
 

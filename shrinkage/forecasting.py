@@ -14,7 +14,7 @@ from shrinkage._forecast.reporting import reported
 from shrinkage._forecast.true_risk import least_risk_weights, understatement
 from shrinkage._forecast.volatility import RULES
 from shrinkage._gaps.checks import warn_if_apart
-from shrinkage._held_out.filters import as_signatures
+from shrinkage._held_out.filters import as_steering
 from shrinkage._kernels.jit import Array
 from shrinkage._result.warnings import warn_of_suspect_values
 from shrinkage._support.inputs import ItemError, require_finite, whole_number
@@ -34,7 +34,7 @@ def _read_returns(X: ArrayLike) -> Table:
     returns = table.values
     if returns.dtype.kind == "c":
         raise TypeError("X must hold real returns, not complex numbers")
-    require_finite(np.where(np.isnan(returns), 0, returns), "X", 2)
+    require_finite(returns, "X", 2, gaps=True)
     warn_of_suspect_values(returns, table.columns, table.index)
     positive = ((returns > 0).sum(-2) >= ONE_SIGNED) & ~(returns < 0).any(-2)
     if positive.size and positive.mean() > 0.5:
@@ -64,10 +64,12 @@ def _positions(at: Any, table: Table, rows: int) -> tuple[Array, Any]:
 
 def _require_memory(count: int, rows: int, p: int) -> None:
     size = 8 * min(rows, WINDOW, p) * p
-    if count * size > memory_limit():
+    needed = count * size
+    limit = memory_limit()
+    if needed > limit:
         raise MemoryError(
-            f"{count} forecasts of {p} assets need {count * size / 1e9:.1f} GB, more than half of "
-            f"the memory; pass at= in pieces of at most {max(int(memory_limit() / size / 2), 1)}, "
+            f"{count} forecasts of {p} assets need {needed / 1e9:.1f} GB, more than half of "
+            f"the memory; pass at= in pieces of at most {max(int(limit / size / 2), 1)}, "
             "and keep only what you need of each, such as the weights"
         )
 
@@ -169,9 +171,10 @@ def least_risk_forecast(
     tradable = [panel._replace(listed=panel.listed & ~panel.stopped) for panel in panels]
     fit = reported(forecast_panels(tradable, stops, p, workers), panels, stops, table)
     covariance = Covariance(fit.reshaped(tuple(batch)), OPTIONS, table.columns, workers)
-    columns = as_signatures(np.ones(p) if mu is None else mu, covariance).columns
-    signatures = columns.mT.reshape(len(panels), columns.shape[-1], p)
+    columns = as_steering(mu, covariance).columns
+    *_, k = columns.shape
+    signatures = columns.mT.reshape(len(panels), k, p)
     weights, variances = least_risk_weights(fit, signatures)
     for item, panel in enumerate(tradable):
         variances[item] *= understatement(panel, signatures[item], workers)
-    return covariance, weights.reshape(columns.mT.shape), variances.reshape(columns.mT.shape[:-1])
+    return covariance, weights.reshape(*batch, k, p), variances.reshape(*batch, k)

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from shrinkage._held_out.calibration import distance_distribution
 from shrinkage._held_out.distances import Distances
 from shrinkage._held_out.drift import distance_growth
-from shrinkage._held_out.filters import checked_rows, least_squares, numbered, parts_of
+from shrinkage._held_out.filters import checked_rows, least_squares, numbered, refuse_complex
 from shrinkage._held_out.measurement import HeldOut, Scoring, counted, measure
 from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import Array
+from shrinkage._linalg.scatter import gram
 from shrinkage._result.pickling import Picklable
 from shrinkage._support.inputs import refuse_first, require_finite
 from shrinkage._tables.arrays import as_numbers
@@ -72,7 +73,7 @@ class GLSFit(Picklable):
         *_, p, k = self._design.shape
         if k == p:
             raise ValueError(f"there is no fit to test: {k} parameters fit {p} features exactly")
-        centred = rows - self.covariance._factors.mean[..., None, :]
+        centred = rows - self.covariance._centre
         residuals = centred - centred @ np.asarray(self.weights).mT @ self._design.mT
         values = self.covariance._inverse.distances(residuals)
         if self._distribution is not None:
@@ -105,8 +106,7 @@ def _checked_design(design: ArrayLike, covariance: Covariance) -> Array:
             f"each parameter{by_item}; got {columns.shape}"
         ) from None
     require_finite(columns, "design", 2)
-    if columns.dtype.kind == "c" and parts_of(covariance) == 1:
-        raise TypeError("design is complex, but X is real")
+    refuse_complex(columns, covariance, "design")
     k = columns.shape[-1]
     if k > p:
         raise ValueError(f"design cannot have full column rank: {k} parameters, {p} features")
@@ -153,14 +153,15 @@ def fit_gls(X: ArrayLike, design: ArrayLike, **options: Any) -> GLSFit:
     if weights.size:
         training = Training.of(covariance, X, options)
         held = measure(training, columns, LEAST_SQUARES)
+        row_weights = held.layout.evidence.counted
         refuse_first(
-            np.count_nonzero(held.layout.evidence.counted, -1) <= k,
+            np.count_nonzero(row_weights, -1) <= k,
             f"too few rows: the covariance of {k} parameters needs more than {k}",
         )
         errors = held_out_errors(held)
-        scatter = errors @ errors.conj().mT
+        scatter = gram(errors)
         growth = distance_growth(training, held)
-        distribution = distance_distribution(held, held.layout.evidence.counted, growth)
+        distribution = distance_distribution(held, row_weights, growth)
     if not batch:
         weights = labelled_weights(weights, names, covariance.labels)
         scatter = labelled(scatter, names, names)

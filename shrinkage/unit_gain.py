@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._gaps.checks import named
-from shrinkage._held_out.filters import as_signatures, unit_gain
+from shrinkage._held_out.filters import as_steering, unit_gain
 from shrinkage._held_out.measurement import measure
 from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import Array
@@ -49,13 +49,12 @@ class MinimumVariance(Picklable):
 
 def _warn_if_stopped(training: Training, weights: Array) -> None:
     """Name the columns with no value in an item's latest rows, such as a delisted stock's."""
-    data = training.given.data
-    seen = ~np.isnan(data[..., training.order, :])
+    seen = ~np.isnan(training.given.data[..., training.order, :])
     # A row with no values, or with no weight, says nothing about which columns go on.
     counts = seen.any(-1) & (weights[..., training.order] > 0)
     ages = counts[..., ::-1].cumsum(-1)[..., ::-1]
     recent = seen & (counts & (ages <= STOPPED))[..., None]
-    stopped = ~recent.any(-2).reshape(-1, data.shape[-1]).all(0)
+    stopped = ~recent.any(-2).reshape(-1, training.covariance._p).all(0)
     if stopped.any():
         warn(
             f"the columns {named(np.flatnonzero(stopped), training.given.labels)} have no value in "
@@ -68,7 +67,7 @@ def _of_estimate(X: ArrayLike, mu: Any, options: dict[str, Any]) -> tuple[Covari
     """The estimate, its weights (..., k, p), and their variance (..., k) on held-out rows."""
     X = read_once(X)
     covariance = estimate(X, **options)
-    columns = as_signatures(np.ones(covariance.shape[-1]) if mu is None else mu, covariance).columns
+    columns = as_steering(mu, covariance).columns
     weights = unit_gain(covariance, columns)[0].mT
     if not weights.size:
         return covariance, weights, np.zeros(weights.shape[:-1])
@@ -125,11 +124,11 @@ def minimum_variance(
         )
     else:
         covariance, weights, variance = least_risk_forecast(X, mu, horizon, options.get("workers"))
-    _, several, names = (None, False, None) if mu is None else as_signatures(mu, covariance)
+    _, several, names = as_steering(mu, covariance)
     if not several:
         weights = weights[..., 0, :]
         variance = variance[..., 0]
-    if len(covariance.shape) > 2:
+    if covariance._is_batch:
         return MinimumVariance(weights, variance, covariance)
     if not several:
         return MinimumVariance(labelled(weights, covariance.labels), float(variance), covariance)

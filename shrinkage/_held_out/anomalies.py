@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from shrinkage._held_out.filters import parts_of
 from shrinkage._held_out.measurement import HeldOut, Scoring, measure
 from shrinkage._held_out.refits import Training
 from shrinkage._kernels.jit import TINY, Array
@@ -52,17 +51,19 @@ def measure_noise(
     Anomalies that outweigh all the other rows have distorted the estimate too. It is then made
     again without them, unless the option `outliers` has dealt with them or keeps them.
     """
-    outliers = training.covariance._options.outliers
+    covariance = training.covariance
+    outliers = covariance._options.outliers
     share = MOST_ANOMALIES.get(outliers, MOST_BY_DEFAULT)
-    dimensions = parts_of(training.covariance) * signatures.shape[-2]
+    dimensions = covariance._parts * covariance._p
     held = measure(training, signatures, scoring)
     noise = _noise_weights(held, dimensions, share)
     used = held.layout.training_weights.max(0)
     contributions = used * np.where((used > 0) & np.isfinite(held.distances), held.distances, 0)
-    is_distorted = np.vecdot(contributions, noise == 0) > np.vecdot(contributions, noise > 0)
+    is_anomaly = noise == 0
+    is_distorted = np.vecdot(contributions, is_anomaly) > np.vecdot(contributions, ~is_anomaly)
     if outliers != "auto" or not is_distorted.any():
         return training, held, noise
-    left_out = is_distorted[..., None] & (noise == 0)
+    left_out = is_distorted[..., None] & is_anomaly
     training = training.refitted(training.given.data, used * ~left_out)
     held = measure(training, signatures, scoring)
     return training, held, _noise_weights(held, dimensions, share)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # It loads scipy.special, which is slow, on first use.
 
-from shrinkage._held_out.filters import parts_of
 from shrinkage._held_out.folds import split, sums_by
 from shrinkage._held_out.layout import survey
 from shrinkage._held_out.refits import Training
@@ -40,7 +39,7 @@ class ClassScores(NamedTuple):
 
 def linear_rule(covariance: Covariance, means: Array, centre: Array) -> tuple[Array, Array]:
     """The coefficients and intercepts of each class's log likelihood, less that of the `centre`."""
-    coefficients = parts_of(covariance) * covariance._inverse.times(means - centre)
+    coefficients = covariance._parts * covariance._inverse.times(means - centre)
     return coefficients, -np.vecdot(coefficients, (means + centre) / 2).real
 
 
@@ -52,10 +51,11 @@ def _best_scale(log_likelihood: Callable[[Array], Array], batch: tuple[int, ...]
     best = np.zeros((*batch, 1))
     steps = np.array([-2, -1, 0, 1, 2])
     for width in WIDTHS:
-        logs = np.add.outer(width * steps, best)
+        offsets = width * steps
+        logs = np.add.outer(offsets, best)
         scales = np.exp(logs)
         posterior = log_likelihood(scales[..., None])[..., None] + logs - scales
-        best += width * steps[posterior.argmax(0)]
+        best += offsets[posterior.argmax(0)]
     return np.exp(best)
 
 
@@ -112,11 +112,11 @@ def _score_folds(
     in_sample = (in_sample / (1 - np.vecdot(shares, pooled.mean_variances[..., index])))[..., None]
     # The trace is at most about p. Held-out distances exceed that where a column is sparse;
     # test_words_that_separate_a_few_documents_by_chance_are_not_trusted
-    trace = np.minimum(held_out, data.shape[-1])
+    trace = np.minimum(held_out, covariance._p)
     # The means of dependent rows are noisier. The jackknife over the folds tells by how much.
     # Its ratio to what independent rows would give is free of the fit's own optimism.
     noise = trace * jackknife / (expected * in_sample + TINY)
-    scores = scores + parts_of(covariance) / 2 * noise[..., None] * mean_variances
+    scores = scores + covariance._parts / 2 * noise[..., None] * mean_variances
     return ClassScores(scores, counted, noise)
 
 
@@ -127,6 +127,7 @@ def calibrate_classes(
 
     `training` holds the residuals of `data` about the means of `pooled`, made with `weights`.
     """
+    covariance = training.covariance
     scores, counted, noise = _score_folds(training, data, index, weights, pooled)
     ranges = np.ptp(scores, axis=-2)
     widest = np.quantile(ranges, WIDEST, -1, method="inverted_cdf", weights=counted + TINY)
@@ -135,26 +136,25 @@ def calibrate_classes(
     # less in a fold, whose means are noisier. It is taken to be at least about its standard error.
     errors = noise * pooled.mean_variances
     error = errors.mean(-1, keepdims=True) + TINY
-    real = np.maximum(
-        _spread(training.covariance, pooled.means) - error, error / data.shape[-1] ** 0.5
-    )
+    real = np.maximum(_spread(covariance, pooled.means) - error, error / covariance._p**0.5)
     scores *= (real / (real + error * FOLDS / (FOLDS - 1)))[..., None]
 
     # The classes count by their priors, and the rows in all by their effective number.
     counted = counted * priors[index] / (sums_by(index, counted)[..., index] + TINY)
     counted *= (counted.sum(-1) / (np.vecdot(counted, counted) + TINY))[..., None]
     log_priors = np.log(priors)
-    batch = counted.shape[:-1]
+    prior_scores = log_priors[:, None]
+    batch = training.given.batch
 
     def log_right(log_odds: Array) -> Array:
         return scipy.special.log_softmax(log_odds, -2)[..., index, np.arange(len(index))]
 
     def of_slope(slope: Array) -> Array:
-        right = log_right(slope * scores + log_priors[:, None])
+        right = log_right(slope * scores + prior_scores)
         return np.vecdot(counted, np.logaddexp(right, np.log(LENIENCE)))
 
     slope = _best_scale(of_slope, batch)
-    log_odds = slope[..., None] * scores + log_priors[:, None]
+    log_odds = slope[..., None] * scores + prior_scores
 
     def of_confidence(confidence: Array) -> Array:
         right = log_right(confidence * log_odds)
@@ -165,4 +165,4 @@ def calibrate_classes(
 
     confidence = _best_scale(of_confidence, batch)
     scale = confidence * slope * real / (real + error)
-    return scale, scale * parts_of(training.covariance) / 2 * errors + confidence * log_priors
+    return scale, scale * covariance._parts / 2 * errors + confidence * log_priors

@@ -75,13 +75,15 @@ def fit_distances(descending: Array, weights: Array, n: Array) -> Distances:
 
     The weights add up to 1; rows of none come last, at zero. The tail is fitted to the √n largest.
     """
-    one_row = 1 / n[..., None]
+    rows = n[..., None]
+    one_row = 1 / rows
+    with_new_row = 1 + one_row  # the total weight, once a new row is among them
     # A last point of no weight, at a distance of zero, has the rate 1.
     descending, weights = (np.concatenate([a, 0 * one_row], -1) for a in (descending, weights))
-    rates = np.minimum((weights.cumsum(-1) + (one_row - weights) / 2) / (1 + one_row), 1)
+    rates = np.minimum((weights.cumsum(-1) + (one_row - weights) / 2) / with_new_row, 1)
     rates = np.where(weights > 0, rates, 1)
     # Half a row's leeway, so that rounding does not decide.
-    in_tail = rates <= (np.sqrt(n[..., None]).round() + 0.5) * one_row / (1 + one_row)
+    in_tail = rates <= (np.sqrt(rows).round() + 0.5) * one_row / with_new_row
     in_tail[..., :-1] &= descending[..., 1:] > 0
     in_tail[..., 0] = True
     count = np.count_nonzero(in_tail, -1, keepdims=True)

@@ -172,10 +172,11 @@ class Ace(Mixture):
 
     def miss(self, t: Array, shift: Array) -> Array:
         t = np.clip(t, 0, 1)
+        across = 1 - t  # the squared sine of the cone's angle
 
         def missed(square: Array) -> Array:  # The cone of the threshold cuts a disc from a sphere.
-            radius = np.sqrt(t * np.maximum(square - shift**2 * (1 - t), 0))
-            return self._within(radius, shift * (1 - t), square)
+            radius = np.sqrt(t * np.maximum(square - shift**2 * across, 0))
+            return self._within(radius, shift * across, square)
 
         return self._mean(missed, t)
 

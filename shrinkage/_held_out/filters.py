@@ -20,16 +20,16 @@ class Signatures(NamedTuple):
     names: Any
 
 
-def parts_of(covariance: Covariance) -> int:
-    """How many real numbers make a value."""
-    return 2 if covariance._factors.mean.dtype.kind == "c" else 1
+def refuse_complex(values: Array, covariance: Covariance, name: str) -> None:
+    """Values may be complex only if the estimate is."""
+    if values.dtype.kind == "c" and covariance._parts == 1:
+        raise TypeError(f"{name} is complex, but X is real")
 
 
 def checked_rows(values: Any, covariance: Covariance, name: str, finite: bool = True) -> Array:
     """Vectors in the features of the estimate, which are complex only if it is."""
-    rows = as_new_rows(values, covariance.labels, covariance.shape[-1], name, finite)
-    if rows.dtype.kind == "c" and parts_of(covariance) == 1:
-        raise TypeError(f"{name} is complex, but X is real")
+    rows = as_new_rows(values, covariance.labels, covariance._p, name, finite)
+    refuse_complex(rows, covariance, name)
     return rows
 
 
@@ -47,6 +47,11 @@ def as_signatures(mu: Any, covariance: Covariance) -> Signatures:
         ) from None
     refuse_first(~rows.any(-1).all(-1), "mu is zero, so no filter can respond to it")
     return Signatures(rows.mT, several, mu.index if several and is_labelled(mu) else None)
+
+
+def as_steering(mu: Any, covariance: Covariance) -> Signatures:
+    """As `as_signatures`. By default `mu` is all ones, so that weights add up to 1."""
+    return as_signatures(np.ones(covariance._p) if mu is None else mu, covariance)
 
 
 def numbered(names: Any, results: Array) -> Any:
@@ -68,7 +73,7 @@ def matched(covariance: Covariance, signatures: Array) -> tuple[Array, Array]:
     For complex data both have a factor √2, so that the real part of T has unit variance.
     """
     filters, strengths = unit_gain(covariance, signatures)
-    deflections = np.sqrt(parts_of(covariance) * strengths)
+    deflections = np.sqrt(covariance._parts * strengths)
     return filters * deflections[..., None, :], deflections
 
 

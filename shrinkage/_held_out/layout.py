@@ -44,7 +44,7 @@ def about_epochs(given: Arranged, weights: Array, covariance: Covariance) -> Arr
     X = given.data
     options = covariance._options
     if options.assume_centered or not (options.pool and given.segments):
-        return X - covariance._factors.mean[..., None, :]
+        return X - covariance._centre
     bounds = np.unique(given.segments.bounds)
 
     def epoch_sums(values: Array) -> Array:
@@ -84,7 +84,7 @@ def _dependence(training: Training, counted: Array) -> tuple[Array, Array, Array
 def survey(training: Training) -> Evidence:
     covariance, given, _, groups, order = training
     rows = order.size
-    weights = np.ones(rows) if given.weights is None else given.weights
+    weights = given.row_weights
     weights = weights / weights.max(-1, keepdims=True)
     counted = _counted(given.data, weights, covariance)
     serial = np.array(covariance.serial)
@@ -127,25 +127,26 @@ def lay_out(training: Training, folds: int) -> Layout:
     evidence = survey(training)
     _, counted, first, serial, _ = evidence
     distinct = np.count_nonzero(sums_by(first, counted), -1)
+    rows = np.count_nonzero(counted, -1)
     too_few = distinct < (FEWEST_ROWS if groups is None else FEWEST_GROUPS)
-    too_few = too_few | (np.count_nonzero(counted, -1) < FEWEST_ROWS)
+    too_few = too_few | (rows < FEWEST_ROWS)
     refuse_first(
-        np.broadcast_to(too_few, given.data.shape[:-2]),
+        np.broadcast_to(too_few, given.batch),
         f"too few rows to calibrate: to hold some out, X needs {FEWEST_ROWS} different ones"
         + f", in {FEWEST_GROUPS} groups or more" * (groups is not None),
     )
-    masks = np.array(split(first, counted, order, folds, serial))
+    train, test = split(first, counted, order, folds, serial)
     # A stretch of sorted rows is unlike the rest, and a late column must be in every fold.
     scattered = _are_sorted(given.data[..., order, :])
     places = np.arange(order.size)
     are_single = (first == places).all(-1, keepdims=True)
     in_time = ~scattered & are_single & (covariance._options.rows != "independent")
     if np.any(covariance.imputed):
-        scattered |= _in_one_fold(given.data, masks[1] * (counted > 0))
+        scattered |= _in_one_fold(given.data, test * (counted > 0))
     if scattered.any():
         dealt = order[np.argsort(places % folds, kind="stable")]
-        masks = np.where(scattered, split(first, counted, dealt, folds, serial & False), masks)
-        rows = np.count_nonzero(counted, -1, keepdims=True)
-        effective = np.where(scattered, rows, evidence.effective)
+        dealt_masks = split(first, counted, dealt, folds, serial & False)
+        train, test = np.where(scattered, dealt_masks, (train, test))
+        effective = np.where(scattered, np.expand_dims(rows, -1), evidence.effective)
         evidence = evidence._replace(serial=serial & ~scattered, effective=effective)
-    return Layout(evidence, evidence.weights * masks[0], masks[1], in_time)
+    return Layout(evidence, evidence.weights * train, test, in_time)

@@ -68,7 +68,7 @@ def _scores(
 
 def _expected(truth: Covariance, fit: Covariance, filters: Array, design: Array | None) -> Array:
     """The k outputs' variances and then the mean distance, for rows of the covariance `truth`."""
-    rows = truth._form.root(standard_noise(0, (PROBES, truth.shape[-1]), truth._factors.mean.dtype))
+    rows = truth._form.root(standard_noise(0, (PROBES, truth._p), truth._factors.mean.dtype))
     variances = np.vecdot(filters.mT, truth._form.times(filters.mT)).real
     return np.c_[variances, _scores(fit, rows, filters, design)[1].mean(-1)]
 
@@ -105,7 +105,7 @@ def _score_items(
     design = signatures if scoring.of_residuals else None
 
     def score(fit: Covariance, filters: Array, rows: Array) -> tuple[Array, Array]:
-        mean = 0 if scoring.about_epochs and whole._options.pool else fit._factors.mean[:, None]
+        mean = 0 if scoring.about_epochs and whole._options.pool else fit._centre
         scores = scores_with_gaps if np.any(whole.imputed) else _scores
         return scores(fit, rows - mean, filters, design)
 
@@ -141,8 +141,8 @@ def measure(training: Training, signatures: Array, scoring: Scoring) -> HeldOut:
     """Score the training rows. The `signatures` are the columns of (..., p, k); k may be zero."""
     covariance, given, target, *_ = training
     rows = given.data
-    batch = rows.shape[:-2]
-    n, p = rows.shape[-2:]
+    batch = given.batch
+    *_, n, p = rows.shape
     items = math.prod(batch)
     layout = lay_out(training, scoring.folds(n / p))
     if scoring.about_epochs and covariance._options.pool:

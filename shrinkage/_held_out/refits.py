@@ -41,10 +41,8 @@ class Training(NamedTuple):
         options = covariance._options
         given = arrange(X, arguments.get("weights"), groups, options)
         target = given_target(arguments.get("target"), given.labels, given.data)
-        in_time = (given if groups is None else arrange(X, None, None, options)).segments
-        order = in_time.order if in_time else None
-        order = np.arange(given.data.shape[-2]) if order is None else order
-        return cls(covariance, given, target, groups, order)
+        in_time = given if groups is None else arrange(X, None, None, options)
+        return cls(covariance, given, target, groups, in_time.order)
 
     def refitted(self, data: Array, weights: Array | None) -> "Training":
         given = self.given._replace(data=data, weights=weights)
@@ -58,13 +56,15 @@ def _fold_fit(training: Training, weights: Array) -> Covariance:
     """Fit (items or 1, rows, p) under `weights` of shape (items or 1, rows)."""
     X = training.given.data
     if len(weights) > 1:
-        fold = training.refitted(np.broadcast_to(X, (len(weights), *X.shape[1:])), weights)
-    elif training.given.segments:
-        fold = training.refitted(X, weights[0])
-    else:  # Rows that are simply left out spare the fit all work on weights.
-        kept = weights[weights > 0]
-        fold = training.refitted(X.compress(weights[0] > 0, 1), kept if np.ptp(kept) else None)
-    return fold.covariance
+        X = np.broadcast_to(X, (*weights.shape, training.covariance._p))
+        return training.refitted(X, weights).covariance
+    (shared,) = weights
+    if training.given.segments:
+        return training.refitted(X, shared).covariance
+    # Rows that are simply left out spare the fit all work on weights.
+    used = shared > 0
+    kept = shared[used]
+    return training.refitted(X.compress(used, 1), kept if np.ptp(kept) else None).covariance
 
 
 def fold_fits(

@@ -49,7 +49,7 @@ def with_separators(covariance: Covariance, pooled: Pooled, weights: Array) -> C
     """
     fit = covariance._factors
     fewest = 1 / pooled.mean_variances.max(-1, keepdims=True)
-    luck = np.clip(covariance.shape[-1] * 0.5 ** (2 * fewest), LEAST_LUCK, 1)
+    luck = np.clip(covariance._p * 0.5 ** (2 * fewest), LEAST_LUCK, 1)
     spreads = _ranges(pooled)[..., 0, :] * np.sqrt(luck / weights.shape[-1])
     separates = ~pooled.residuals.any(-2, where=weights[..., None] > 0) & (spreads > 0)
     if not separates.any():

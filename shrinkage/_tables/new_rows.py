@@ -6,6 +6,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import require_finite
 from shrinkage._tables.labels import labelled
 from shrinkage._tables.reading import read_table
+from shrinkage._tables.table import Table
 
 
 def as_new_rows(values: Any, labels: Any, p: int, name: str, finite: bool = True) -> Array:
@@ -20,9 +21,9 @@ def as_new_rows(values: Any, labels: Any, p: int, name: str, finite: bool = True
     return rows
 
 
-def per_row(results: Array, X: Any, columns: Any = None) -> Any:
+def per_row(results: Array, X: Table, columns: Any = None) -> Any:
     """Label results like the rows of the table `X`, if pandas made it and they are one a row."""
-    index, own = read_table(X).axes
+    index, own = X.axes
     if index is not None and own is not None and (results.ndim == 1 or columns is not None):
         return labelled(results, index, columns)
     return results if results.ndim else results.item()

@@ -34,7 +34,7 @@ ROW_OPTIONS = ("assume_centered", "missing", "half_life", "workers")
 def _explaining(covariance: Covariance, share: float) -> tuple[Array, Any]:
     """The fewest components that have more than this share of the variance."""
     wanted = share * np.sum(covariance.variances)
-    p = covariance.shape[-1]
+    p = covariance._p
     k = 4
     while True:
         k = min(4 * k, p)

@@ -73,7 +73,7 @@ class TrialCovariances(TransformerMixin, Parameters):
         options = self._options()
         if is_batch(self.target):
             check_is_fitted(self)
-            p = self.target_.shape[-1]
+            p = self.target_._p
             if trials.shape[-2] != p:
                 raise ValueError(f"X must have {p} channels, as in the fit; got {trials.shape}")
             options["target"] = LearntTarget(self.target_)
