@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shrinkage._gaps.checks import named
 from shrinkage._held_out.filters import as_steering, unit_gain
 from shrinkage._held_out.measurement import measure
 from shrinkage._held_out.refits import Training, read_once
 from shrinkage._kernels.jit import Array
 from shrinkage._result.pickling import Picklable
 from shrinkage._support.warning import warn
-from shrinkage._tables.labels import labelled, listed
+from shrinkage._tables.labels import labelled, listed, named
 from shrinkage.covariance import Covariance
 from shrinkage.estimation import estimate
 from shrinkage.forecasting import least_risk_forecast

@@ -10,7 +10,7 @@ from shrinkage._forecast.volatility import RULES
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors
 from shrinkage._support.warning import warn
-from shrinkage._tables.labels import listed
+from shrinkage._tables.labels import listed, named
 from shrinkage._tables.table import Table
 
 # In standard deviations. A larger return is named for as long as it is in the window. Nearly all
@@ -74,8 +74,8 @@ def reported(fit: Factors, panels: list[Panel], stops: Array, table: Table) -> F
     for kind, message in _WARNINGS.items():
         marked = marks[kind]
         if marked.any():
-            named = listed([columns[j] for j in np.flatnonzero(marked.any(0))], MOST_LISTED)
-            warn(f"the columns {named} {message.format(marked.any(1).sum())}")
+            assets = named(np.flatnonzero(marked.any(0)), columns, MOST_LISTED)
+            warn(f"the columns {assets} {message.format(marked.any(1).sum())}")
     places = [
         place
         for panel, some in zip(panels, stops, strict=True)

@@ -7,15 +7,11 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import ItemError, describe_nonfinite
 from shrinkage._support.warning import warn
-from shrinkage._tables.labels import listed
+from shrinkage._tables.labels import named, named_as
 
 # A column needs so many values beyond those that its means take, since one gives no spread.
 FEWEST_FREE = 2  # test_faults_are_named
 STRIP = 256  # columns at a time, so that wide data need no p×p matrix
-
-
-def named(columns: Any, labels: Any) -> str:
-    return listed(columns if labels is None else [labels[j] for j in columns])
 
 
 def require_values(
@@ -32,11 +28,11 @@ def require_values(
     needed = FEWEST_FREE + fits_mean * np.logical_or.reduceat(seen, epochs, 1).sum(1)
     short = seen.sum(1) < np.minimum(needed, used.sum(1).clip(1))
     for item in np.flatnonzero(short.any(1)):
-        columns = np.flatnonzero(short[item])
+        columns = named_as("column", np.flatnonzero(short[item]), labels)
         further = ", and one more for each further epoch" * (fits_mean and len(epochs) > 1)
         raise ItemError(
-            f"too few values in column{'s' * (columns.size > 1)} {named(columns, labels)}: to "
-            f"impute its gaps, a column needs {FEWEST_FREE + fits_mean}{further}",
+            f"too few values in {columns}: to impute its gaps, a column needs "
+            f"{FEWEST_FREE + fits_mean}{further}",
             item,
         )
 

@@ -165,14 +165,15 @@ def _batch(runs: list[Arranged], labels: Any, options: Options) -> Arranged:
     """Short runs end in rows of zeros that have no weight, so their own rows keep their numbers."""
     first = runs[0]
     same_order = _share_order(runs)
-    weights = np.zeros((len(runs), max(run.rows for run in runs)))
+    batch = (len(runs),)
+    weights = np.zeros((*batch, max(run.rows for run in runs)))
     dtype = np.result_type(*{run.data.dtype for run in runs})
     data = np.zeros((*weights.shape, first.data.shape[1]), dtype)
     for item, run in enumerate(runs):
         # An infinite value is named here, before any sorting.
-        fault = _shortage(run, options) or describe_nonfinite(run.data, "X", gaps=True)
+        fault = shortage(run.rows, options) or describe_nonfinite(run.data, "X", gaps=True)
         if fault:
-            raise ItemError(fault, item, (len(runs),))
+            raise ItemError(fault, item, batch)
         rows = slice(None) if same_order else run.order  # A batch has one order: others are sorted.
         data[item, : run.rows] = run.data[rows]
         weights[item, : run.rows] = _faded(run, run.order, options.half_life).row_weights[rows]
@@ -182,10 +183,11 @@ def _batch(runs: list[Arranged], labels: Any, options: Options) -> Arranged:
     return Arranged(data, labels, index, _unless_equal(weights), segments)
 
 
-def _shortage(given: Arranged, options: Options) -> str | None:
+def shortage(rows: int, options: Options) -> str | None:
+    """What to say if so many `rows` are too few for any estimate."""
     least = 2 - options.assume_centered
-    if given.rows < least:
-        return f"too few rows: X has {given.rows} sample(s), and needs at least {least}"
+    if rows < least:
+        return f"too few rows: X has {rows} sample(s), and needs at least {least}"
     return None
 
 
@@ -230,7 +232,7 @@ def arrange(X: Any, weights: Any, groups: Any, options: Options) -> Arranged:
         else:
             given = _one_table(table, weights, options)
         given = _faded(given, given.order, options.half_life)
-    fault = _shortage(given, options)
+    fault = shortage(given.rows, options)
     if fault:
         raise ValueError(fault)
     if groups is None:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage._kernels.jit import Array
+from shrinkage._prepare.arrangement import shortage
 from shrinkage._support.inputs import true_or_false
 from shrinkage._support.options import Options
 from shrinkage._tables.arrays import as_real, read_rows
@@ -16,10 +17,9 @@ def checked_rows(X: ArrayLike, assume_centered: Any) -> tuple[Table, Options]:
     """The data, of shape (..., rows, p), and the options that make their sample."""
     table = read_rows(X)
     options = Options(assume_centered=true_or_false(assume_centered, "assume_centered"))
-    rows = table.values.shape[-2]
-    least = 2 - options.assume_centered
-    if rows < least:
-        raise ValueError(f"too few rows: X has {rows} sample(s), and needs at least {least}")
+    fault = shortage(table.values.shape[-2], options)
+    if fault:
+        raise ValueError(fault)
     return table, options
 
 

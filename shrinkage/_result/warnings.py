@@ -14,12 +14,7 @@ from shrinkage._support.inputs import MISSING, ItemError
 from shrinkage._support.options import Options
 from shrinkage._support.warning import warn as warn
 from shrinkage._support.weights import equal_weights
-from shrinkage._tables.labels import listed
-
-
-def _named(kind: str, places: Array, labels: Any) -> str:
-    names = places if labels is None else [labels[place] for place in places]
-    return f"{kind}{'s' * (len(names) > 1)} {listed(names)}"
+from shrinkage._tables.labels import listed, named_as
 
 
 def _fill_value(value: Any, columns: str, rows: str) -> str:
@@ -32,10 +27,10 @@ def _fill_value(value: Any, columns: str, rows: str) -> str:
 def _mistakes(fit: Factors, options: Options, labels: Any, index: Any) -> Iterator[str]:
     """What is suspect about one item."""
     faults = fit.found("faults")
-    rows = _named("row", outlier_rows(fit), index)
+    rows = named_as("row", outlier_rows(fit), index)
 
     def columns(fault: int) -> str:
-        return _named("column", np.flatnonzero(faults == fault), labels)
+        return named_as("column", np.flatnonzero(faults == fault), labels)
 
     if FILL_VALUE in faults:
         found = _fill_value(fit.found("fill"), columns(FILL_VALUE), rows)
@@ -96,14 +91,16 @@ def warn_of_suspect_values(X: Array, labels: Any, index: Any) -> None:
         fill = found.fill.reshape(batch)[item]
         columns = np.flatnonzero(is_filled[item])
         places = np.flatnonzero((X[item][:, columns] == fill).any(-1))
-        return _fill_value(fill, _named("column", columns, labels), _named("row", places, index))
+        return _fill_value(
+            fill, named_as("column", columns, labels), named_as("row", places, index)
+        )
 
     _warn_of_first(is_filled.any(-1), describe)
 
 
 def _columns_with_gaps(data: Array, labels: Any) -> str:
     gaps = np.isnan(data).sum(0)
-    return _named("column", np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)], labels)
+    return named_as("column", np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)], labels)
 
 
 def warn_of_lost_rows(fit: Factors, data: Array, labels: Any) -> None:

@@ -21,6 +21,16 @@ def listed(labels: Any, most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {others} more" if others > 0 else "")
 
 
+def named(places: Any, labels: Any, most: int = 8) -> str:
+    """List some rows or columns by their `labels` or, if there are none, by their places."""
+    return listed(places if labels is None else [labels[place] for place in places], most)
+
+
+def named_as(kind: str, places: Array, labels: Any) -> str:
+    """As `named`, after the noun: "row 3", or "columns 'a', 'b'"."""
+    return f"{kind}{'s' * (len(places) > 1)} {named(places, labels)}"
+
+
 def positions(own: Any, labels: Any, name: str) -> list[int] | None:
     """Where each of `labels` is among the `own`; None if they are the same, or either is None."""
     if own is None or labels is None or (hasattr(own, "equals") and own.equals(labels)):
