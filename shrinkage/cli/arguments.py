@@ -37,7 +37,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _input_arguments(parser: argparse.ArgumentParser, files: Any = 1) -> None:
+def _input_arguments(parser: argparse.ArgumentParser, files: Any) -> None:
     formats = "text, Excel, Parquet, .npy or .npz; - is stdin"
     parser.add_argument("files", nargs=files, type=Path, metavar="FILE", help=formats)
     add = parser.add_argument_group("reading the file").add_argument
@@ -94,28 +94,28 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(module=module)
         return sub
 
+    def file_command(name: str, summary: str, files: Any = 1) -> argparse.ArgumentParser:
+        sub = command(name, "commands", summary)
+        _input_arguments(sub, files)
+        return sub
+
     command("demo", "demo", "shrink a batch of covariance matrices of real spectra, and score them")
-    sub = command("estimate", "commands", "estimate the covariance of the columns of a file")
-    _input_arguments(sub, "+")
+    sub = file_command("estimate", "estimate the covariance of the columns of a file", "+")
     _output_arguments(sub)
     options = _option_arguments(sub, {*OPTIONS, *ROLES} - {"target"})
     kinds = " or ".join(OPTIONS["target"].choices)
     options.add_argument("--target", metavar="FILE", help=f"shrink toward this matrix, or: {kinds}")
-    sub = command("forecast", "commands", "forecast the covariance of the returns in a file")
-    _input_arguments(sub)
+    sub = file_command("forecast", "forecast the covariance of the returns in a file")
     _output_arguments(sub)
     sub.add_argument("--horizon", type=int, default=1, metavar="ROWS", help="how far ahead")
     when = "forecast from the rows before each date (2021-01-31), or from so many rows"
     sub.add_argument("--at", nargs="+", action="extend", metavar="WHEN", help=when)
-    sub = command("compare", "commands", "score each method on held-out rows of a file")
-    _input_arguments(sub)
+    sub = file_command("compare", "score each method on held-out rows of a file")
     _option_arguments(sub, signature(compare).parameters)
-    sub = command("spikes", "commands", "test which principal components stand out of the noise")
-    _input_arguments(sub, "+")
+    sub = file_command("spikes", "test which principal components stand out of the noise", "+")
     options = _option_arguments(sub, ["noise", "assume_centered", "items"])
     options.add_argument("--level", type=float, default=LEVEL, help="the chance of a false spike")
-    sub = command("denoise", "commands", "take white noise out of the numbers in a file")
-    _input_arguments(sub)
+    sub = file_command("denoise", "take white noise out of the numbers in a file")
     sub.add_argument(
         "-o", "--output", type=Path, help=".csv, .tsv or .npy (default: CSV on stdout)"
     )

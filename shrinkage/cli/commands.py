@@ -104,13 +104,14 @@ def estimate(arguments: Namespace) -> None:
     if (several and arguments.groups) or (arguments.items and arguments.epochs):
         raise ValueError("choose one of --groups, --epochs and --items; --groups takes one file")
     runs = load(arguments)
-    X = [_named(run, arguments.timed) for run in runs.values()]
-    first, *_ = runs.values()
+    parts = runs.values()
+    X = [_named(run, arguments.timed) for run in parts]
+    first, *_ = parts
     options = _options(arguments, first)
     if arguments.epochs:
         options["pool"] = True
     if several and arguments.weights:
-        options["weights"] = [run.roles["weights"] for run in runs.values()]
+        options["weights"] = [run.roles["weights"] for run in parts]
     if arguments.target:
         options["target"] = _target(arguments.target, first.names)
     items = list(runs) if several and not options.get("pool") else []
@@ -118,7 +119,7 @@ def estimate(arguments: Namespace) -> None:
         _say(f"the items are {listed(items, 100)}; messages count them, and their rows, from 0")
     covariance = shrinkage.estimate(X if several else X[0], **options)
     if first.values.ndim == 2:
-        pooled = {"": np.hstack([run.rows for run in runs.values()])}
+        pooled = {"": np.hstack([run.rows for run in parts])}
         _say_outliers(covariance, {f" in {item!r}": runs[item].rows for item in items} or pooled)
     _write(covariance, first.names, items, arguments)
 

@@ -54,6 +54,7 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     numbers = (is_number & numeric).sum(1, np.int32)
     words = (is_text & numeric).sum(1, np.int32)
     no_numbers = numbers == 0
+    has_words = words > 0
 
     # Among dates or counts, a label without a digit marks a row that is no observation.
     marked = indexed & is_text[:, lead] & ~matches(labels, r"\d")
@@ -63,11 +64,11 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     above_table = ~np.logical_or.accumulate(full_row & ~marked & ~comment) & ~dated
     wide_enough = (filled >= min(2, count)) | (~uneven & is_text[:, -1])
     wide_enough &= above_table & (lengths >= width - 1)
-    names = wide_enough & ((((words > 0) | (texts > 1)) & no_numbers) | (marked & full_row))
+    names = wide_enough & (((has_words | (texts > 1)) & no_numbers) | (marked & full_row))
     if not (2 * filled[names] >= count).any():
         # R's header over row names, if it is all numbers.
         names = wide_enough & uneven & ~numeric[lead]
-    sentence = ((words > 0) | uneven | marked) & (texts > 0) & ~dated
+    sentence = (has_words | uneven | marked) & (texts > 0) & ~dated
     tests = {
         BLANK: filled == 0,
         NOTED_NAMES: comment & names & (~uneven | (matches(first, "^#$") & (lengths == width + 1))),

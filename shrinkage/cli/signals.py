@@ -31,17 +31,18 @@ def _is_ordered(x: Array) -> bool:
 
 def counts_rows(x: Array) -> bool:
     """Whether numbers are a counter or a steady clock, which may restart, or time stamps."""
-    if len(x) < 5 or not np.isfinite(x).all():
+    n = len(x)
+    if n < 5 or not np.isfinite(x).all():
         return False
     differences = np.diff(x)
     step = np.median(differences)
     if not step:
         return False
     jitter = 0.3 * abs(step)
-    steady = np.abs(x - np.linspace(x[0], x[-1], len(x))).max() < jitter
+    steady = np.abs(x - np.linspace(x[0], x[-1], n)).max() < jitter
     ticks = abs(differences - step) < jitter
     starts = (x[1:] if step > 0 else x[:-1]) == x.min()
-    clock = len(x) >= 8 and (steady or (ticks.mean() > 0.6 and (ticks | starts).all()))
+    clock = n >= 8 and (steady or (ticks.mean() > 0.6 and (ticks | starts).all()))
     counter = not (x % 1).any() and (differences == step).mean() > 0.8
     return bool(clock or counter or (_is_ordered(x) and re.fullmatch(STAMP, str(x[0]))))
 
@@ -77,9 +78,10 @@ def _passed_over(cells: Cells, names: list[str], excluded: list[int]) -> dict[in
     top = cells.values[:50_000]  # enough to show a label
     for j, name in enumerate(names):
         dated = re.fullmatch(DATE_NAME, name)
-        if is_wordy[j] and (leading or not numbers[j]):
+        no_numbers = not numbers[j]
+        if is_wordy[j] and (leading or no_numbers):
             reasons[j] = "it holds text or dates"
-        elif not numbers[j] and (not cells.names or re.fullmatch(REMARKS, name)):
+        elif no_numbers and (not cells.names or re.fullmatch(REMARKS, name)):
             reasons[j] = "it is empty"
         elif j < cells.indexes or dated or (leading and _is_label(name, top, j)):
             reasons[j] = "it labels the rows"
