@@ -169,6 +169,7 @@ def compute_covariance(
     window = slice(*times.searchsorted(ends).tolist())
     channels = _channels(info, picks)
     names = [info.ch_names[channel] for channel in channels]
+    labels = Names(names)
     p = len(names)
     if window.start >= window.stop:
         raise ValueError(
@@ -210,7 +211,7 @@ def compute_covariance(
         target = mne.pick_channels_cov(target, names, [], ordered=True, verbose="error")
         target = np.diag(target.data) if target["diag"] else target.data
     if is_matrix(target):
-        target = as_matrix(target, Names(names), p) / squared_units
+        target = as_matrix(target, labels, p) / squared_units
     runs = [run / units for run in runs]
     options |= {
         "pool": true_or_false(pool, "pool") and len(runs) > 1,
@@ -219,7 +220,7 @@ def compute_covariance(
     }
     at_first = "empty" if null_space is None else null_space
     fit = _fitted(runs, target=target, null_space=at_first, **options)
-    warn_of_fit(fit._factors, fit._options, Names(names))
+    warn_of_fit(fit._factors, fit._options, labels)
     matrix = np.asarray(fit)
     _, spanned = fit._volume
     if null_space is None and spanned < p:

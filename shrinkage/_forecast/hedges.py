@@ -43,9 +43,10 @@ class Hedges(NamedTuple):
 
 def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array]:
     """The hedged assets, their portfolios, and whether those drift."""
-    p = panel.returns.shape[1]
+    _, p = panel.returns.shape
     longest = max(WINDOW, ROWS_PER_ASSET * p)
-    rows = slice(max(stop - longest, 0), stop)
+    length = min(stop, longest)
+    rows = slice(stop - length, stop)
     # A return that was clipped may be a split, which is no tracking error.
     seen = (np.abs(panel.volatility.standard[rows]) < RULES.clip) & panel.one_row[rows]
     returns = np.where(seen, panel.returns[rows], 0)
@@ -53,9 +54,9 @@ def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array]:
     assets = []
     portfolios = []
     drifting = []
-    while 1 < free.sum() <= WIDEST * len(seen):
+    while 1 < free.sum() <= WIDEST * length:
         pool = np.flatnonzero(free)
-        fading = exponential_weights(len(seen), HALF_LIFE * longest)
+        fading = exponential_weights(length, HALF_LIFE * longest)
         changes = returns[:, pool]
         usable = seen[:, pool]
         fixed = find_relations(changes, usable, fading)
@@ -68,14 +69,16 @@ def _search(panel: Panel, stop: int) -> tuple[Array, Array, Array]:
         # shortest history; test_a_late_share_class_leaves_the_first_alone
         merits = scores + np.log(usable.sum(0)) + 1e-6 * panel.ranks[pool]
         for j in sorted(np.flatnonzero(scores), key=merits.take):
-            relations = moving if by_shares[j] else fixed
+            asset = pool[j]
+            drifts = by_shares[j]
+            relations = moving if drifts else fixed
             portfolio = np.zeros(p)
             portfolio[pool] = relations.contrasts[j]
             if not portfolio[~free].any():
-                free[pool[j]] = False
-                assets.append(pool[j])
+                free[asset] = False
+                assets.append(asset)
                 portfolios.append(portfolio)
-                drifting.append(by_shares[j])
+                drifting.append(drifts)
     weights = np.reshape(portfolios, (-1, p))
     return np.array(assets, int), weights, np.array(drifting, bool)
 

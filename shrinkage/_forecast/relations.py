@@ -41,7 +41,8 @@ def _regress(
     slopes = np.linalg.solve(gram[:, 1:, 1:] + 1e-10 * np.eye(k), gram[:, 1:, :1])
     contrasts = np.insert(-slopes[..., 0], 0, 1, axis=1)
     residuals = np.einsum("qk,qkr->qr", contrasts, design)
-    squares = np.vecdot(residuals, weights * residuals) + TINY
+    weighted = weights * residuals
+    squares = np.vecdot(residuals, weighted) + TINY
     dof = np.maximum(effective_rows(weights)[:, 0] - k - 1, 1)
     # A regressor costs 1 for the noise that it fits, and the rest for being one of k chosen among p
     # (Foster and Stine, 1999).
@@ -49,7 +50,7 @@ def _regress(
     # Exact relations differ only by rounding, so the bound lets the shortest of them win.
     unexplained = np.maximum(squares / (gram[:, 0, 0] + TINY), 1e-12)
     scores = np.log(unexplained) + k * penalty / dof
-    return contrasts, np.where(dof < SPARE_ROWS, np.inf, scores), weights * residuals
+    return contrasts, np.where(dof < SPARE_ROWS, np.inf, scores), weighted
 
 
 def find_relations(rows: Array, seen: Array, weights: Array) -> Relations:
@@ -67,8 +68,9 @@ def find_relations(rows: Array, seen: Array, weights: Array) -> Relations:
     scores = np.full(p, np.inf)
     going = np.full(p, True)
     k = 0
-    while going.any() and k < p - 1:
-        k = min(max(2 * k, 1), p - 1)
+    others = p - 1
+    while going.any() and k < others:
+        k = min(max(2 * k, 1), others)
         kept = np.flatnonzero(going)[scores[going].argsort()[: BREADTH * p // k]]
         chosen = chosen[kept]
         before = scores[kept]

@@ -122,8 +122,9 @@ def follow_volatility(returns: Array, lasting: float, peers: Array | None = None
     # Averages that began since that news came hold it already; test_a_crash_is_not_counted_twice
     level **= PEER_POWER * (1 - (1 - PEER_GAIN) ** (ages - RULES.fewest))
     # An asset's first returns are measured by the variance that they give.
-    first = np.take_along_axis(variances, np.isnan(ages).argmin(0)[None], 0)
-    standard = returns / np.sqrt(np.where(np.isnan(ages), first, usual * level)[:-1])
+    is_new = np.isnan(ages)
+    first = np.take_along_axis(variances, is_new.argmin(0, keepdims=True), 0)
+    standard = returns / np.sqrt(np.where(is_new, first, usual * level)[:-1])
     # A new asset's variance may be far too low, so its next return is taken to follow Student's t;
     # test_a_new_listing_is_not_understated
     dof = np.fmax.accumulate(ages)

@@ -48,10 +48,11 @@ def _cost(band: Array, rows: Array, most: int, n: Array) -> Array:
     spikes = np.arange(most + 1)
     values = np.linalg.eigvalsh(gram(white))[:, ::-1]
     values = np.maximum(values, EIGH_ERROR * values[:, :1])
-    noise = values[:, ::-1].cumsum(-1)[:, -1 - spikes] / (p - spikes)
+    others = p - spikes
+    noise = values[:, ::-1].cumsum(-1)[:, -1 - spikes] / others
     logs = np.log(values[:, spikes])
-    costs = (p - spikes) * np.log(noise) + logs.cumsum(-1) - logs
-    costs += spikes * (2 * p - spikes) / n[:, None]
+    costs = others * np.log(noise) + logs.cumsum(-1) - logs
+    costs += spikes * (p + others) / n[:, None]
     return costs.min(-1) - 2 * np.log(band[..., 0].real).sum(-1)
 
 

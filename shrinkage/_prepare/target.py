@@ -26,8 +26,9 @@ def _of_matrix(values: Any, labels: Any = None) -> Form:
     refuse_first((variances <= 0).any(-1), INDEFINITE)
     scales = np.sqrt(variances)
     spectrum, vectors = correlation_eigenpairs(matrices, scales)
-    refuse_first(spectrum[..., -1] <= EIGH_ERROR * spectrum[..., 0], INDEFINITE)
-    return Form(vectors, spectrum, spectrum[..., -1], scales)
+    least = spectrum[..., -1]
+    refuse_first(least <= EIGH_ERROR * spectrum[..., 0], INDEFINITE)
+    return Form(vectors, spectrum, least, scales)
 
 
 def _of_estimate(estimate: Any, labels: Any) -> Form:

@@ -36,13 +36,14 @@ def _factor_analysis(sample: Sample, n: Array, scales: Array, items: Array) -> N
         if not items.size:
             break
         values, shares = _decomposed(scatter, scales, items)
-        spikes = count_spikes(values, n[items], scatter.parts)
+        dof = n[items]
+        spikes = count_spikes(values, dof, scatter.parts)
         shares[np.arange(values.shape[1]) < spikes[:, None]] = 0
         # The added share keeps a column that is itself a spike from dividing zero by zero.
         shares[:, -1] += 1e-12
         change = np.einsum("ik,ikp->ip", values, shares) / shares.sum(1)
         scales[items] *= np.sqrt(change)
-        items = items[np.ptp(np.log(change), axis=-1) > 0.3 / np.sqrt(n[items])]
+        items = items[np.ptp(np.log(change), axis=-1) > 0.3 / np.sqrt(dof)]
 
 
 def noise_scales(sample: Sample, options: Options) -> Array | None:

@@ -71,8 +71,9 @@ def _readings(labels: Any) -> list[Dates]:
 
 
 def _detail(readings: list[Dates]) -> tuple[bool, int]:
-    distinct = pd.Index(readings[0].start).nunique()
-    return readings[0].on_calendar and distinct > 0, distinct
+    dates, *_ = readings
+    distinct = pd.Index(dates.start).nunique()
+    return dates.on_calendar and distinct > 0, distinct
 
 
 def _finest_level(index: Any) -> list[Dates]:

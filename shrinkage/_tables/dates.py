@@ -38,9 +38,10 @@ def _row_dates(table: Table) -> list[Any]:
 
 
 def _agreed(answers: list[Array]) -> Array:
-    if any(not np.array_equal(answer, answers[0]) for answer in answers):
+    first, *others = answers
+    if any(not np.array_equal(answer, first) for answer in others):
         raise DateError(f"the rows' dates may have the day or month first; {ADVICE}")
-    return answers[0]
+    return first
 
 
 def _order(dates: Any) -> Array:
@@ -155,8 +156,9 @@ def find_date(dates: Any, when: Any) -> int:
     given = np.size(when)
     if given != 1:
         raise TypeError(f"at takes one date, got {given}")
-    (known,) = date_parser().named_dates(dates, "the dates")
-    (wanted,) = date_parser().named_dates(when, "at")
+    parser = date_parser()
+    (known,) = parser.named_dates(dates, "the dates")
+    (wanted,) = parser.named_dates(when, "at")
     same = known.start == wanted.start
     if same.any():
         return int(same.argmax())

@@ -77,8 +77,9 @@ class ShrinkageCovariance(TakesGroups, Parameters, EmpiricalCovariance):
         """The inverse of the estimate, or what was assigned to `precision_`."""
         check_is_fitted(self)
         known = self.__dict__
-        if known.get("_assigned") is not None:
-            return known["_assigned"]
+        assigned = known.get("_assigned")
+        if assigned is not None:
+            return assigned
         inverse = known.get("_inverse")
         if inverse is None:
             singular = "_assigned" in known or self.estimate_.logdet == -np.inf

@@ -36,13 +36,14 @@ class OwnLoss(Loss):
         batch = A.shape[:-2]
         A = A.reshape(-1, *A.shape[-2:])
         B = B.reshape(A.shape)
+        count = len(A)
         try:
-            result = self.function(A, B) if len(A) else np.empty(0)
+            result = self.function(A, B) if count else np.empty(0)
         except Exception as error:
             error.add_note(f"{self.name} was given stacks of shape {A.shape}: {CONTRACT}")
             raise
         values = np.asarray(result)
-        if values.shape != (len(A),):
+        if values.shape != (count,):
             found = "None" if result is None else f"shape {values.shape}"
             raise ValueError(
                 f"the loss {self.name} returned {found} for stacks of shape {A.shape}; {CONTRACT}"

@@ -25,7 +25,8 @@ def overlaps(ell: Array, gamma: Array | float) -> tuple[Array, Array]:
     """c² and s² of population spikes: Donoho, Gavish and Johnstone (2013), eq. (1.2)."""
     root = np.sqrt(gamma)
     m = np.maximum(ell - 1, root)
-    return (1 - root / m) * ((m + root) / (m + gamma)), (gamma + gamma / m) / (m + gamma)
+    total = m + gamma
+    return (1 - root / m) * ((m + root) / total), (gamma + gamma / m) / total
 
 
 def pairs(excess: Array, ell: Array, c2: Array | float, s2: Array | float) -> tuple[Array, Array]:

@@ -31,8 +31,9 @@ class _Box:
         low = points.min(1, keepdims=True)
         width = points.max(1, keepdims=True) - low
         varies = width > 1e-12
-        self.centre = low + width / 2
-        self.radius = np.where(varies, width / 2, 1)
+        radius = width / 2
+        self.centre = low + radius
+        self.radius = np.where(varies, radius, 1)
         self.axes = [_NODES if axis else np.zeros(1) for axis in varies.flat]
         grid = np.reshape(np.meshgrid(*self.axes, indexing="ij"), (2, -1))
         self.is_crowded = places.size > grid.size  # with two points a node
