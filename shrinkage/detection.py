@@ -171,8 +171,8 @@ class Detector(Picklable):
         """The predicted rate at which noise exceeds `t`. For a `statistic`, that is its p-value."""
         table = read_table(t, "t")
         level = as_real(table, "t")
-        axis = (self._filters.ndim - 2) * self._holds_rows(level.shape)
-        if axis:
+        if self.covariance._is_batch and self._holds_rows(level.shape):
+            axis = self._filters.ndim - 2
             return np.moveaxis(self._distribution.tail(np.moveaxis(level, axis, 0)), 0, axis)
         rates = self._distribution.tail(level)[()]
         is_table = is_labelled(t) and rates.shape == level.shape

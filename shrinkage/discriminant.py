@@ -143,11 +143,12 @@ def _classes(labels: Array, rows: int) -> tuple[Array, Array]:
         raise ValueError(
             f"y has only one class, {listed(classes.tolist())}; two or more are needed"
         )
-    if counts.max() < 2:
+    is_single = counts == 1
+    if is_single.all():
         raise ValueError("too few rows: every class has only one, which shows no variation")
-    if counts.min() < 2:
+    if is_single.any():
         warn(
-            f"class {listed(classes[counts < 2].tolist())} has only one row, which is taken as its "
+            f"class {listed(classes[is_single].tolist())} has only one row, which is taken as its "
             "mean and adds nothing to the covariance"
         )
     return classes, index

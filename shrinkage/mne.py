@@ -175,7 +175,6 @@ def compute_covariance(
         raise ValueError(
             f"no samples from tmin to tmax; the data span {times[0]:g} to {times[-1]:g} s"
         )
-    weights = None if weights is None else as_real(weights, "weights")
     samples: Any
     if is_raw:
         count = 1  # of the windows: one for each epoch
@@ -199,6 +198,7 @@ def compute_covariance(
     if not runs:
         raise ValueError("no samples are left to estimate from")
     if weights is not None:
+        weights = as_real(weights, "weights")
         if weights.shape not in shapes:
             raise ValueError(f"weights must have one of the shapes {shapes}, got {weights.shape}")
         weights = np.broadcast_to(weights.T, shapes[-1][::-1]).T[samples].ravel()

@@ -115,6 +115,7 @@ def minimum_variance(
     >>> best.weights.round(1), round(best.variance, 1)
     (array([0.8, 0.2]), 0.8)
     """
+    variance: Any
     if horizon is None:
         covariance, weights, variance = _of_estimate(X, mu, options)
     elif unusable := sorted(options.keys() - {"workers"}):
@@ -125,11 +126,9 @@ def minimum_variance(
         covariance, weights, variance = least_risk_forecast(X, mu, horizon, options.get("workers"))
     _, several, names = as_steering(mu, covariance)
     if not several:
-        weights = weights[..., 0, :]
-        variance = variance[..., 0]
-    if covariance._is_batch:
-        return MinimumVariance(weights, variance, covariance)
-    if not several:
-        return MinimumVariance(labelled(weights, covariance.labels), float(variance), covariance)
-    weights = labelled_weights(weights, names, covariance.labels)
-    return MinimumVariance(weights, labelled(variance, names), covariance)
+        weights = labelled(weights[..., 0, :], covariance._shown)
+        variance = variance[..., 0] if covariance._is_batch else variance.item()
+    elif not covariance._is_batch:
+        weights = labelled_weights(weights, names, covariance.labels)
+        variance = labelled(variance, names)
+    return MinimumVariance(weights, variance, covariance)

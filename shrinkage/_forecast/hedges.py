@@ -102,8 +102,8 @@ def find_hedges(panel: Panel, stop: int) -> Hedges:
 
 def unhedged(fit: Factors, assets: Array, weights: Array) -> Factors:
     """Turn a flat batch of covariances of tracking errors and other assets into that of assets."""
-    is_hedged = assets[:, None] == np.arange(weights.shape[2])
-    units = is_hedged + np.zeros_like(weights)
+    units = np.zeros_like(weights)
+    units[:, np.arange(assets.size), assets] = 1
     # Each hedged asset is a sum of the fitted columns, of these sizes.
     parts = (units + np.linalg.solve(weights[..., assets], units - weights)) * fit.scales[:, None]
     norms = np.linalg.norm(parts, axis=2)

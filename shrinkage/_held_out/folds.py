@@ -16,8 +16,7 @@ def first_of_groups(numbers: Array) -> Array:
 def marked(listed: Array, rows: int) -> Array:
     """A mask of the rows whose positions are `listed`, with −1 for padding."""
     mask = np.zeros((*listed.shape[:-1], rows + 1), bool)  # The last place takes the padding.
-    if listed.size:
-        np.put_along_axis(mask, listed, True, -1)
+    np.put_along_axis(mask, listed, True, -1)
     return mask[..., :-1]
 
 

@@ -88,7 +88,7 @@ def survey(training: Training) -> Evidence:
     weights = weights / weights.max(-1, keepdims=True)
     counted = _counted(given.data, weights, covariance)
     serial = np.array(covariance.serial)
-    effective = np.array(covariance.n)
+    effective = covariance._factors.n
     first = np.arange(rows)
     if groups is not None:
         first = first_of_groups(group_numbers(groups, given.index, rows)[order])

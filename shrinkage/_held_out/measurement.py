@@ -132,7 +132,7 @@ def _score_items(
         headroom = _headroom(distances / score(whole, filters, rows)[1], training.order)
     growth = np.ones((items, k + 1))
     if truth:
-        in_folds = np.reshape(expected, (-1, items, k + 1)).mean(0)
+        in_folds = np.reshape(expected, (-1, *growth.shape)).mean(0)
         growth = _expected(truth, whole, filters, design) / in_folds
     return outputs, distances, headroom, growth[:, :k], growth[:, k:]
 

@@ -8,6 +8,8 @@ import numpy as np
 from shrinkage._kernels.jit import Array
 from shrinkage._tables.arrow import Names, table_of
 
+MOST_LISTED = 8
+
 
 def is_labelled(values: Any) -> bool:
     """Whether this is a DataFrame or Series of pandas."""
@@ -15,13 +17,13 @@ def is_labelled(values: Any) -> bool:
     return pandas is not None and isinstance(values, (pandas.DataFrame, pandas.Series))
 
 
-def listed(labels: Any, most: int = 8) -> str:
+def listed(labels: Any, most: int = MOST_LISTED) -> str:
     names = [repr(label) if isinstance(label, str) else str(label) for label in labels]
     others = len(names) - most
     return ", ".join(names[:most]) + (f" and {others} more" if others > 0 else "")
 
 
-def named(places: Any, labels: Any, most: int = 8) -> str:
+def named(places: Any, labels: Any, most: int = MOST_LISTED) -> str:
     """List some rows or columns by their `labels` or, if there are none, by their places."""
     return listed(places if labels is None else [labels[place] for place in places], most)
 
