@@ -97,7 +97,7 @@ def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Ar
     clusters = np.count_nonzero(sizes)
     mean_size = count / clusters
     # Seasons and classes are few, recur often, and differ each time. Scans of a specimen hardly do.
-    likeness = np.vecdot(left[:, first], right, axis=0).real.mean()
+    likeness = np.vecdot(left.T[first], right.T).real.mean()
     if clusters < max(FEWEST_CLUSTERS, mean_size * (likeness < MOST_COSINE)):
         return places
     return np.where(sizes[first] > STATE * mean_size, places, first)
