@@ -7,7 +7,7 @@ How strongly the rows depend on each other is measured before, in `autocorrelati
 
 import numpy as np
 
-from shrinkage._default.autocorrelation import autocorrelations, span_of
+from shrinkage._default.autocorrelation import LAGS, autocorrelations, span_of
 from shrinkage._default.eigenvalues import Basis, of_average_row, raised
 from shrinkage._default.numerics import NEGLIGIBLE, falling, ramp, total
 from shrinkage._default.rows import Survey
@@ -46,7 +46,7 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     """The variances of the first and the last third, along the eigenvectors of the far rows."""
     columns = survey.scatter.columns
     weights = survey.weights
-    if survey.repeats.any():  # Put replicates side by side.
+    if survey.replicated.any():  # Put replicates side by side.
         order = np.argsort(survey.first, kind="stable")
         columns = np.take_along_axis(columns, order[:, None], -1)
         weights = np.take_along_axis(weights, order, -1)
@@ -57,6 +57,7 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     reach = GAP * (span - 1 / span)  # in rows; none if they have no autocorrelation
     rows = survey.huber.rows[:, None]
     gap = np.minimum(reach / rows, HELD_OUT)
+    is_record = (basis.p > basis.capacity) & ~survey.replicated
     shown = []
     for places in middles, 1 - middles:
         held_out = places < HELD_OUT
@@ -73,7 +74,7 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
         # In a short, smooth record a few far rows foretell all the others, but no new row. So only
         # those out of each other's reach hold up a direction; test_a_short_smooth_record
         apart = np.ceil(rows * total(far, widths) / (reach + 1))
-        rank = np.where(basis.p > basis.capacity, np.minimum(rank, apart), rank)
+        rank = np.where(is_record, np.minimum(rank, apart), rank)
         along = tested.along(vectors, basis.units)
         shown.append(_with_null_space(along, tested.trace(basis.units)[:, None], rank, basis))
     return np.add(*shown)
@@ -106,7 +107,7 @@ def _most_overfit(survey: Survey, basis: Basis) -> Array:
     scores = projections(survey.scatter.columns, basis.vectors[:, places], basis.units)
     squares = power(autocorrelations(scores)).max(1)
     rows = survey.huber.rows
-    by_chance = 2.4 / rows[:, None]  # about the largest of four squares, 1 + log 4
+    by_chance = (1 + np.log(LAGS)) / rows[:, None]  # about the largest of so many squares
     are_quiet = (used // 2 <= places) & (places < used)
     span = span_of(np.maximum(squares - by_chance, -0.5), are_quiet, rows)
     exponent = OVERFIT * (1 + survey.span) * (span - 1) * survey.scatter.varying / rows
@@ -124,4 +125,6 @@ def allowed_for(values: Array, survey: Survey, basis: Basis, is_series: Array) -
         np.minimum(ceiling, most, out=ceiling, where=is_series & (values > 0))
     else:  # Moments have no distant rows, so take the average one of fewer rows.
         shown = of_average_row(basis._replace(dof=survey.n[:, None]))[0]
+    # Held-out specimens are a fair sample of new ones; test_replicates_make_no_spikes
+    ceiling = np.where(survey.replicated, np.inf, ceiling)
     return raised(values, shown, ceiling, survey.strength[:, None], directions)

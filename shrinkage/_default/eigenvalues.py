@@ -31,8 +31,8 @@ MARGIN = 8  # test_the_margin_guards_the_inverse
 FEW = 5  # test_a_handful_of_rows_is_mostly_noise
 MOST_LIFT = 16  # test_a_handful_of_rows_keeps_an_exact_relation
 # With no rows to spare, the least eigenvalue is all chance, so the last few sums are pooled.
-POOLED = 3  # test_near_the_oracle_at_any_shape
-LEADING = 9  # Not among so few directions, which may be sources; test_equal_sources_stay_apart
+POOLED = 3  # test_near_the_oracle_at_any_shape, test_a_nearly_square_table_is_not_nearly_singular
+LEADING = 9  # Wide data of no higher rank may be all sources; test_equal_sources_stay_apart
 OUTSTANDING = 4  # times the median sum; test_dependent_rows_keep_their_variances
 # With over three times this many columns, the rows are first projected on this many directions. If
 # none lies MOST_RATIO times as far as the typical one, they are all taken for the average row.
@@ -84,8 +84,10 @@ def _last_apart(sums: Array, used: Array, basis: Basis) -> tuple[Array, Array]:
     last sum. Wide rows that determine each other do so earlier, in a sum far above the others.
     """
     is_shared = used + 1 >= basis.capacity.round()
-    last = used - np.where(is_shared & (used > LEADING), POOLED, 1)
-    is_wide = (basis.p >= basis.capacity) & (used > LEADING)
+    are_many = used > LEADING
+    pools = is_shared & (are_many | (basis.p <= used))
+    last = used - np.clip(pools * used // 2, 1, POOLED)
+    is_wide = (basis.p >= basis.capacity) & are_many
     if not is_wide.any():
         return last, is_shared
     places = np.arange(sums.shape[1])
@@ -112,8 +114,9 @@ def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
     places = np.arange(k + 1)
     is_end = places == last
     count = np.where(is_shared, basis.p, used)
-    directions = np.where(is_end, count - last, 1.0 * (places < last))
-    values = np.where(is_end, total(sums, places >= last) / (count - last), sums)
+    pooled = count - last
+    directions = np.where(is_end, pooled, places < last)
+    values = np.where(is_end, total(sums, places >= last) / pooled, sums)
     # The i-th value from the end rests on about i degrees of freedom, beyond any spare ones.
     spare = np.minimum(np.abs(basis.dof - count), basis.dof)
     values *= 1 + MARGIN / (np.abs(spare + used - places) + 2)

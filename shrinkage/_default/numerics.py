@@ -6,6 +6,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._kernels.methods.isotonic import interpolated, non_increasing
 
 NEGLIGIBLE = 1e-13  # A smaller share of a sum of squares is only rounding error.
+MEDIAN_SQUARE = 0.455  # of a standard normal variable
 
 
 def ramp(x: Array, low: Array | float, high: Array | float) -> Array:

@@ -87,7 +87,7 @@ def evenly_weighted(sample: Sample, rows: Rows) -> Sample:
     # The variance of a Gaussian row's log distance. Only what exceeds it is evened out.
     chance = (2 / scatter.varying + 2 / weights.effective)[:, None] / scatter.parts
     ties = screen(rows.given, weights).ties
-    _, centred, factors, _, huber = limit_outliers(scatter, rows, scatter.diagonal > 0, ties)
+    _, centred, factors, _, huber = limit_outliers(scatter, rows, scatter.varies, ties)
     for _ in range(TYLER_ROUNDS):
         far = _distances(sample, centred, weights.values * factors) / factors
         # Without a floor, a row at the mean would get all the weight.

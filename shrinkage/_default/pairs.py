@@ -20,8 +20,9 @@ from shrinkage._linalg.scatter import MOST_PAIRED, Scatter, sums_of_squares
 from shrinkage._linalg.selection import some_of
 
 # Nearly perfect correlations are limited by rare events, which few rows seldom show and the fit
-# allows for. So a cut counts for less, by this share of the square of what the fit has kept.
-DISCOUNT = 0.6  # test_ahead_of_the_packaged_methods_on_real_spectra
+# allows for. So a cut counts for less, by this share of a high power of what the fit has kept.
+DISCOUNT = 0.7  # test_ahead_of_the_packaged_methods_on_real_spectra
+STEEPNESS = 8  # test_a_band_of_neighbours_survives_in_wide_data
 CLOSEST = 0.999  # Closer pairs are tested as this one is; test_a_copied_column_counts_once
 DIGITS = 8  # Values that agree to so many tie, whatever their rounding errors.
 
@@ -61,7 +62,7 @@ def _tested(pairs: Pairs, survey: Survey) -> Pairs:
     rows = np.minimum((1 + 2 * seen**2) / (fourth + TINY), survey.huber.rows[pairs.items])
     dof = np.maximum(rows / survey.span[pairs.items] - 3, 0)
     # On Fisher's scale, the error of a correlation has a density like cosh^−dof (Fisher, 1921).
-    cuts = np.maximum(np.arctanh(seen) - np.arctanh(kept), 0) * (1 - DISCOUNT * kept**2)
+    cuts = np.maximum(np.arctanh(seen) - np.arctanh(kept), 0) * (1 - DISCOUNT * kept**STEEPNESS)
     return pairs._replace(seen=r, kept=np.sqrt(2 * dof * np.log(np.cosh(cuts))))
 
 
@@ -120,9 +121,10 @@ def overturned_pairs(whole: Scatter, survey: Survey, fit: Factors, most: int) ->
     lenient = _chance(p, p / 2)
     # The tanh of the least cut that could reach it.
     least = np.sqrt(-np.expm1(-(lenient**2) / np.maximum(survey.n - 2, TINY)))
-    loadings = fit.vectors * np.sqrt(fit.values - fit.floor[:, None])[..., None]
+    floor = fit.floor[:, None]
+    loadings = fit.vectors * np.sqrt(fit.values - floor)[..., None]
     # A column that the others explain well has a large variance in its own scale.
-    centrality = sums_of_squares(loadings.mT) + fit.floor[:, None] + TINY
+    centrality = sums_of_squares(loadings.mT) + floor + TINY
     loadings *= centrality[:, None] ** -0.5
     centrality = np.log(centrality).round(DIGITS)
     pairs = None
@@ -137,6 +139,6 @@ def overturned_pairs(whole: Scatter, survey: Survey, fit: Factors, most: int) ->
     pairs = _strongest_forest(pairs, strict, centrality)
     pairs = some_of(pairs, np.argsort(pairs.items, kind="stable"))
     real = np.bincount(pairs.items, pairs.kept > strict[pairs.items], len(p))
-    shares = ramp(pairs.kept - _chance(p, np.maximum(real, 1))[pairs.items], 0, 1)
+    shares = np.clip(pairs.kept - _chance(p, np.maximum(real, 1))[pairs.items], 0, 1)
     shares *= np.arange(len(shares)) - np.searchsorted(pairs.items, pairs.items) < most
     return _regressions(pairs, shares, survey.scatter.lengths)

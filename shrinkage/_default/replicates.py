@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage._default.numerics import exceeded_by
+from shrinkage._default.numerics import MEDIAN_SQUARE, exceeded_by
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.columns import scaled_matrices
 from shrinkage._linalg.scatter import STRIP_VALUES, Scatter, ridge_inverse, row_products
@@ -22,7 +22,8 @@ CHANCE = 1e-3  # that an independent row is linked to any other; test_ordinary_r
 LEAST_COSINE = 0.5  # Less alike, rows give little away; test_faintly_alike_rows_are_not_replicates
 # Below this, a series fades in one step, and its neighbours would pass for replicates.
 LEAST_IN_SERIES = 0.62  # test_adjoining_replicates_are_not_autocorrelation
-# Where chance reaches this, the rows lie in so few dimensions that like ones are states.
+# Where chance reaches this, the rows lie in so few dimensions that like ones are states, unless
+# the rows are too few to have shown more.
 MOST_COSINE = 0.95  # test_few_states_are_not_replicates
 # A series fades through all degrees of likeness. Replicates have at most this many half-alike rows
 # for each alike one.
@@ -32,9 +33,11 @@ FEW = 6  # test_classes_of_like_rows_are_not_replicates
 # The differences of replicates have no autocorrelation. With this much, the rows are a series,
 # and the search would only take time.
 SMOOTH = 0.15  # test_a_smooth_series_is_not_searched
-# A cluster this many times the mean one, or among so few, is a state that new rows will visit too.
+# A cluster this many times the mean one is a state that new rows will visit too.
 STATE = 7.0  # test_a_state_that_recurs_among_few_rows_is_no_cluster_of_replicates
+# So are all of fewer clusters, unless the cosines within them fall short of 1 by less than LOOSE.
 FEWEST_CLUSTERS = 10  # test_few_states_are_not_replicates
+LOOSE = 0.2  # test_a_few_specimens_in_replicate
 
 
 class Rows(NamedTuple):
@@ -69,11 +72,13 @@ def _beyond_chance(dimensions: Array, rows: Rows) -> Array:
 
 def _threshold(cosines: Array, dimensions: Array, rows: Rows) -> tuple[Array, Array]:
     """The cosine that links two rows, and whether the probes' `cosines` show any replicates."""
-    # A squared cosine has the mean 1/q, and 0.455 times that as its median.
+    # In q dimensions a squared cosine has the mean 1/q.
     middle = exceeded_by(0.5, cosines.reshape(len(cosines), -1), len(PROBES) * (rows.number - 1))
-    threshold = _beyond_chance(np.minimum(0.455 / (middle[:, 0] ** 2 + TINY), dimensions), rows)
+    shown = MEDIAN_SQUARE / (middle[:, 0] ** 2 + TINY)
+    threshold = _beyond_chance(np.minimum(shown, dimensions), rows)
     nearest = cosines.max(-1)
-    hits = ((nearest > threshold) & (threshold < MOST_COSINE)).sum(-1)
+    hits = (nearest > threshold).sum(-1)
+    hits *= (threshold[:, 0] < MOST_COSINE) | (dimensions > FEW * rows.number)
     likeness = 2 * (cosines / np.maximum(nearest, threshold)[..., None]) ** 2 - 1
     close = np.maximum(likeness, 0).sum((1, 2))
     halfway = np.maximum(1 - 2 * np.abs(likeness), 0).sum((1, 2))
@@ -97,8 +102,9 @@ def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Ar
     clusters = np.count_nonzero(sizes)
     mean_size = count / clusters
     # Seasons and classes are few, recur often, and differ each time. Scans of a specimen hardly do.
-    likeness = np.vecdot(left.T[first], right.T).real.mean()
-    if clusters < max(FEWEST_CLUSTERS, mean_size * (likeness < MOST_COSINE)):
+    unlikeness = 1 - np.vecdot(left.T[first], right.T).real.mean()
+    are_loose = unlikeness * max(mean_size, clusters) > LOOSE * clusters
+    if are_loose and clusters < max(FEWEST_CLUSTERS, mean_size):
         return places
     return np.where(sizes[first] > STATE * mean_size, places, first)
 

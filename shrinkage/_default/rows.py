@@ -43,6 +43,11 @@ class Survey(NamedTuple):
         return (self.strength >= 0.5) & (self.repeats == 0)
 
     @property
+    def replicated(self) -> Array:
+        """Whether any row is a replicate, as (items, 1)."""
+        return self.repeats[:, None] > 0
+
+    @property
     def has_rows(self) -> bool:
         return self.weights.size > 0
 
@@ -96,7 +101,7 @@ def survey_rows(sample: Sample, options: Options) -> tuple[Survey, Suspects | No
     weights = rows.weights
     screened = screen(rows.given, weights)
     # Indicator columns have rare values, repeat, and come in runs, whatever the rows are like.
-    varies = sample.scatter.diagonal > 0
+    varies = sample.scatter.varies
     used = varies & ~screened.two_valued
     used |= varies & ~used.any(-1, keepdims=True)
     limited = limit_outliers(sample.scatter, rows, used, screened.ties)

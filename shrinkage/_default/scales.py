@@ -6,7 +6,7 @@ noise near the identity, where shrinking the eigenvalues helps most.
 
 import numpy as np
 
-from shrinkage._default.numerics import NEGLIGIBLE, median, total
+from shrinkage._default.numerics import MEDIAN_SQUARE, NEGLIGIBLE, median, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.columns import fourth_powers
@@ -56,7 +56,7 @@ def _unexplained(scatter: Scatter, scales: Array, products: Array, ridge: Array)
 
 def _beneath_spikes(scatter: Scatter, residuals: Array) -> Array:
     """Regress again with a ridge as small as the noise, which huge spikes hid from the first."""
-    varies = scatter.diagonal > 0
+    varies = scatter.varies
     for _ in range(2):
         scales = scatter.lengths * np.sqrt(residuals)
         products = scatter.scaled(scales)
@@ -73,7 +73,7 @@ def _residual_shares(scatter: Scatter, error: Array) -> Array:
     ridge = 2 * np.clip(error / np.maximum(signal - error, NEGLIGIBLE), 1e-6, 1e3)
     residuals = _unexplained(scatter, scatter.lengths, scatter.standardised, ridge)
     are_tiny = residuals < SWAMPED * np.minimum(ridge, 1)[:, None]
-    swamped = selection(2 * are_tiny.sum(-1, where=scatter.diagonal > 0) > scatter.varying)
+    swamped = selection(2 * are_tiny.sum(-1, where=scatter.varies) > scatter.varying)
     if swamped is not None:
         residuals[swamped] = _beneath_spikes(scatter[swamped], residuals[swamped])
     return residuals
@@ -86,9 +86,9 @@ def _james_stein(values: Array, noise: Array, excess: Array | float, used: Array
     further below the centre: a loud column has shown its rare events, but a quiet one may not have.
     """
     offsets = values - median(values, used)
-    # The median absolute deviation of a normal distribution is 0.6745 standard deviations.
-    spread = np.maximum((median(np.abs(offsets), used) / 0.6745) ** 2, noise)
-    near = used / (1 + (offsets**2 / (FAR**2 * spread)) ** 2)
+    squares = offsets**2
+    spread = np.maximum(median(squares, used) / MEDIAN_SQUARE, noise)
+    near = used / (1 + (squares / (FAR**2 * spread)) ** 2)
     near /= near.sum(-1, keepdims=True)
     offsets -= total(offsets, near)
     squares = offsets**2
@@ -100,7 +100,7 @@ def _james_stein(values: Array, noise: Array, excess: Array | float, used: Array
 def _residual_lengths(survey: Survey) -> Array:
     """Of the columns, with their logs shrunk together."""
     scatter = survey.scatter
-    varies = scatter.diagonal > 0
+    varies = scatter.varies
     p = scatter.varying
     n = np.maximum(survey.n, 3)
     dof = n - 1
@@ -124,12 +124,10 @@ def _residual_lengths(survey: Survey) -> Array:
 
 def column_scales(sample: Sample, survey: Survey, scale: bool = True) -> Array:
     """In the units of the data's standard deviations, or all ones if there is no `scale`."""
-    varies = sample.scatter.diagonal > 0
+    varies = sample.scatter.varies
     scales = np.ones(varies.shape)
     if scale:
-        scales = np.where(
-            survey.scatter.diagonal > 0, _residual_lengths(survey), sample.scatter.lengths
-        )
+        scales = np.where(survey.scatter.varies, _residual_lengths(survey), sample.scatter.lengths)
         if survey.scatter is not sample.scatter:
             growth = np.where(varies, sample.scatter.lengths, 0) / survey.scatter.lengths
             scales *= np.maximum(growth / (MOST_GROWTH * median(growth, varies) + 1), 1)

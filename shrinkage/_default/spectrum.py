@@ -55,10 +55,11 @@ def _finished(values: Array, rest: Array, basis: Basis, p: int, lone_rows: Array
     places = np.arange(values.shape[1])
     spanned = places < rank
     values[:, :-1] += np.maximum(rest, 0) * spanned[:, :-1]
-    falling(values, np.where(places == rank, basis.p - rank, 1.0 * spanned))
+    is_null = places == rank
+    falling(values, np.where(is_null, basis.p - rank, spanned))
     floor = least = total(values, places + 1 == rank)
     if rank.min() < p:  # Otherwise a lower floor would only cost digits.
-        null = np.maximum(total(values, places == rank), _null_floor(basis, least, lone_rows))
+        null = np.maximum(total(values, is_null), _null_floor(basis, least, lone_rows))
         floor = np.where(rank < p, np.minimum(null, least), least)
     return Shrunk(np.where(spanned, values, floor)[:, :-1], floor.ravel(), rank.ravel())
 
@@ -100,7 +101,7 @@ def shrunk_spectrum(survey: Survey, basis: Basis, has_outliers: bool) -> tuple[S
     values, part, ratios = _step_three(survey, basis)
     some = selection(survey.strength)
     if some is not None:
-        is_series = (survey.repeats[:, None] == 0) & ~(lacks_rank & (basis.p >= basis.capacity))
+        is_series = ~(survey.replicated | lacks_rank & (basis.p >= basis.capacity))
         own = some_of(survey, some), some_of(basis, some)
         values[some] = dependent_rows.allowed_for(values[some], *own, is_series[some])
     if has_outliers:

@@ -16,7 +16,7 @@ from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.sweep import sweep
 from shrinkage._linalg.scatter import STRIP_VALUES, gram
 
-Noise = Callable[[int], Array]  # from a seed to standard noise, (items, p, rows)
+Noise = Callable[[int], Array]  # from a seed to standard normal noise, (items, p, rows)
 
 # With nearly as many partners as rows, chance relations would confirm themselves round by round.
 # So a column has a few, and one more for each so many of its rows.
@@ -89,13 +89,14 @@ def _equations(columns: Array, table: Table, count: int, only_fuller: bool = Fal
 
 
 def _drawn(columns: Array, table: Table, equations: Equations, noise: Array) -> Array:
+    """Draw each gap from a normal distribution, with its regression's prediction and variance."""
     targets, loadings, partners, (slopes, gains, offsets, variance) = equations
     # The mean of an epoch is uncertain too, and its error is shared by that epoch's gaps.
     noise = table.centred(noise, table.shares(table.evidence))[:, targets, None]
-    offsets = offsets + np.sqrt(variance) * noise
+    draws = offsets + np.sqrt(variance) * noise  # The sweep adds the slopes times the predictors.
     cells = np.argwhere(table.gaps[:, targets])
     columns = columns.copy()
-    sweep(columns, loadings @ columns, loadings, cells, targets, partners, slopes, gains, offsets)
+    sweep(columns, loadings @ columns, loadings, cells, targets, partners, slopes, gains, draws)
     return columns
 
 

@@ -159,14 +159,19 @@ class Scatter:
         return self.columns.itemsize // 8
 
     @cached_property
+    def varies(self) -> Array:
+        """Which columns are not all zeros."""
+        return self.diagonal > 0
+
+    @cached_property
     def lengths(self) -> Array:
         """Of the columns, but infinite for those of zeros, so that dividing leaves them zero."""
-        return np.sqrt(np.where(self.diagonal > 0, self.diagonal, np.inf))
+        return np.sqrt(np.where(self.varies, self.diagonal, np.inf))
 
     @cached_property
     def varying(self) -> Array:
         """How many columns are not all zeros."""
-        return (self.diagonal > 0).sum(-1)
+        return self.varies.sum(-1)
 
     @cached_property
     def squared_correlations(self) -> Array:

@@ -238,6 +238,9 @@ def arrange(X: Any, weights: Any, groups: Any, options: Options) -> Arranged:
     if groups is None:
         return given
     order = given.order
-    numbers = group_numbers(groups, given.index, given.rows)
-    order = order[numbers[order].argsort(kind="stable")]
-    return given._replace(segments=Segments(order, np.r_[0, np.bincount(numbers).cumsum()]))
+    numbers = group_numbers(groups, given.index, given.rows)[order]
+    # Groups go in the order of their oldest rows, however the rows were given.
+    oldest = np.unique(numbers, return_index=True)[1][numbers]
+    sizes = np.unique_counts(oldest).counts
+    order = order[oldest.argsort(kind="stable")]
+    return given._replace(segments=Segments(order, np.r_[0, sizes.cumsum()]))

@@ -57,8 +57,9 @@ class Diagnostics:
     def n(self) -> Any:
         """The degrees of freedom behind the estimate.
 
-        For autocorrelated rows, they are divided by the number of rows that tell as much as one
-        independent row.
+        They are the number of rows (Kish's, under weights) less one for each mean. The default
+        divides that by the number of autocorrelated or replicated rows that tell as much as one
+        independent row; see "What n means" in the manual.
         """
         return by_item(self._factors.n)
 

@@ -124,6 +124,12 @@ def test_a_handful_of_rows_is_mostly_noise(rng):
     assert np.quantile(spread, 0.9) < 2
 
 
+@pytest.mark.parametrize("p", [4, 5, 6, 8])
+def test_a_nearly_square_table_is_not_nearly_singular(p, rng):
+    precisions = sh.estimate(rng.normal(size=(1000, p + 2, p))).precision
+    assert np.count_nonzero(np.trace(precisions, axis1=1, axis2=2) > 10 * p) < 6
+
+
 def test_a_handful_of_rows_keeps_a_factor_of_many_columns(rng):
     X = rng.normal(size=(100, 5, 1)) + 0.2 * rng.normal(size=(100, 5, 50))
     assert np.median(sh.estimate(X).correlation) > 0.6

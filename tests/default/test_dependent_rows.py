@@ -317,6 +317,23 @@ def test_seasons_and_classes_that_recur_often_are_not_replicates(states, rows, p
     assert kl_loss(fit, np.cov(means[visits].T) + np.eye(p)) < 0.06
 
 
+@pytest.mark.parametrize(("specimens", "copies"), [(6, 2), (8, 3), (10, 12), (15, 30)])
+@pytest.mark.parametrize("noise", [0.02, 0.1])
+def test_a_few_specimens_in_replicate(specimens, copies, noise, rng):
+    X = np.tile(rng.normal(size=(5, specimens, 200)), (1, copies, 1))
+    fits = sh.estimate(X + noise * rng.normal(size=X.shape))
+    assert (fits.repeats == specimens * (copies - 1)).all()
+    assert np.trace(fits.precision, axis1=1, axis2=2).max() < 1.5 * 200
+
+
+@pytest.mark.parametrize("specimens", [4, 8, 30])
+def test_replicates_make_no_spikes(specimens, rng):
+    X = np.tile(rng.normal(size=(specimens, 200)), (3, 1))
+    X += 0.1 * rng.normal(size=X.shape)
+    fit = sh.estimate(X, groups=np.arange(len(X)) % specimens)
+    assert kl_loss(fit, 1.01 * np.eye(200)) < 0.5 / specimens
+
+
 def test_a_stuck_sensor_is_no_cluster_of_replicates(rng):
     X = draw(rng, factor_root(rng, 30), 600)
     X[rng.random(600) < 0.2] = 20 * rng.normal(size=30)

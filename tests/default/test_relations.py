@@ -82,6 +82,13 @@ def test_chance_pairs_under_a_flat_spectrum_are_the_same_alone_and_in_a_batch(rn
     np.testing.assert_allclose(sh.estimate(X).matrix, alone, atol=1e-9)
 
 
+@pytest.mark.parametrize(("rho", "rows"), [(0.9, 80), (0.95, 60)])
+def test_a_band_of_neighbours_survives_in_wide_data(rho, rows, rng):
+    truth = rho ** abs(np.subtract.outer(range(300), range(300)))
+    fit = sh.estimate(draw(rng, np.linalg.cholesky(truth), rows))
+    assert fit.correlation.diagonal(1).mean() > rho - 0.08
+
+
 def test_a_chain_of_strong_pairs(rng):
     X = signal.lfilter([0.2], [1, -0.98], rng.normal(size=(40, 400)))[:, 200:]
     truth = 0.98 ** abs(np.subtract.outer(range(200), range(200))) * 0.04 / (1 - 0.98**2)
