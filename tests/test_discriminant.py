@@ -103,7 +103,7 @@ def test_a_class_of_one_row_adds_a_mean_and_no_residual(place, grouped, rng):
         fit = sh.fit_lda(
             np.insert(X, place, lone, 0),
             np.insert(y, place, 2),
-            groups=np.insert(groups, place, 3) if grouped else None,
+            groups=np.insert(groups, place, min(place // 4, 9)) if grouped else None,
         )
     assert len(caught) == 1 and fit.predict(lone) == 2
     assert_close(fit.covariance.matrix, sh.fit_lda(X, y, groups=groups).covariance.matrix, 1e-7)

@@ -8,7 +8,7 @@ How strongly the rows depend on each other is measured before, in `autocorrelati
 import numpy as np
 
 from shrinkage._default.autocorrelation import LAGS, autocorrelations, span_of
-from shrinkage._default.eigenvalues import Basis, of_average_row, raised
+from shrinkage._default.eigenvalues import FEW, Basis, of_average_row, raised
 from shrinkage._default.numerics import NEGLIGIBLE, falling, ramp, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
@@ -57,7 +57,7 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
     reach = GAP * (span - 1 / span)  # in rows; none if they have no autocorrelation
     rows = survey.huber.rows[:, None]
     gap = np.minimum(reach / rows, HELD_OUT)
-    is_record = (basis.p > basis.capacity) & ~survey.replicated
+    doubtful = FEW * np.sign(reach)
     shown = []
     for places in middles, 1 - middles:
         held_out = places < HELD_OUT
@@ -71,10 +71,9 @@ def _distant_rows(survey: Survey, basis: Basis) -> Array:
             rest = Scatter.of_matrix(survey.scatter.matrix - tested.matrix - between)
         values, vectors = eigenvectors(rest, basis.units)
         rank = np.minimum((values > NEGLIGIBLE * values[:, :1]).sum(-1, keepdims=True), basis.rank)
-        # In a short, smooth record a few far rows foretell all the others, but no new row. So only
-        # those out of each other's reach hold up a direction; test_a_short_smooth_record
-        apart = np.ceil(rows * total(far, widths) / (reach + 1))
-        rank = np.where(is_record, np.minimum(rank, apart), rank)
+        # In a short, smooth record the far rows' last directions foretell all the other rows, but
+        # no new one. So those are pooled with the null space; test_a_short_smooth_record
+        rank = np.minimum(rank, np.maximum(np.round(rows * total(far, widths)) - doubtful, 1))
         along = tested.along(vectors, basis.units)
         shown.append(_with_null_space(along, tested.trace(basis.units)[:, None], rank, basis))
     return np.add(*shown)
@@ -103,12 +102,13 @@ def _most_overfit(survey: Survey, basis: Basis) -> Array:
     white, and so step 3 has measured it rightly.
     """
     used = basis._replace(capacity=basis.dof).used
-    places = np.arange(used.min() // 2, used.max())
+    half = used // 2
+    places = np.arange(half.min(), used.max())
     scores = projections(survey.scatter.columns, basis.vectors[:, places], basis.units)
     squares = power(autocorrelations(scores)).max(1)
     rows = survey.huber.rows
     by_chance = (1 + np.log(LAGS)) / rows[:, None]  # about the largest of so many squares
-    are_quiet = (used // 2 <= places) & (places < used)
+    are_quiet = (half <= places) & (places < used)
     span = span_of(np.maximum(squares - by_chance, -0.5), are_quiet, rows)
     exponent = OVERFIT * (1 + survey.span) * (span - 1) * survey.scatter.varying / rows
     return np.exp(np.clip(exponent, 0, 99))

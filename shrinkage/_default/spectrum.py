@@ -101,7 +101,9 @@ def shrunk_spectrum(survey: Survey, basis: Basis, has_outliers: bool) -> tuple[S
     values, part, ratios = _step_three(survey, basis)
     some = selection(survey.strength)
     if some is not None:
-        is_series = ~(survey.replicated | lacks_rank & (basis.p >= basis.capacity))
+        # Where few or smooth rows have lost rank, their quiet directions hold nothing to measure.
+        is_short = basis.p * np.minimum(survey.span[:, None], 2) >= basis.capacity
+        is_series = ~(survey.replicated | lacks_rank & is_short)
         own = some_of(survey, some), some_of(basis, some)
         values[some] = dependent_rows.allowed_for(values[some], *own, is_series[some])
     if has_outliers:

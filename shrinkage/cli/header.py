@@ -39,8 +39,10 @@ def _numbers_are_names(top: Cells, signals: Array, named: bool) -> bool | None:
         return False
     if first[0] in (0, 1) and (np.diff(first) == 1).all():  # as pandas numbers its columns
         return True if stands_out else None
-    rises, *rises_below = np.all(np.diff(rows) > 0, axis=1)
-    are_wavelengths = distinct >= 8 and rises and not any(rises_below)
+    steps = np.diff(rows)
+    rises = (steps[0] > 0).all()
+    is_ordered, *ordered_below = (steps * steps[:, :1] > 0).all(1)  # Wavenumbers often fall.
+    are_wavelengths = distinct >= 8 and is_ordered and not any(ordered_below)
     return None if are_wavelengths or (stands_out and (distinct > 2 or rises)) else False
 
 

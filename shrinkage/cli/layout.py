@@ -38,6 +38,7 @@ def roles(cells: Cells, lengths: Array) -> tuple[Array, Array]:
     has_number = is_number.any(1)
     uneven = lengths != width
     comment = matches(first, "^(#|%|//|!)") & is_text[:, 0]
+    comment &= ~(matches(first, "^##+$") & has_number)  # Excel's mark for a narrow cell
     comment &= has_number[~comment].any()  # Otherwise the rows are labelled #1, #2, ...
     sample = np.flatnonzero(has_number & ~comment & ~uneven)
     if not sample.size:

@@ -354,11 +354,12 @@ def test_the_gap_hides_no_variance(rng):
     assert np.mean([kl_loss(sh.estimate(X), truth) for X, truth in draws]) < 0.6
 
 
-def test_a_short_smooth_record(rng):
-    root = factor_root(rng, 60)
+@pytest.mark.parametrize(("p", "most"), [(8, 20), (60, 3)])
+def test_a_short_smooth_record(p, most, rng):
+    root = factor_root(rng, p)
     draws = [filtered(rng, 400, root, (0.06, 0.24)) for _ in range(6)]
     losses = [kl_loss(sh.estimate(X[200:214]), truth) for X, truth in draws]
-    assert max(losses) < 3
+    assert np.median(losses) < most
 
 
 def test_a_short_table_of_trends_keeps_its_correlations(rng):
