@@ -183,3 +183,10 @@ def test_eigenvalues_alone_show_a_bulk_that_does_not_fit(rng):
     lam = np.linalg.eigvalsh(np.cov(rng.normal(size=(100, 400)) * rng.uniform(1, 3, (100, 1))))
     with pytest.warns(sh.ShrinkageWarning, match="Marchenko"):
         sh.shrink_eigenvalues(lam, 399, loss="F1")
+
+
+@pytest.mark.parametrize("method", ["linear", "sample"])
+def test_a_tall_complex_baseline_is_exactly_hermitian(method, rng):
+    X = rng.normal(size=(300, 200)).view(complex) * np.arange(1, 101)
+    matrix = sh.estimate(X, method=method).matrix
+    assert np.array_equal(matrix, matrix.conj().T)

@@ -29,6 +29,7 @@ def _burg(
         for j in range(p):
             costs[0, j] += power(rows[row, j])
     unit = costs[0].mean()
+    share = 1.0
     for m in range(1, width):
         used = 1.0 * (reach[m:] >= m)
         cross = 0 * rows[0, 0]
@@ -37,17 +38,20 @@ def _burg(
             ahead = forward[row, m:]
             behind = backward[row]
             for j in range(p - m):
-                cross += used[j] * ahead[j] * behind[j].conjugate()
-                squares += used[j] * (power(ahead[j]) + power(behind[j]))
+                f = ahead[j]
+                b = behind[j]
+                weight = used[j]
+                cross += weight * f * b.conjugate()
+                squares += weight * (power(f) + power(b))
         reflection = 2 * cross / squares
         # Akaike's rule, made gradual: one no larger than chance counts for nothing.
         square = power(reflection)
         chance = (1 - square) / (n * used.sum() + TINY)
         reflection *= max(1 - penalty * chance / (square + TINY), 0.0)
-        shares[m] = shares[m - 1] * (1 - power(reflection))
-        if shares[m] < least_innovation:
+        if share * (1 - power(reflection)) < least_innovation:
             reflection *= 0
-            shares[m] = shares[m - 1]
+        share *= 1 - power(reflection)
+        shares[m] = share
         for row in range(count):
             ahead = forward[row, m:]
             behind = backward[row]
@@ -77,9 +81,11 @@ def _restart(costs: Array, reach: Array, evidence: float) -> bool:
     found = False
     for j in range(order, p):
         for m in range(min(order, p - j)):
-            gains[j] += (costs[order, j + m] - costs[m, j + m]) / 2
+            later = j + m
+            gains[j] += (costs[order, later] - costs[m, later]) / 2
     for j in range(order, p):
-        if gains[j] > evidence and gains[j] == gains[j - order : j + order + 1].max():
+        gain = gains[j]
+        if gain > evidence and gain == gains[j - order : j + order + 1].max():
             found = True
             for m in range(min(order, p - j)):
                 reach[j + m] = m
@@ -94,9 +100,10 @@ def burg_bands(
     items, p, width = bands.shape
     for item in range(items):
         reach = np.minimum(np.arange(p), width - 1)
-        filters, costs = _burg(rows[item], reach, width, n[item], penalty, least_innovation)
+        settings = rows[item], reach, width, n[item], penalty, least_innovation
+        filters, costs = _burg(*settings)
         if _restart(costs, reach, evidence):
-            filters, _ = _burg(rows[item], reach, width, n[item], penalty, least_innovation)
+            filters, _ = _burg(*settings)
         for j in range(p):
             for lag in range(width):
                 bands[item, j, lag] = filters[reach[j], lag]

@@ -20,18 +20,19 @@ def extremes(rows: Array, counts: Array) -> Array:
         count = of_item(counts, item)
         for j in range(0, p, WIDTH):
             first = item * n * p + j
+            places = range(first, first + count * p, p)
             width = p - j
             low = splat(np.inf)
             high = splat(-np.inf)
-            for k in range(count):
-                x = load(rows, first + k * p, width)
+            for cell in places:
+                x = load(rows, cell, width)
                 low = at_most(low, x)
                 high = at_least(high, x)
             above = high
             below = low
             lows = highs = zeros = splat(0.0)
-            for k in range(count):
-                x = load(rows, first + k * p, width)
+            for cell in places:
+                x = load(rows, cell, width)
                 above = at_most(above, where(x > low, x, high))
                 below = at_least(below, where(x < high, x, low))
                 lows = lows + where(x <= low, 1.0, 0.0)

@@ -27,12 +27,13 @@ def sweep(
         values = columns[item, :, row]
         score = scores[item, :, row]
         slope = slopes[item, target, 0]
+        own_loadings = loadings[item, :, column]
         total = 0.0
-        for k, loading in enumerate(loadings[item, :, column]):
+        for k, loading in enumerate(own_loadings):
             score[k] -= loading * values[column]
             total += slope[k] * score[k]
         for k, partner in enumerate(partners[item, target], count):
             total += slope[k] * values[partner]
         values[column] = offsets[item, target, 0, row] + gains[item, target, 0, row] * total
-        for k, loading in enumerate(loadings[item, :, column]):
+        for k, loading in enumerate(own_loadings):
             score[k] += loading * values[column]

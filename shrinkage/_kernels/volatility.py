@@ -23,10 +23,12 @@ class Rules(NamedTuple):
 @kernel
 def moving_average(values: Array, gain: float) -> Array:
     """Exponential averages of (rows, p), from zero."""
-    means = np.zeros((len(values) + 1, values.shape[1]))
-    for t in range(len(values)):
-        for j in range(values.shape[1]):
-            means[t + 1, j] = means[t, j] + gain * (values[t, j] - means[t, j])
+    rows, p = values.shape
+    means = np.zeros((rows + 1, p))
+    for t in range(rows):
+        for j in range(p):
+            mean = means[t, j]
+            means[t + 1, j] = mean + gain * (values[t, j] - mean)
     return means
 
 
@@ -38,7 +40,8 @@ def follow_mean(assets: Array, gain: float, least_spread: float, rules: Rules) -
     stand for the rows before as well. Deviations are clipped at a multiple of their usual size,
     to which `least_spread` times the mean is added.
     """
-    found = np.zeros((2, len(assets), assets.shape[1] + 1))
+    p, rows = assets.shape
+    found = np.zeros((2, p, rows + 1))
     for j, returns in enumerate(assets):
         mean = spread = 0.0
         count = 0
@@ -47,7 +50,8 @@ def follow_mean(assets: Array, gain: float, least_spread: float, rules: Rules) -
             if not np.isnan(value):
                 count += 1
                 if count == rules.fewest:
-                    first = returns[:start][~np.isnan(returns[:start])]
+                    so_far = returns[:start]
+                    first = so_far[~np.isnan(so_far)]
                     mean = np.median(first)
                     spread = np.mean(np.abs(first - mean))
                     start = 0
@@ -77,14 +81,17 @@ def follow_variance(assets: Array, rules: Rules) -> Array:
     The result is (3, p, rows + 1), with NaN before an asset's first returns. The averages start
     again from where a CUSUM (Page, 1954) places a rise or a fall of the variance.
     """
-    found = np.full((3, len(assets), assets.shape[1] + 1), np.nan)
+    p, rows = assets.shape
+    found = np.full((3, p, rows + 1), np.nan)
     costs = np.log(np.array(rules.break_ratios))
+    sides = len(costs)
     for j, returns in enumerate(assets):
         fast = slow = count = np.nan
         moves = 0
-        evidence = np.zeros(len(costs))
-        since = np.zeros(len(costs), np.int64)
+        evidence = np.zeros(sides)
+        since = np.zeros(sides, np.int64)
         for t, value in enumerate(returns):
+            after = t + 1
             moves += abs(value) > 0
             start = 0 if moves == rules.fewest and np.isnan(count) else -1
             if not np.isnan(value + count):
@@ -93,22 +100,22 @@ def follow_variance(assets: Array, rules: Rules) -> Array:
                 count += 1
                 fast += max(rules.fast_gain, 1 / count) * (square - fast)
                 slow += max(rules.slow_gain, 1 / count) * (square - slow)
-                for side in range(len(costs)):
-                    if value == 0 and costs[side] < 0:  # A coarse price is no sign of calm.
+                for side, cost in enumerate(costs):
+                    if value == 0 and cost < 0:  # A coarse price is no sign of calm.
                         continue
                     if evidence[side] <= 0:
                         evidence[side] = 0
                         since[side] = t
-                    gain = value**2 / variance * (1 - 1 / rules.break_ratios[side]) - costs[side]
+                    gain = value**2 / variance * (1 - 1 / rules.break_ratios[side]) - cost
                     evidence[side] += min(gain / 2, rules.most_evidence)
                     if evidence[side] > rules.break_evidence[side]:
                         start = since[side]
             if start >= 0:
-                fast, known = _first_variance(returns[start : t + 1], rules.clip)
+                fast, known = _first_variance(returns[start:after], rules.clip)
                 slow = fast
                 count = max(known, rules.fewest)
                 evidence[:] = 0
-            found[0, j, t + 1] = fast
-            found[1, j, t + 1] = slow
-            found[2, j, t + 1] = count
+            found[0, j, after] = fast
+            found[1, j, after] = slow
+            found[2, j, after] = count
     return found

@@ -67,6 +67,7 @@ def leading_components(form: Form, k: int) -> tuple[Array, Array, float]:
     # Of entries that tie, the first decides, whatever the rounding.
     first = (sizes >= (1 - 1e-7) * sizes.max(-1, keepdims=True)).argmax(-1, keepdims=True)
     pivots = np.take_along_axis(vectors, first, -1)
-    vectors = vectors * (np.abs(pivots) / pivots)
-    np.put_along_axis(vectors, first, np.abs(pivots), -1)
+    moduli = np.abs(pivots)
+    vectors = vectors * (moduli / pivots)
+    np.put_along_axis(vectors, first, moduli, -1)
     return values, vectors, largest_error

@@ -75,6 +75,15 @@ class Form(NamedTuple):
         """Whether it has no filter."""
         return self.band is None and self.forest is None
 
+    @property
+    def excess(self) -> Array:
+        """Of the values over the floor."""
+        return self.values - self.floor[..., None]
+
+    def repeated(self, items: int) -> "Form":
+        """A flat batch of so many items, from as many or from one for all."""
+        return self.item((np.arange(items) % len(self.floor),))
+
     def inverse(self) -> "Form":
         """A generalised inverse, if it is singular."""
         core = self.vectors, reciprocal(self.values), reciprocal(self.floor), 1 / self.scales
@@ -115,7 +124,7 @@ class Form(NamedTuple):
         floor = self.floor[..., None]
         scaled = np.ascontiguousarray(self._enter(rows))
         along = scaled @ self.vectors.conj().mT
-        gains = self.values - floor
+        gains = self.excess
         if (floor > MOST_CONDITION * self.values).any():
             # Take the vectors' parts out of the rows, so that only positive terms are added.
             scaled = scaled - along @ self.vectors
@@ -131,8 +140,8 @@ class Form(NamedTuple):
         p = self.scales.shape[-1]
         shape = (*self.scales.shape, p)
         if self.band is None:
-            excess = self.values - self.floor[..., None]
-            matrices = expand(self.vectors, excess, self.floor, self.scales, workers).reshape(shape)
+            matrices = expand(self.vectors, self.excess, self.floor, self.scales, workers)
+            matrices = matrices.reshape(shape)
             if self.forest:
                 how = not self.inverted, self.inverted
                 matrices = self.forest.times(matrices, *how)
@@ -149,19 +158,19 @@ class Form(NamedTuple):
 
     def diagonal(self) -> Array:
         """Of a form that is not both inverted and banded."""
-        floor = self.floor[..., None]
-        scales = self.scales
+        squared_scales = self.scales**2
+        if self.is_plain:
+            return diagonal_of(self.vectors, self.values, self.floor) * squared_scales
+        noise = self.floor[..., None] * squared_scales
         if self.forest:
             squares = power(self.forest.slopes) * (-1 if self.inverted else 1)
             # A column's noise is its own plus |slope|² times its parent's: one more forest.
             links = Forest(self.forest.parents, squares)
-            noise = links.times((floor * scales**2)[..., None], not self.inverted, self.inverted)
-        elif self.band is not None:
-            noise = filtered_variances(_flat(self.band, 2), _flat(floor * scales**2, 1))
-        else:
-            return diagonal_of(self.vectors, self.values, self.floor) * scales**2
-        spikes = diagonal_of(self.leave(self.vectors), self.values - floor, np.zeros(()))
-        return spikes + noise.reshape(scales.shape)
+            noise = links.times(noise[..., None], not self.inverted, self.inverted)
+        if self.band is not None:
+            noise = filtered_variances(_flat(self.band, 2), _flat(noise, 1))
+        spikes = diagonal_of(self.leave(self.vectors), self.excess, np.zeros(()))
+        return spikes + noise.reshape(self.scales.shape)
 
     def item(self, place: tuple[Any, ...]) -> "Form":
         return Form(
@@ -179,17 +188,19 @@ class Form(NamedTuple):
         values = self.values
         floor = self.floor
         k, p = self.vectors.shape[-2:]
-        logs = np.log(values, out=np.zeros_like(values), where=values > 0).sum(-1)
+        is_positive = values > 0
+        is_regular = floor > 0
+        logs = np.log(np.where(is_positive, values, 1)).sum(-1)
         spreads = self.scales if self.band is None else self.scales / self.band[..., 0].real
         logdet = np.array(
-            logs + (p - k) * np.log(np.where(floor > 0, floor, 1)) + 2 * np.log(spreads).sum(-1)
+            logs + (p - k) * np.log(np.where(is_regular, floor, 1)) + 2 * np.log(spreads).sum(-1)
         )
         # A singular matrix is W·diag(values)·W′, and with W = QR it has the volume Π values·|Rᵢᵢ|².
-        for place in map(tuple, np.argwhere(floor == 0)):
+        for place in map(tuple, np.argwhere(~is_regular)):
             item = self.item(place)
             span = item.leave(item.vectors[item.values > 0]).T[np.argsort(-spreads[place])]
             logdet[place] = logs[place] + 2 * np.log(np.abs(np.linalg.qr(span).R.diagonal())).sum()
-        return logdet, np.where(floor > 0, p, (values > 0).sum(-1))
+        return logdet, np.where(is_regular, p, is_positive.sum(-1))
 
     def correlation(self, workers: int | None = None) -> Array:
         """The matrices scaled to a unit diagonal. A column of rounding errors gets zeros."""

@@ -45,10 +45,11 @@ def _run(times: Product, known: Array, capacity: int, steps: int) -> Iterator[tu
     length = 0.0
     coordinates = np.zeros(1)
     for step in range(1, steps + 1):
+        end = first + size
         if length <= 1e-13 * np.abs(coordinates).max():  # at the start, or in an invariant subspace
-            vector, _ = _orthogonalised(random.normal(size=(p,)), basis[: first + size])
+            vector, _ = _orthogonalised(random.normal(size=(p,)), basis[:end])
             length = float(np.linalg.norm(vector))
-        basis[first + size] = vector / length
+        basis[end] = vector / length
         size += 1
         filled = basis[: first + size]
         vector, coordinates = _orthogonalised(times(filled[-1]), filled)

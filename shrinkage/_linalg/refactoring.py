@@ -132,7 +132,7 @@ def marginal(fit: Factors, columns: Array) -> Factors:
         part = part.noting(faults=fit.findings["faults"][..., columns])
     form = Form.of(fit)
     if form.is_plain:
-        return _from_low_rank(part, fit.vectors[..., columns].mT, fit.values - fit.floor[..., None])
+        return _from_low_rank(part, fit.vectors[..., columns].mT, form.excess)
     shape = (*fit.floor.shape, count, count)
     require_room(shape, fit.vectors.itemsize)
     matrices = np.empty(shape, fit.vectors.dtype)
@@ -150,7 +150,7 @@ def coloured(white: Factors, target: Form) -> Factors:
     inner = Form.of(white)
     if k == p:
         return from_dense(white, gram(target.root(inner.root(np.eye(p))).mT))
-    target = target.item((np.arange(len(white.n)) % len(target.floor),))
+    target = target.repeated(len(white.n))
     parents, slopes = target.forest or (None, None)
     scales = white.scales * target.scales
     fit = white._replace(scales=scales, band=target.band, parents=parents, slopes=slopes)
@@ -167,7 +167,8 @@ def coloured(white: Factors, target: Form) -> Factors:
     # Unequal scales add k directions near the floor. Kept, they would double the vectors with each
     # use of an estimate as the next one's target.
     floor = white.floor * target.floor
-    strength = np.abs(values - floor[:, None]) / (np.abs(values) + floor[:, None] + TINY)
+    level = floor[:, None]
+    strength = np.abs(values - level) / (np.abs(values) + level + TINY)
     kept = np.sort(np.argsort(-strength, kind="stable")[:, : k + white.values.shape[1]])
     vectors = np.take_along_axis(rotation, kept[..., None], 1) @ basis
     return with_spectrum(fit, np.take_along_axis(values, kept, 1), vectors, floor)

@@ -126,9 +126,8 @@ def _gains(target: Form, sample: Sample) -> Array:
 
     Whitening would otherwise swamp a column of small variance in one item, as of a poor electrode.
     """
-    squares = sample.scatter.diagonal
-    varies = squares > 0
-    logs = np.log(np.where(varies, squares, 1)) - np.log(target.diagonal())
+    varies = sample.scatter.varies
+    logs = np.log(np.where(varies, sample.scatter.diagonal, 1)) - np.log(target.diagonal())
     logs -= median(logs, varies)
     return np.exp(varies * logs * (ramp(-logs, *FAR_BELOW) + ramp(logs, *FAR_ABOVE)) / 2)
 
@@ -141,7 +140,7 @@ def tempered(target: Form, sample: Sample) -> Form:
     scatter = sample.scatter
     items, p = sample.mean.shape
     k = target.values.shape[1]
-    target = target.item((np.arange(items) % len(target.floor),))
+    target = target.repeated(items)
     units = scatter.lengths * (target.scales / np.sqrt(target.diagonal()))
     along = scatter.along(target.vectors, units)
     rest = (scatter.trace(units) - along.sum(-1)) / max(p - k, 1)

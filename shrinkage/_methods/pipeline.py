@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkage._default.scales import CONSTANT, within_chance
 from shrinkage._kernels.jit import Array
+from shrinkage._kernels.linalg.dense import mirror
 from shrinkage._linalg.factors import Deferred, Factors
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.refactoring import coloured
@@ -72,4 +73,5 @@ def fit_single(sample: Sample, options: Options) -> Factors | Deferred:
     if matrix is None or sample.scatter.wide or options.null_space == "empty":
         return fit_sample(sample, options).reshaped(())
     dense, small = matrix(sample)
+    mirror(dense[None])  # A complex product is Hermitian only to rounding.
     return Deferred(dense, sample.mean[0], lambda: fit_sample(small, options).reshaped(()))

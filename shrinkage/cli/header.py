@@ -41,7 +41,7 @@ def _numbers_are_names(top: Cells, signals: Array, named: bool) -> bool | None:
         return True if stands_out else None
     steps = np.diff(rows)
     rises = (steps[0] > 0).all()
-    is_ordered, *ordered_below = (steps * steps[:, :1] > 0).all(1)  # Wavenumbers often fall.
+    is_ordered, *ordered_below = np.all(steps * steps[:, :1] > 0, axis=1)  # Wavenumbers fall.
     are_wavelengths = distinct >= 8 and is_ordered and not any(ordered_below)
     return None if are_wavelengths or (stands_out and (distinct > 2 or rises)) else False
 

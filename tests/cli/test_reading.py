@@ -177,6 +177,7 @@ def test_dropping_incomplete_rows(run):
         ("gene,3.5,1.5,2.5,0.5", True, "names"),  # a label without a digit, above g0, g1, ...
         ("0,1,2,3", False, "names"),  # as pandas numbers its columns
         (",".join(str(400.5 + k) for k in range(9)), False, "asks"),  # wavelengths
+        (",".join(str(3999.6 - 68.25 * k) for k in range(9)), False, "asks"),  # wavenumbers
         ("17,4,9,30", False, "asks"),  # whole numbers above fractions
         ("100,100,100,100", False, "data"),  # starting values
     ],
@@ -198,3 +199,10 @@ def test_tables_side_by_side_are_refused_without_a_header_too(run):
 def test_an_infinite_value_gets_its_message_alone(run):
     (line,) = run(with_row(CLEAN, 2, "1.5,2,inf"))[1].splitlines()
     assert "row 2, column 'Right AUX': the value is infinite" in line
+
+
+def test_a_cell_too_narrow_for_its_number_is_no_comment(run, rng):
+    lines = pd.DataFrame(rng.normal(size=(30, 4)), columns=[*"abcd"]).to_csv(index=False).split()
+    lines[9] = "#######,0.1,0.2,0.3"
+    said = run("\n".join(lines))[1]
+    assert "#######" in said and "comment" not in said

@@ -23,9 +23,9 @@ def centre(columns: Array, weights: Array, bounds: Array, mean: Array) -> None:
             start = bounds[own_bounds, segment]
             stop = bounds[own_bounds, segment + 1]
             part = weights[own_weights, start:stop]
-            rows = len(part)
+            rows = range(stop - start)
             mass = 0.0
-            for k in range(rows):
+            for k in rows:
                 mass += part[k]
             so_far += mass
             for j in range(p if mass else 0):
@@ -33,12 +33,12 @@ def centre(columns: Array, weights: Array, bounds: Array, mean: Array) -> None:
                 # Subtracting one of its own values first makes a constant column exactly zero.
                 origin = values[-1]
                 moment = 0 * origin
-                for k in range(rows):
+                for k in rows:
                     values[k] -= origin
-                for k in range(rows):
+                for k in rows:
                     moment += part[k] * values[k]
-                shift = moment * (1 / mass)
-                for k in range(rows):
+                shift = moment / mass
+                for k in rows:
                     values[k] -= shift
                 mean[item, j] += (origin + shift - mean[item, j]) * (mass / so_far)
 
@@ -47,11 +47,9 @@ def centre(columns: Array, weights: Array, bounds: Array, mean: Array) -> None:
 def row_squares(series: Array, factors: Array) -> Array:
     """For each row, the sum over the columns of (factor · x)²."""
     items, p, n = series.shape
-    out = np.empty((items, n))
+    out = np.zeros((items, n))
     for item in range(items):
         sums = out[item]
-        for k in range(n):
-            sums[k] = 0.0
         for j in range(p):
             factor = factors[item, j]
             values = series[item, j]
@@ -66,10 +64,9 @@ def squared_differences(series: Array, weights: Array, lag: int) -> Array:
     """For each of one item's columns, the sum over k of weights[k] · (x[k] − x[k − lag])²."""
     out = np.empty(len(series))
     part = weights[lag:]
-    for j in range(len(series)):
+    for j, early in enumerate(series):
         total = 0.0
-        early = series[j]
-        late = series[j, lag:]
+        late = early[lag:]
         for k in range(len(late)):
             difference = late[k] - early[k]
             total += part[k] * difference * difference
@@ -102,7 +99,7 @@ def lagged_sums(columns: Array, out: Array) -> None:
         for j in range(p):
             early = columns[item, j]
             for lag in range(lags):
-                late = columns[item, j, lag:]
+                late = early[lag:]
                 total = 0 * early[0]
                 for k in range(len(late)):
                     total += late[k] * early[k].conjugate()
@@ -116,9 +113,10 @@ def pair_products(columns: Array, ends: Array, factors: Array) -> tuple[Array, A
     The columns are counted through the whole batch.
     """
     p = columns.shape[1]
-    sums = np.empty(len(ends), columns.dtype)
-    squares = np.empty(len(ends))
-    for pair in range(len(ends)):
+    count = len(ends)
+    sums = np.empty(count, columns.dtype)
+    squares = np.empty(count)
+    for pair in range(count):
         item, i = divmod(ends[pair, 0], p)
         j = ends[pair, 1] % p
         first = columns[item, i]
@@ -145,14 +143,10 @@ def binned_sums(
     Return the ratios of the two, the sums of the shares, and the values' sums over all the bins.
     """
     items, n, k = values.shape
-    means = np.empty((items, bins, k))
-    sizes = np.empty((items, bins))
-    totals = np.empty((items, k))
+    means = np.zeros((items, bins, k))
+    sizes = np.zeros((items, bins))
+    totals = np.zeros((items, k))
     for item in range(items):
-        for place in range(bins):
-            sizes[item, place] = 0.0
-            for j in range(k):
-                means[item, place, j] = totals[item, j] = 0.0
         for row in range(n):
             place = min(max(int(places[item, row] + 0.5), 0), bins - 1)
             weight = weights[item, row]
@@ -160,9 +154,10 @@ def binned_sums(
             for j in range(k):
                 means[item, place, j] += weight * values[item, row, j]
         for place in range(bins):
-            for j in range(k if sizes[item, place] else 0):
+            size = sizes[item, place]
+            for j in range(k if size else 0):
                 totals[item, j] += means[item, place, j]
-                means[item, place, j] *= 1 / sizes[item, place]
+                means[item, place, j] *= 1 / size
     return means, sizes, totals
 
 

@@ -52,11 +52,12 @@ def _tridiagonalise(a: Array, p: int, d: Array, e: Array, w: Array, zero: Lanes)
     for i in range(p - 1, 0, -1):
         row = i * p
         squares = splat(0.0)
-        for j in range(i):
-            entry = get(a, row + j, zero)
-            squares = squares + real(entry * conj(entry))
         corner = row + i
-        last = get(a, corner - 1, zero)
+        for place in range(row, corner):
+            entry = get(a, place, zero)
+            squares = squares + real(entry * conj(entry))
+        beside = corner - 1
+        last = get(a, beside, zero)
         length = sqrt(squares)
         phase = _phase(last)
         factor = where(
@@ -65,14 +66,16 @@ def _tridiagonalise(a: Array, p: int, d: Array, e: Array, w: Array, zero: Lanes)
         put(d, i, real(get(a, corner, zero)))
         put(e, i - 1, length)
         put(a, corner, phase * -1.0)
-        put(a, corner - 1, last + phase * length)
+        put(a, beside, last + phase * length)
         # With w = Av and u = w − (v′w/2)·v, the reflected matrix is A − vu′ − uv′.
         for j in range(i):
-            v = get(a, row + j, zero) * factor
-            put(a, row + j, v)
-            dot = v * real(get(a, j * p + j, zero))
+            place = row + j
+            v = get(a, place, zero) * factor
+            put(a, place, v)
+            upper = j * p
+            dot = v * real(get(a, upper + j, zero))
             for k in range(j):
-                entry = get(a, j * p + k, zero)
+                entry = get(a, upper + k, zero)
                 dot = dot + conj(entry) * get(a, row + k, zero)
                 put(w, k, get(w, k, zero) + entry * v)
             put(w, j, dot)
@@ -84,8 +87,9 @@ def _tridiagonalise(a: Array, p: int, d: Array, e: Array, w: Array, zero: Lanes)
             u = get(w, j, zero) - half * v
             put(w, j, u)
             for k in range(j + 1):
-                entry = get(a, j * p + k, zero) - conj(v) * get(w, k, zero)
-                put(a, j * p + k, entry - conj(u) * get(a, row + k, zero))
+                place = j * p + k
+                entry = get(a, place, zero) - conj(v) * get(w, k, zero)
+                put(a, place, entry - conj(u) * get(a, row + k, zero))
     put(d, 0, get(a, 0))
 
 
@@ -96,7 +100,8 @@ def _reflect(vectors: Array, start: int, a: Array, row: int, size: int, zero: La
     for k in range(size):
         dot = dot + get(vectors, start + k, zero) * get(a, row + k, zero)
     for k in range(size):
-        put(vectors, start + k, get(vectors, start + k, zero) - conj(get(a, row + k, zero)) * dot)
+        place = start + k
+        put(vectors, place, get(vectors, place, zero) - conj(get(a, row + k, zero)) * dot)
 
 
 @inline
@@ -105,14 +110,22 @@ def _multiply_reflectors(a: Array, p: int, zero: Lanes) -> None:
     phase = zero + 1.0
     for i in range(p):
         row = i * p
+        corner = row + i
         if i:
-            phase = _phase(phase * get(a, row + i, zero))
-        for j in range(i):
-            _reflect(a, j * p, a, row, i, zero)
-        for j in range(i):
-            put(a, j * p + i, zero)
-            put(a, row + j, zero)
-        put(a, row + i, phase)
+            phase = _phase(phase * get(a, corner, zero))
+        for upper in range(0, row, p):
+            _reflect(a, upper, a, row, i, zero)
+            put(a, upper + i, zero)
+        for place in range(row, corner):
+            put(a, place, zero)
+        put(a, corner, phase)
+
+
+@inline
+def _lower_part(i: int, width: int, parts: int) -> range:
+    """The places of row i, up to the diagonal."""
+    start = i * width
+    return range(start, start + (i + 1) * parts)
 
 
 @inline
@@ -123,13 +136,13 @@ def _read_lower(matrices: Array, first: int, a: Array) -> Lanes:
     parts = width // p
     size = splat(1e-307)
     for i in range(p):
-        for j in range(i * width, i * width + (i + 1) * parts):
+        for j in _lower_part(i, width, parts):
             entry = gather(matrices, starts + j)
             size = at_least(absolute(entry), size)
             put(a, j, entry)
     factor = 1.0 / size
     for i in range(p):
-        for j in range(i * width, i * width + (i + 1) * parts):
+        for j in _lower_part(i, width, parts):
             put(a, j, get(a, j) * factor)
     return size
 
@@ -210,9 +223,10 @@ def _diagonalise(a: Array, p: int, width: int, d: Array, e: Array) -> bool:
             put(e, i, where(is_top, g, link))
             for k in range(i * width, after * width):
                 upper = get(a, k)
-                lower = get(a, k + width)
+                under = k + width
+                lower = get(a, under)
                 put(a, k, c * upper - s * lower)
-                put(a, k + width, s * upper + c * lower)
+                put(a, under, s * upper + c * lower)
     return False
 
 

@@ -20,32 +20,37 @@ def invert_with_ridge(matrices: Array, ridge: Array) -> None:
     spare = np.zeros(WIDTH + 2)
     halves = 0.5 * count_from(0)
     is_imaginary = halves > floor(halves)
+    starts = range(0, p * width, width)  # of the rows of `a`
+    blocks = range(0, full, WIDTH)
     for item in range(items):
-        for i in range(p):
-            for j in range(0, full, WIDTH):
-                store(a, i * width + j, load(matrices, (item * p + i) * full + j, full - j))
-            a[i * width + parts * i] += ridge[item]
-        for k in range(p):
+        for i, start in enumerate(starts):
+            for j in blocks:
+                store(a, start + j, load(matrices[item, i], j, full - j))
+            a[start + parts * i] += ridge[item]
+        for k, pivot_start in enumerate(starts):
             column = parts * k
-            over_pivot = 1 / a[k * width + column]
+            over_pivot = 1 / a[pivot_start + column]
             for part in range(parts):
                 for i in range(p):
                     factors[part, i] = a[i * width + column + part]
-            for j in range(0, full, WIDTH):
+            for j in blocks:
                 # The inverse's column takes the place of the one that is eliminated.
                 offsets = count_from(j - column)
                 at_pivot = (offsets >= 0) & (offsets < parts)
                 unit = where(offsets > 0, 0.0, 1.0)
-                pivot_row = where(at_pivot, unit, load(a, k * width + j)) * over_pivot
+                pivot_place = pivot_start + j
+                pivot_row = where(at_pivot, unit, load(a, pivot_place)) * over_pivot
                 for i in range(p):
-                    row = where(at_pivot, 0.0, load(a, i * width + j))
-                    store(a, i * width + j, row - factors[0, i] * pivot_row)
+                    place = i * width + j
+                    row = where(at_pivot, 0.0, load(a, place))
+                    store(a, place, row - factors[0, i] * pivot_row)
                 if parts == 2:  # Likewise with the pivot row times √−1.
                     store(spare, 1, pivot_row)
                     turned = where(is_imaginary, load(spare, 0), 0.0 - load(spare, 2))
                     for i in range(p):
-                        store(a, i * width + j, load(a, i * width + j) - factors[1, i] * turned)
-                store(a, k * width + j, pivot_row)
-        for i in range(p):
-            for j in range(0, full, WIDTH):
-                store(matrices, (item * p + i) * full + j, load(a, i * width + j), full - j)
+                        place = i * width + j
+                        store(a, place, load(a, place) - factors[1, i] * turned)
+                store(a, pivot_place, pivot_row)
+        for i, start in enumerate(starts):
+            for j in blocks:
+                store(matrices[item, i], j, load(a, start + j), full - j)

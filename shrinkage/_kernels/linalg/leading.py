@@ -50,10 +50,11 @@ def eigenvalues_in_lanes(matrices: Array, kind: complex, values: Array, sizes: A
         diagonal, links, reflectors = _parts(work, group, p, width)
         put(sizes, group, _read_lower(matrices, group * WIDTH, reflectors))
         _tridiagonalise(reflectors, p, diagonal, links, spare, splat(0.0) + kind)
+        own = values[group]
         for i in range(p):
-            put(values[group], i, get(diagonal, i))
+            put(own, i, get(diagonal, i))
             put(spare, i, get(links, i))
-        if not _diagonalise(reflectors, p, 0, values[group], spare):
+        if not _diagonalise(reflectors, p, 0, own, spare):
             put(sizes, group, splat(np.nan))
     return work
 
@@ -66,18 +67,21 @@ def _twisted(diagonal: Array, links: Array, p: int, value: Lanes, down: Array, z
     """
     put(down, 0, get(diagonal, 0) - value)
     for i in range(1, p):
-        link = get(links, i - 1)
-        put(down, i, get(diagonal, i) - value - link * link / get(down, i - 1))
+        before = i - 1
+        link = get(links, before)
+        put(down, i, get(diagonal, i) - value - link * link / get(down, before))
     least = splat(np.inf)
     twist = splat(0.0)
     from_below = splat(0.0)
     for i in range(p - 1, -1, -1):
         pivot = absolute(get(down, i) + from_below)
-        twist = where(pivot < least, i, twist)
-        least = where(pivot < least, pivot, least)
+        is_least = pivot < least
+        twist = where(is_least, i, twist)
+        least = where(is_least, pivot, least)
         link = get(links, max(i - 1, 0))
-        put(z, i, link / (value - get(diagonal, i) - from_below))  # z[i]/z[i − 1], below the twist
-        from_below = link * get(z, i)
+        ratio = link / (value - get(diagonal, i) - from_below)  # z[i]/z[i − 1], below the twist
+        put(z, i, ratio)
+        from_below = link * ratio
     entry = splat(1.0)
     for i in range(p):
         entry = where(twist < i, entry * get(z, i), 1.0)
@@ -105,7 +109,8 @@ def eigenvectors_in_lanes(work: Array, kind: complex, values: Array, vectors: Ar
             vector = vectors[group, j]
             phase = zero + 1.0
             for i in range(p):  # Undo the reflectors and the phases.
+                row = i * p
                 if i:
-                    phase = _phase(phase * get(reflectors, i * p + i, zero))
-                _reflect(vector, 0, reflectors, i * p, i, zero)
+                    phase = _phase(phase * get(reflectors, row + i, zero))
+                _reflect(vector, 0, reflectors, row, i, zero)
                 put(vector, i, phase * (get(z, i) / length))

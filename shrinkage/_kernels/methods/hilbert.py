@@ -37,13 +37,14 @@ def _epanechnikov(x: Lanes) -> tuple[Lanes, Lanes]:
     With u = √5/x, its real part is also −(3u/√5)·Σ u²ᵏ/((2k + 1)(2k + 3)). Ten terms are exact to
     rounding for |x| > 10.
     """
-    near = absolute(x) <= 10.0
+    size = absolute(x)
+    near = size <= 10.0
     real = splat(0.0)
     density = 0.75 / ROOT_FIVE * (1.0 - 0.2 * x * x)
-    if any_lane(absolute(x) > 10.0):  # The closed form cancels out here: sum its series.
+    if any_lane(size > 10.0):  # The closed form cancels out here: sum its series.
         u = ROOT_FIVE / x
-        for k in range(9, -1, -1):
-            real = real * (u * u) + 1.0 / ((2 * k + 1) * (2 * k + 3))
+        for odd in range(19, 0, -2):
+            real = real * (u * u) + 1.0 / (odd * (odd + 2))
         real = -3.0 / ROOT_FIVE * u * real
     if any_lane(near):
         ratio = at_least(absolute(ROOT_FIVE - x), 1e-99) / at_least(absolute(ROOT_FIVE + x), 1e-99)

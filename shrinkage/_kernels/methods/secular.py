@@ -119,13 +119,14 @@ def held_out_residues(
                 for row in range(rows):
                     place = (item * rows + row) * out.shape[2] + i
                     own = 4 * row
+                    last_gap = reach[row]
                     if not step:
-                        moving[row] = reach[row] > 4 * (k + WIDTH) * LEAST
+                        moving[row] = last_gap > 4 * (k + WIDTH) * LEAST
                         store(out, place, splat(0.0), left)
                     if not moving[row]:
                         continue
-                    lower = where(is_last, upper - reach[row], next_pole)
-                    gap = where(is_last, reach[row], upper - lower)
+                    lower = where(is_last, upper - last_gap, next_pole)
+                    gap = where(is_last, last_gap, upper - lower)
                     # The root's distances from the two poles, and the bounds on the first.
                     up = down = 0.5 * gap
                     least = splat(0.0)
