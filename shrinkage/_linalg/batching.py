@@ -20,8 +20,10 @@ def chunk_size(values: int) -> int:
 
 
 def batch_chunk_size(values: int, batch: Sequence[int]) -> int:
-    """Larger chunks wait less for the GIL, so they double once the `batch` fills two of those."""
-    return min(chunk_size(values // 2), max(chunk_size(values), (math.prod(batch) + 1) // 2))
+    """A `batch` that is worth two threads is halved. Its chunks may then grow to twice the usual
+    size, since larger ones wait less for the GIL."""
+    half = (math.prod(batch) + 1) // 2
+    return min(chunk_size(values // 2), max(CHUNK_VALUES // values, half))
 
 
 def items_of(array: Array, axes: int, chunk: slice) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._kernels.linalg.dense import expand_small, mirror
-from shrinkage._linalg.batching import chunk_size
+from shrinkage._linalg.batching import batch_chunk_size
 from shrinkage._support.limits import memory_limit
 from shrinkage._support.parallel import run_chunks
 
@@ -64,7 +64,7 @@ def expand(
     run_chunks(
         lambda i: _expand(vectors[i], excess[i], floor[i], scales[i], out[i]),
         items,
-        chunk_size(p * p),
+        batch_chunk_size(p * p, floor.shape),
         workers,
     )
     return out
