@@ -94,6 +94,11 @@ def shrink_eigenvalues(
     count = given.shape[-1]
     dof = _checked_n(n, batch)
     features = count if p is None else whole_number(p, "p", count)
+    if np.any(count < np.minimum(dof, features)):
+        raise ValueError(
+            f"lam has {count} values, but a matrix of {features} features has min(n, p) that are "
+            "not zero; the noise is measured from them all, so a truncated SVD will not do"
+        )
     items = given.size // count
     ranks = np.empty(items, int)
     shrunk = np.empty((items, features))

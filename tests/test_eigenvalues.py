@@ -49,3 +49,9 @@ def test_a_square_sample_is_not_taken_for_a_thin_svd(size, centred, imaginary, r
 def test_a_bad_p_is_refused(p, error):
     with pytest.raises(error, match="p must"):
         sh.shrink_eigenvalues([3, 2, 1], 9, p=p)
+
+
+def test_a_truncated_svd_is_refused(rng):
+    lam, n = thin_svd(rng.normal(size=(50, 500)))
+    with pytest.raises(ValueError, match="truncated SVD"):
+        sh.shrink_eigenvalues(lam[:10], n, p=500)

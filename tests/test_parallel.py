@@ -172,3 +172,10 @@ print(*[name for name, module in modules.items() if sys.modules[name] is not mod
 print(*sys.modules.keys() & {"pandas", "polars", "pyarrow", "narwhals", "sklearn", "dask"})
 """
     assert output_of(code) == ""
+
+
+def test_a_short_batch_of_large_matrices_is_shared_out():
+    done = []
+    S = np.tile(np.diag(np.arange(1.0, 301)), (8, 1, 1))
+    sh.shrink(S, 900, progress=lambda count, total: done.append(count))
+    assert done == [4, 8]
