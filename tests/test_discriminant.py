@@ -316,6 +316,21 @@ def test_the_log_loss_on_spectra_is_well_under_scikit_learn_s(pines):
     assert ours < 0.7 * theirs
 
 
+@pytest.mark.filterwarnings("ignore:Only one sample", "ignore:.*has only one row")
+def test_classes_of_one_row_take_no_more_than_their_share(rng):
+    y = np.r_[np.arange(5).repeat(20), 5:25]
+    errors = []
+    for _ in range(20):
+        means = 0.5 * rng.normal(size=(25, 50))
+        X = means[y] + rng.normal(size=(120, 50))
+        labels = rng.choice(y, 1000)
+        new = means[labels] + rng.normal(size=(1000, 50))
+        fits = sh.fit_lda(X, y), LinearDiscriminantAnalysis("lsqr", "auto").fit(X, y)
+        errors.append([np.mean(fit.predict(new) != labels) for fit in fits])
+    ours, theirs = np.mean(errors, 0)
+    assert ours < 1.1 * theirs
+
+
 @pytest.mark.parametrize(
     ("y", "priors", "message"),
     [

@@ -123,7 +123,7 @@ def _score_folds(
 def calibrate_classes(
     training: Training, data: Array, index: Array, weights: Array, pooled: Pooled, priors: Array
 ) -> tuple[Array, Array]:
-    """A factor for the log likelihoods, (..., 1), and what to add to them then, (..., classes).
+    """A factor for each log likelihood, and what to add to it then; both are (..., classes).
 
     `training` holds the residuals of `data` about the means of `pooled`, made with `weights`.
     """
@@ -132,12 +132,21 @@ def calibrate_classes(
     ranges = np.ptp(scores, axis=-2)
     widest = np.quantile(ranges, WIDEST, -1, method="inverted_cdf", weights=counted + TINY)
     scores *= np.minimum(widest[..., None] / (ranges + TINY), 1)[..., None, :]
-    # Only the share real/(real + error) of the means' spread is real (James and Stein, 1961), and
-    # less in a fold, whose means are noisier. It is taken to be at least about its standard error.
     errors = noise * pooled.mean_variances
     error = errors.mean(-1, keepdims=True) + TINY
+    # The real spread of the means is taken to be at least about its standard error.
     real = np.maximum(_spread(covariance, pooled.means) - error, error / covariance._p**0.5)
-    scores *= (real / (real + error * FOLDS / (FOLDS - 1)))[..., None]
+
+    def shrunk(noisier: float) -> tuple[Array, Array]:
+        """The share of each mean's offset that is real (James and Stein, 1961), and a baseline.
+
+        With it two classes score zero at their boundary, which unequal shares then do not move.
+        """
+        baseline = covariance._parts / 2 * (real - noisier * error) / len(priors)
+        return real / (real + noisier * errors), baseline
+
+    share, baseline = shrunk(FOLDS / (FOLDS - 1))
+    scores = (scores + baseline[..., None]) * share[..., None]
 
     # The classes count by their priors, and the rows in all by their effective number.
     counted = counted * priors[index] / (sums_by(index, counted)[..., index] + TINY)
@@ -164,5 +173,6 @@ def calibrate_classes(
         return np.vecdot(counted, right) + np.log(expected_errors + TINY) / 2
 
     confidence = _best_scale(of_confidence, batch)
-    scale = confidence * slope * real / (real + error)
-    return scale, scale * covariance._parts / 2 * errors + confidence * log_priors
+    share, baseline = shrunk(1)
+    scale = confidence * slope * share
+    return scale, scale * (covariance._parts / 2 * errors + baseline) + confidence * log_priors
