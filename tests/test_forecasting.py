@@ -365,6 +365,13 @@ def test_a_halted_stock_does_not_look_safe(rng):
         np.testing.assert_allclose(forecast(returns).variances[:2], 1e-4, rtol=0.5)
 
 
+def test_a_halted_price_may_wobble_in_its_last_digit(rng):
+    returns = market(rng)
+    returns[400:, 0] = 2e-7 * rng.standard_normal(200).clip(-2, 2)
+    with pytest.warns(ShrinkageWarning, match="columns 0 have not moved"):
+        assert forecast(returns).variances[0] == pytest.approx(1e-4, rel=0.5)
+
+
 def test_days_without_trading_are_passed_over(rng):
     returns = market(rng)
     padded = np.insert(np.insert(returns, range(5, 600, 5), np.nan, 0), [77, 700], 0, 0)

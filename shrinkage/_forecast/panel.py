@@ -13,6 +13,9 @@ WINDOW = 500  # rows; longer windows score within 0.002 nats
 HALF_LIFE = 200  # rows; from 125 to 500 scores within 0.002 nats
 # From so many rows without a move on, a price is not being quoted. Its variance must not fade away.
 STALE = 10  # test_a_halted_stock_does_not_look_safe
+# A return under this share of the asset's largest so far is no move: an adjusted price that stands
+# still wobbles in its last digit. Returns over 1 are left out of that, since they may be mistakes.
+ROUNDING = 5e-5  # test_a_halted_price_may_wobble_in_its_last_digit
 # Beyond so many rows, recent news fades like the root of the horizon.
 NEWS_LIFE = 20  # test_a_crisis_is_followed_within_days
 
@@ -88,12 +91,14 @@ def _shut_markets(zeros: Array) -> Array:
 
 
 def read_panel(given: Array, horizon: int) -> Panel:
-    moves = np.abs(given) > 0
+    sizes = np.abs(given)
+    rounding = ROUNDING * np.fmax.accumulate(sizes).clip(max=1)
+    moves = sizes > rounding
     trading = moves.any(1, keepdims=True)
     kept = np.flatnonzero(trading)
     quoted = _run_lengths(trading & ~moves, moves)[1:] < STALE
     begun = np.maximum.accumulate(moves)
-    zeros = given == 0
+    zeros = sizes <= rounding
     # A few zeros before the first move count as a shut market, which needs no imputation.
     shut = _shut_markets(~moves & begun & quoted) | zeros & quoted & ~begun
 
