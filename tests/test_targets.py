@@ -355,3 +355,10 @@ def test_messages_name_the_user_s_own_cells(target, rng):
 def test_bad_targets(target, message, rng):
     with pytest.raises(ValueError, match=message):
         sh.estimate(rng.normal(size=(9, 3)), target=target)
+
+
+def test_an_ordered_target_is_the_same_alone_and_beside_a_longer_run(rng):
+    runs = rows_of(rng, autoregressive(64), 2, 40)
+    runs += rng.normal(size=(2, 40, 3)) @ rng.normal(size=(3, 64))
+    together = sh.estimate([runs[0, :10], runs[1]], target="ordered").matrix
+    assert_close(together[0], sh.estimate(runs[0, :10], target="ordered").matrix, 1e-4)

@@ -41,11 +41,11 @@ def _times_diagonal(band: Array, diagonal: Array) -> Array:
     return band * diagonal[:, np.maximum(np.arange(p)[:, None] - np.arange(width), 0)]
 
 
-def _cost(band: Array, rows: Array, most: int, n: Array) -> Array:
+def _cost(band: Array, rows: Array, most: Array, n: Array) -> Array:
     """Akaike's criterion a row, for up to `most` spikes on white noise after the filter."""
     white = filtered(band, rows, False, False)
     p = rows.shape[2]
-    spikes = np.arange(most + 1)
+    spikes = np.arange(most.max() + 1)
     values = np.linalg.eigvalsh(gram(white))[:, ::-1]
     values = np.maximum(values, EIGH_ERROR * values[:, :1])
     others = p - spikes
@@ -53,11 +53,12 @@ def _cost(band: Array, rows: Array, most: int, n: Array) -> Array:
     logs = np.log(values[:, spikes])
     costs = others * np.log(noise) + logs.cumsum(-1) - logs
     costs += spikes * (p + others) / n[:, None]
-    return costs.min(-1) - 2 * np.log(band[..., 0].real).sum(-1)
+    least = costs.min(-1, where=spikes <= most, initial=np.inf)
+    return least - 2 * np.log(band[..., 0].real).sum(-1)
 
 
 def _candidates(
-    spectrum: Spectrum, rows: Array, scales: Array, spikes: int, n: Array
+    spectrum: Spectrum, rows: Array, scales: Array, spikes: Array, n: Array
 ) -> Iterator[Array]:
     """Band matrices for the scaled `rows`: fitted beneath the spikes, with them, and unscaled.
 
@@ -71,7 +72,7 @@ def _candidates(
         return band
 
     values = np.maximum(spectrum.values, TINY)
-    top = np.take_along_axis(values, np.minimum(spikes, spectrum.rank - 1)[:, None], 1)
+    top = np.take_along_axis(values, spikes, 1)
     yield fitted(rows * np.sqrt(top / np.maximum(values, top))[..., None])
     yield fitted(rows)
     if np.ptp(scales, -1).any():
@@ -90,7 +91,7 @@ def ordered_target(sample: Sample, options: Options) -> Form:
     spectrum, vectors = decompose(sample, scales)
     spreads = np.sqrt(spectrum.values / spectrum.values[:, :1])
     rows = vectors * spreads[..., None]
-    spikes = min(SPIKES, spreads.shape[1] // 4)
+    spikes = np.minimum(SPIKES, spectrum.rank[:, None] // 4)
     n = spectrum.parts * survey.n
     band = np.zeros((items, p, _width(p)), rows.dtype)
     band[..., 0] = 1
