@@ -104,7 +104,9 @@ def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Ar
     # Seasons and classes are few, recur often, and differ each time. Scans of a specimen hardly do.
     unlikeness = 1 - np.vecdot(left.T[first], right.T).real.mean()
     are_loose = unlikeness * max(mean_size, clusters) > LOOSE * clusters
-    if are_loose and clusters < max(FEWEST_CLUSTERS, mean_size):
+    # Visits at random give sizes whose variance is their mean, and a design gives equal ones.
+    are_uneven = sizes @ sizes > count * (mean_size + 0.5)
+    if clusters < max(FEWEST_CLUSTERS * are_loose, mean_size * (are_loose or are_uneven)):
         return places
     return np.where(sizes[first] > STATE * mean_size, places, first)
 

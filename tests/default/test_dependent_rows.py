@@ -405,3 +405,11 @@ def test_few_independent_rows_of_dependent_columns_whiten_within_their_span(rng)
     X, truth = filtered(rng, 100, root, (0.02, 0.25), 100)
     fit = sh.estimate(X + 1e-3 * draw(rng, root, 100), null_space="empty")
     assert 0.7 < np.trace(fit.precision @ truth) / 40 < 1.5
+
+
+@seeds
+def test_states_visited_at_random_are_not_replicates(seed):
+    rng = np.random.default_rng(seed)
+    states = 5 * rng.normal(size=(20, 30))
+    X = states[rng.integers(20, size=600)] + rng.normal(size=(600, 30))
+    assert sh.estimate(X).n == 599
