@@ -16,7 +16,7 @@ from shrinkage._prepare.white_noise import checked_noise, checked_rows
 from shrinkage._result.pickling import Picklable
 from shrinkage._spiked.elementwise import unwrap
 from shrinkage._spiked.masks import for_unmasked
-from shrinkage._spiked.noise import check_rank, most_spikes, separate
+from shrinkage._spiked.noise import check_rank, columns_needed, most_spikes, separate
 from shrinkage._spiked.singular_values import LOSSES, gains
 from shrinkage._support.inputs import one_of, whole_number
 from shrinkage._support.options import Options
@@ -66,7 +66,7 @@ def _denoised(X: Array, noise: Array | None, options: Options) -> tuple[Array, A
     lam, gamma, _ = to_shrink(found, spectrum, options, jumps=options.loss == "operator")
     gain = gains(lam, gamma, options.loss)
     rank = np.count_nonzero(gain, 1)
-    kept = np.flatnonzero(gain.any(0)).max(initial=0) + 1
+    kept = columns_needed(gain)
     vectors = leading(kept)
     scores = (vectors.conj() * gain[:, :kept, None]) @ sample.scatter.columns
     # The mean goes back as one more component, which saves a pass over the result.

@@ -217,11 +217,13 @@ class Detector(Picklable):
 
 
 def _checked_kind(kind: str | None, mu: ArrayLike | None) -> str:
+    has_signature = mu is not None
     if kind is None:
-        return "anomaly" if mu is None else "linear"
+        return "linear" if has_signature else "anomaly"
     kind = one_of(kind, "kind", ("linear", "ace", "anomaly"))
-    if (mu is None) != (kind == "anomaly"):
-        raise ValueError(f"kind={kind!r} {'needs a' if mu is None else 'takes no'} signature, mu")
+    if has_signature == (kind == "anomaly"):
+        fault = "takes no" if has_signature else "needs a"
+        raise ValueError(f"kind={kind!r} {fault} signature, mu")
     return kind
 
 

@@ -50,6 +50,10 @@ class Discriminant(Picklable):
     def _centre(self) -> Array:
         return (self.priors @ self.means)[..., None, :]
 
+    @property
+    def _contrasts(self) -> Array:
+        return self.means - self._centre
+
     def _completed(self, rows: Array) -> tuple[Array, Array]:
         """Rows with conditional means in their gaps, and what to add to their scores.
 
@@ -58,7 +62,7 @@ class Discriminant(Picklable):
         gaps = np.isnan(rows)[None]
         fit = replace(self.covariance, _fit=self.covariance._factors.take((None,)))
         filled, _ = completed(fit, rows - self._centre, gaps)
-        contrasts = self.means - self._centre
+        contrasts = self._contrasts
         seen = np.vstack([completed(fit, contrast, gaps)[1] for contrast in contrasts]).T
         lost = 1 - seen / np.maximum(self.covariance._inverse.distances(contrasts), TINY)
         at_centre = self._centre @ self.coefficients.T + self.intercepts - np.log(self.priors)
@@ -93,7 +97,7 @@ class Discriminant(Picklable):
     def _axes(self) -> tuple[Array, Array]:
         """The discriminant axes, as columns, and the variance between classes along each."""
         roots = np.sqrt(self.priors)[:, None]
-        gaps = roots * (self.means - self._centre)
+        gaps = roots * self._contrasts
         solved = self.covariance._inverse.times(gaps).mT
         between, mixes = np.linalg.eigh(gaps.conj() @ solved)
         *_, classes, p = self.means.shape

@@ -55,3 +55,20 @@ def test_a_truncated_svd_is_refused(rng):
     lam, n = thin_svd(rng.normal(size=(50, 500)))
     with pytest.raises(ValueError, match="truncated SVD"):
         sh.shrink_eigenvalues(lam[:10], n, p=500)
+
+
+@pytest.mark.parametrize("decibels", [50, 60])
+def test_single_precision_keeps_the_noise_beneath_strong_sources(decibels, rng):
+    sources = 10 ** (decibels / 20) * rng.normal(size=(200, 3)) @ rng.normal(size=(3, 50))
+    X = (sources + rng.normal(size=(200, 50))).astype(np.float32)
+    lam, n = thin_svd(X)
+    assert sh.shrink_eigenvalues(lam, n, method="spiked")[-1] == pytest.approx(1, rel=0.1)
+
+
+@pytest.mark.parametrize("p", [100, 300])
+def test_directions_projected_out_do_not_lower_the_noise(p, rng):
+    removed = np.linalg.qr(rng.normal(size=(p, 20))).Q
+    X = rng.normal(size=(600, p)) * np.r_[5, 4, 3, np.ones(p - 3)]
+    fit = sh.estimate(X - X @ removed @ removed.T, method="spiked")
+    assert fit.noise == pytest.approx(1, rel=0.03)
+    assert fit.rank == 3

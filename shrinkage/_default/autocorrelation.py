@@ -65,8 +65,10 @@ def from_variogram(variogram: Array) -> Array:
     For an AR(1) series, the mean squared difference at lag 2 is 1 + r times that at lag 1. That
     form ignores trends and sorting, which moments could not tell from slow noise.
     """
-    of_differences = variogram[:, 1] / (variogram[:, 0] + TINY) - 1
-    largest = np.abs(1 - variogram / 2).max(1)
-    negative = np.minimum(1 - variogram[:, 0] / 2, 0)
-    recurring = np.maximum(1 - variogram[:, 2] / (variogram[:, 0] + TINY), 0)
+    over_first = variogram / (variogram[:, :1] + TINY)
+    correlations = 1 - variogram / 2
+    of_differences = over_first[:, 1] - 1
+    largest = np.abs(correlations).max(1)
+    negative = np.minimum(correlations[:, 0], 0)
+    recurring = np.maximum(1 - over_first[:, 2], 0)
     return np.stack([np.clip(of_differences, -largest, largest), negative, recurring], 1)

@@ -101,7 +101,8 @@ def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
     """From groups of rows, with their `sizes` and the `means` of their squared projections."""
     k = basis.size
     used = basis.used
-    residues = np.zeros((*sizes.shape, k + 1))
+    places = np.arange(k + 1)
+    residues = np.zeros((*sizes.shape, places.size))
     run_pairwise(
         lambda part: held_out_residues(
             basis.values, used.ravel(), means, part.start, part.stop, residues
@@ -111,7 +112,6 @@ def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
     )
     sums = np.einsum("ij,ijk->ik", sizes, residues)
     last, is_shared = _last_apart(sums, used, basis)
-    places = np.arange(k + 1)
     is_end = places == last
     count = np.where(is_shared, basis.p, used)
     pooled = count - last
@@ -124,7 +124,7 @@ def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
     values *= sums.sum(-1, keepdims=True) / total(values, directions)
     if basis.dof.min() < FEW:
         ceiling = values * (1 + MOST_LIFT / count)
-        values = raised(values, np.ones(k + 1), ceiling, basis.dof < FEW, directions)
+        values = raised(values, np.ones(places.size), ceiling, basis.dof < FEW, directions)
     return np.where(directions, values, total(values, is_end) * is_shared)
 
 

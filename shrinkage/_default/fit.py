@@ -58,7 +58,7 @@ def _shrunk(sample: Sample, survey: Survey, scale: bool, options: Options) -> tu
     floor = np.maximum(shrunk.floor, least * shrunk.values[:, 0])
     values = np.maximum(shrunk.values, floor[:, None])
     if options.null_space == "empty":
-        values *= np.arange(values.shape[1]) < rank[:, None]
+        values *= spectrum.in_span
         floor *= rank == spectrum.p
     return Factors(vectors, values, floor, scales, sample.mean, rank, survey.n, {}), distances
 

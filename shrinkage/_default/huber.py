@@ -76,6 +76,4 @@ def limit_outliers(scatter: Scatter, rows: Rows, used: Array, ties: Array) -> Li
             break
     weights = rows.weights.values * factors
     centred = recentred(rows, weights)[0]
-    return Limited(
-        Scatter.of_rows(centred * np.sqrt(weights)[:, None]), centred, factors, ratios, huber
-    )
+    return Limited(Scatter.of_weighted_rows(centred, weights), centred, factors, ratios, huber)

@@ -49,10 +49,10 @@ def reported(suspects: Suspects, far: Array) -> Findings:
 
 def _distances(sample: Sample, centred: Array, weights: Array) -> Array:
     """Each row's squared distance from the others, under these `weights`."""
-    scatter = Scatter.of_rows(centred * np.sqrt(weights)[:, None])
+    scatter = Scatter.of_weighted_rows(centred, weights)
     spectrum, vectors = decompose(sample._replace(scatter=scatter), scatter.lengths)
     squares = squared_projections(scatter.columns, vectors, scatter.lengths)
-    return distances(squares, squares.sum(1), np.arange(squares.shape[2]) < spectrum.rank[:, None])
+    return distances(squares, squares.sum(1), spectrum.in_span)
 
 
 def rows_to_drop(X: Array, raw: Array | None, segments: Segments | None, options: Options) -> Array:

@@ -7,6 +7,7 @@ from shrinkage._default.eigenvalues import Basis, are_homogeneous, of_average_ro
 from shrinkage._default.numerics import falling, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
+from shrinkage._linalg.batching import within_items
 from shrinkage._linalg.scatter import squared_projections
 from shrinkage._linalg.selection import selection, some_of
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
@@ -96,7 +97,7 @@ def shrunk_spectrum(survey: Survey, basis: Basis, has_outliers: bool) -> tuple[S
     survey = survey._replace(strength=np.maximum(survey.strength, lacks_rank.ravel()))
     if has_outliers:  # The variances of the Huber-weighted rows need not fall in the same order.
         totals = survey.scatter.along(basis.vectors, basis.units) * basis.spanned
-        order = np.arange(len(totals))[:, None], np.argsort(-totals, kind="stable")
+        order = within_items(np.argsort(-totals, kind="stable"))
         basis = basis._replace(values=totals[order], vectors=basis.vectors[order])
     values, part, ratios = _step_three(survey, basis)
     some = selection(survey.strength)

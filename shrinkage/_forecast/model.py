@@ -10,7 +10,7 @@ from shrinkage._forecast.panel import HALF_LIFE, WINDOW, Panel
 from shrinkage._forecast.volatility import RULES
 from shrinkage._gaps.imputation import fit_once
 from shrinkage._kernels.jit import TINY, Array
-from shrinkage._linalg.batching import chunk_size
+from shrinkage._linalg.batching import chunk_size, room_for_rows
 from shrinkage._linalg.factors import Factors, Gatherer
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.refactoring import without_links
@@ -119,7 +119,7 @@ def _forecast_block(panel: Panel, stops: Array, review: int) -> Iterator[tuple[A
     kinds: dict[bytes, list[int]] = {}
     for place, kind in enumerate(np.c_[np.minimum(stops, WINDOW), listed, held]):
         kinds.setdefault(kind.tobytes(), []).append(place)
-    most = chunk_size((WINDOW // 2 + min(WINDOW, p)) * p)
+    most = chunk_size(room_for_rows(WINDOW, p))
     for places in kinds.values():
         first = places[0]
         for some in np.array_split(places, max(len(places) // most, 1)):

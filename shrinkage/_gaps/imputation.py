@@ -10,6 +10,7 @@ from shrinkage._gaps.chain import Effort, completions, settle
 from shrinkage._gaps.checks import require_values, warn_if_apart
 from shrinkage._gaps.table import Table, standardise
 from shrinkage._kernels.jit import Array
+from shrinkage._linalg.batching import within_items
 from shrinkage._linalg.conditional import cell_noise, standard_noise
 from shrinkage._linalg.factors import Factors, gather
 from shrinkage._methods.pipeline import fit_rows
@@ -92,7 +93,7 @@ def fit_once(rows: Array, weights: Array, places: Array, ranks: Array, options: 
     weighed = weigh(weights[None])
     gaps = np.isnan(rows.mT)
     fullest_first = np.lexsort(np.broadcast_arrays(ranks, gaps.sum(2)))
-    order = np.arange(len(rows))[:, None], fullest_first
+    order = within_items(fullest_first)
     gaps = gaps[order]
     table = Table(~gaps * weights, gaps, weighed, fits_mean=False)
 

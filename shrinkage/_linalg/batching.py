@@ -14,6 +14,11 @@ CHUNK_VALUES = 1 << 18
 FEWEST_SMALL = 16  # Small matrices go in at least this many at a time, to fill the SIMD lanes.
 
 
+def room_for_rows(rows: int, p: int) -> int:
+    """About how many values the fit of one item holds at a time: half its rows, and its vectors."""
+    return (rows // 2 + min(rows, p)) * p
+
+
 def chunk_size(values: int) -> int:
     """How many items to take at once, if each needs room for so many values."""
     return max(CHUNK_VALUES // max(values, 1), FEWEST_SMALL if values < CHUNK_VALUES // 2 else 1)
@@ -24,6 +29,11 @@ def batch_chunk_size(values: int, batch: Sequence[int]) -> int:
     size, since larger ones wait less for the GIL."""
     half = (math.prod(batch) + 1) // 2
     return min(chunk_size(values // 2), max(CHUNK_VALUES // values, half))
+
+
+def within_items(places: Array) -> tuple[Array, Array]:
+    """The index that takes each item's own `places`, (items, k), along its second axis."""
+    return np.arange(len(places))[:, None], places
 
 
 def items_of(array: Array, axes: int, chunk: slice) -> Array:

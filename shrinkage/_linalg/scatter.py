@@ -62,14 +62,18 @@ def lagged_products(columns: Array, lags: int) -> Array:
     return products
 
 
+def _onto(vectors: Array, scales: Array) -> Array:
+    return vectors.conj() * (1 / scales[:, None])
+
+
 def projections(columns: Array, vectors: Array, scales: Array) -> Array:
     """Of the rows of (items, p, rows), over their `scales`, on the `vectors`: (items, k, rows)."""
-    return (vectors.conj() * (1 / scales[:, None])) @ columns
+    return _onto(vectors, scales) @ columns
 
 
 def squared_projections(columns: Array, vectors: Array, scales: Array) -> Array:
     """The squares of `projections`, as (items, rows, k)."""
-    along = columns.mT @ (vectors.conj() * (1 / scales[:, None])).mT
+    along = columns.mT @ _onto(vectors, scales).mT
     return power(along) if along.dtype.kind == "c" else np.square(along, out=along)
 
 
@@ -144,6 +148,10 @@ class Scatter:
             return cls(columns, columns[:, :0, :0], sums_of_squares(columns))
         matrix = gram(columns)
         return cls(columns, matrix, matrix.diagonal(0, 1, 2).real.copy())
+
+    @classmethod
+    def of_weighted_rows(cls, columns: Array, weights: Array) -> "Scatter":
+        return cls.of_rows(columns * np.sqrt(weights)[:, None])
 
     @classmethod
     def of_matrix(cls, matrix: Array) -> "Scatter":

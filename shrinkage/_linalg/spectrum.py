@@ -10,7 +10,7 @@ from shrinkage._kernels.linalg.eigen import eigh_in_lanes
 from shrinkage._linalg.factors import Findings
 from shrinkage._linalg.lanczos import leading_eigenpairs
 from shrinkage._linalg.sample import Sample
-from shrinkage._linalg.scatter import MANY, Scatter, power
+from shrinkage._linalg.scatter import MANY, Scatter, sums_of_squares
 from shrinkage._support.inputs import ItemError, describe_nonfinite, resolution
 from shrinkage._support.warning import warn
 
@@ -25,6 +25,10 @@ SWAMPED = 1e-8  # test_huge_columns_leave_the_noise_of_the_others
 # The bound on a column's rounding error is loose. Where it nears the column's own spread, as
 # under a huge offset, it would hide real directions that merely touch that column.
 MOST_ERROR = 0.01  # test_a_column_that_is_constant_but_for_rounding_costs_no_direction
+# Rounding scatters the eigenvalues of a null space about zero. If the least few are all within this
+# ratio, they are no such scatter, however small.
+LEAST_FEW = 5  # test_single_precision_keeps_the_noise_beneath_strong_sources
+ALIKE = 0.1
 
 
 class Spectrum(NamedTuple):
@@ -36,6 +40,11 @@ class Spectrum(NamedTuple):
     p: int
     n: Array  # (items,), or one for all: the degrees of freedom
     parts: int  # 2 for complex data
+
+    @property
+    def in_span(self) -> Array:
+        """Which eigenvalues are more than rounding error."""
+        return np.arange(self.values.shape[1]) < self.rank[:, None]
 
 
 class Shrunk(NamedTuple):
@@ -97,7 +106,10 @@ def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
             'with gaps, pass those to estimate(X, missing="impute") instead',
             item,
         )
-    return _count_above(values, tolerance * values[:, :1])
+    least = values[:, -LEAST_FEW:]
+    is_noise = least[:, -1:] > ALIKE * least[:, :1]
+    squared = max(EIGH_ERROR, 100 * rounding**2)  # what rounding leaves in the rows themselves
+    return _count_above(values, np.where(is_noise, squared, tolerance) * values[:, :1])
 
 
 def _rank_of_data(
@@ -114,7 +126,7 @@ def _rank_of_data(
     mixing = min(p, 100) * min(sample.rounding, SINGLE) ** 2
     errors = max(EIGH_ERROR, mixing) * ordinary * values[:, :1]
     if (stored.max(-1, keepdims=True) > errors).any():
-        errors = np.maximum(errors, (power(vectors) @ stored[..., None])[..., 0])
+        errors = np.maximum(errors, sums_of_squares(vectors, stored))
     return _count_above(values, errors)
 
 
@@ -153,11 +165,12 @@ def _leading(matrix: Array, sample: Sample, cutoff: Cutoff) -> tuple[Array, Arra
     if found is None:
         return None
     values, vectors = found
-    if sample.source is None:  # Lanczos has not seen whether the small eigenvalues are negative.
-        try:
-            np.linalg.cholesky(matrix + _leeway(sample.rounding) * values[0] * np.eye(len(matrix)))
-        except np.linalg.LinAlgError:
-            return None
+    # Lanczos has not seen whether the small eigenvalues are negative, or zero with rows to spare.
+    least = np.copysign(_leeway(sample.rounding) * values[0], sample.n - len(matrix))
+    try:
+        np.linalg.cholesky(matrix - least * np.eye(len(matrix)))
+    except np.linalg.LinAlgError:
+        return None
     return values[None], vectors[None]
 
 
@@ -194,8 +207,9 @@ def decompose(
     """
     scatter = sample.scatter
     items, p = sample.mean.shape
+    is_unscaled = scales is None
     units = np.ones((items, p)) if scales is None else scales
-    matrices = scatter.matrix if scales is None and not scatter.wide else scatter.scaled(units)
+    matrices = scatter.matrix if is_unscaled and not scatter.wide else scatter.scaled(units)
     found = None
     if cutoff and items == 1 and matrices.shape[-1] >= LANCZOS_SIZE:
         found = _leading(matrices[0], sample, cutoff)
@@ -205,7 +219,7 @@ def decompose(
     if found:
         return _top_of_spectrum(values[0], matrices[0], sample), vectors
     share: Array | float = 1.0
-    may_be_swamped = scales is None and (values[:, -1] < SWAMPED * values[:, 0]).any()
+    may_be_swamped = is_unscaled and (values[:, -1] < SWAMPED * values[:, 0]).any()
     if may_be_swamped:
         ordinary = _median_share(scatter)
     if ordinary is not None and scatter.columns.size and (steep := ordinary < STEEP).any():

@@ -9,7 +9,14 @@ import numpy as np
 from shrinkage._default.outliers import listing, rows_to_drop
 from shrinkage._gaps.imputation import fit_with_gaps
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.batching import batch_chunk_size, chunk_size, fit_batch, for_chunks, items_of
+from shrinkage._linalg.batching import (
+    batch_chunk_size,
+    chunk_size,
+    fit_batch,
+    for_chunks,
+    items_of,
+    room_for_rows,
+)
 from shrinkage._linalg.dense import require_room
 from shrinkage._linalg.factors import OUTLIERS, Deferred, Factors, Findings
 from shrinkage._linalg.form import Form
@@ -115,7 +122,7 @@ def pool_data(given: Arranged, options: Options, workers: int | None) -> Pool:
 
 def _chunk_size(data: Array) -> int:
     *batch, rows, p = data.shape
-    return batch_chunk_size((rows // 2 + min(rows, p)) * p, batch)
+    return batch_chunk_size(room_for_rows(rows, p), batch)
 
 
 def fit_data(

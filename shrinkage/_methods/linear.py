@@ -44,15 +44,10 @@ def _coefficients(
     return bias * (1 - pull), bias * pull * trace / p
 
 
-def in_span(spectrum: Spectrum) -> Array:
-    """Which eigenvalues are more than rounding error."""
-    return np.arange(spectrum.values.shape[1]) < spectrum.rank[:, None]
-
-
 def shrink_linear(spectrum: Spectrum, options: Options, rows: Summary | None = None) -> Shrunk:
     purity, trace = purity_of(spectrum)
     slope, floor = _coefficients(purity, trace, spectrum.p, spectrum.n, rows)
-    values = slope[:, None] * spectrum.values * in_span(spectrum) + floor[:, None]
+    values = slope[:, None] * spectrum.values * spectrum.in_span + floor[:, None]
     return Shrunk(values, floor, spectrum.rank)
 
 
@@ -75,7 +70,7 @@ def linear_matrix(sample: Sample) -> tuple[Array, Sample]:
 
 
 def keep_sample(spectrum: Spectrum, options: Options) -> Shrunk:
-    values = spectrum.values * in_span(spectrum)
+    values = spectrum.values * spectrum.in_span
     return Shrunk(values, values[:, -1] * (spectrum.rank == spectrum.p), spectrum.rank)
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
-from shrinkage._methods.linear import in_span, intensity, purity_of
+from shrinkage._methods.linear import intensity, purity_of
 
 
 def empty_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
     values = shrunk.padded(spectrum.values.shape[1])
     floor = shrunk.floor * (spectrum.rank == spectrum.p)
-    return shrunk._replace(values=values * in_span(spectrum), floor=floor)
+    return shrunk._replace(values=values * spectrum.in_span, floor=floor)
 
 
 def fill_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
@@ -25,7 +25,7 @@ def fill_null_space(shrunk: Shrunk, spectrum: Spectrum) -> Shrunk:
         return shrunk
     values = shrunk.values
     floor = shrunk.floor
-    spanned = in_span(spectrum)
+    spanned = spectrum.in_span
     purity, trace = purity_of(spectrum)
     least = np.where(spanned, values, np.inf).min(-1)
     added = np.maximum(np.minimum(intensity(purity, p, spectrum.n) * trace / p, least) - floor, 0)

@@ -9,7 +9,7 @@ from shrinkage._linalg.factors import Factors
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
 from shrinkage._spiked.losses import find_loss
 from shrinkage._spiked.misfit import has_wide_bulk
-from shrinkage._spiked.noise import Separation, UnitSpikes, separate
+from shrinkage._spiked.noise import Separation, UnitSpikes, columns_needed, separate
 from shrinkage._spiked.record import Loss
 from shrinkage._support.options import Options
 
@@ -83,7 +83,7 @@ def shrink_spiked(spectrum: Spectrum, options: Options) -> Shrunk:
     if options.noise is None:  # Deflation must not reorder spikes that nearly tie.
         eta = np.where(lam > 0, np.minimum.accumulate(eta, 1), 1)
     is_moved = eta != 1
-    needed = np.flatnonzero(is_moved.any(0)).max(initial=0) + 1
+    needed = columns_needed(is_moved)
     return Shrunk(eta[:, :needed] * noise[:, None], noise, is_moved.sum(1), findings)
 
 

@@ -69,6 +69,11 @@ def leading(count: Array, k: int) -> Array:
     return (np.arange(k)[:, None] < count).T
 
 
+def columns_needed(used: Array) -> int:
+    """Up to the last one that is `used` by any item, and at least one."""
+    return np.flatnonzero(used.any(0)).max(initial=0) + 1
+
+
 def _span(spectrum: Spectrum) -> tuple[Array, Array, Array]:
     """Which items span fewer dimensions than their shape allows, and n and p inside that span."""
     n = spectrum.n[:, None]

@@ -14,7 +14,7 @@ def invert_with_ridge(matrices: Array, ridge: Array) -> None:
     """
     items, p, full = matrices.shape
     parts = full // p
-    width = (full + WIDTH - 1) // WIDTH * WIDTH
+    width = full + -full % WIDTH  # rounded up to whole lanes
     a = scratch(p * width // WIDTH)
     factors = np.empty((2, p))  # the real and imaginary parts of the pivot's column
     spare = np.zeros(WIDTH + 2)

@@ -106,7 +106,8 @@ def held_out_residues(
             reach[row] = 2 * total(sums)
             weights[row, count] = 0.0
 
-        for i in range((start + WIDTH - 1) // WIDTH * WIDTH, min(stop, count), WIDTH):
+        aligned = start + -start % WIDTH  # rounded up to whole lanes
+        for i in range(aligned, min(stop, count), WIDTH):
             left = count - i
             places = count_from(i)
             is_last = places >= count - 1
