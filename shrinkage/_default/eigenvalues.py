@@ -118,7 +118,9 @@ def _left_out(basis: Basis, means: Array, sizes: Array) -> Array:
     directions = np.where(is_end, pooled, places < last)
     values = np.where(is_end, total(sums, places >= last) / pooled, sums)
     # The i-th value from the end rests on about i degrees of freedom, beyond any spare ones.
-    spare = np.minimum(np.abs(basis.dof - count), basis.dof)
+    # Spare columns count for half, since few real rows understate what lies outside their span;
+    # test_the_margin_guards_wide_spectra
+    spare = np.maximum(basis.dof - count, np.minimum(count - basis.dof, basis.dof) / 2)
     values *= 1 + MARGIN / (np.abs(spare + used - places) + 2)
     falling(values, directions)
     values *= sums.sum(-1, keepdims=True) / total(values, directions)

@@ -90,6 +90,12 @@ def test_the_margin_guards_the_inverse(rng):
     assert np.mean([fit.mahalanobis(new).mean() / 30 for fit in fits]) < 1.05
 
 
+def test_the_margin_guards_wide_spectra(pines, rng):
+    few = np.array([rng.choice(pines, 12, replace=False) for _ in range(400)])
+    distances = sh.estimate(few).mahalanobis(pines[::4]).mean(1) / pines.shape[1]
+    assert np.exp(np.log(distances).mean()) < 2.85
+
+
 def test_equal_sources_stay_apart(rng):
     root = rotated_root(rng, np.r_[np.full(4, 1000), np.ones(8)])
     fits = sh.estimate(draw(rng, root, 400, 8))
