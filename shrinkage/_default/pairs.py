@@ -21,7 +21,7 @@ from shrinkage._linalg.selection import some_of
 
 # Nearly perfect correlations are limited by rare events, which few rows seldom show and the fit
 # allows for. So a cut counts for less, by this share of a high power of what the fit has kept.
-DISCOUNT = 0.7  # test_ahead_of_the_packaged_methods_on_real_spectra
+DISCOUNT = 0.7  # test_close_bands_of_real_spectra_keep_room_for_rare_events
 STEEPNESS = 8  # test_a_band_of_neighbours_survives_in_wide_data
 CLOSEST = 0.999  # Closer pairs are tested as this one is; test_a_copied_column_counts_once
 DIGITS = 8  # Values that agree to so many tie, whatever their rounding errors.

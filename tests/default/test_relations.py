@@ -89,6 +89,11 @@ def test_a_band_of_neighbours_survives_in_wide_data(rho, rows, rng):
     assert fit.correlation.diagonal(1).mean() > rho - 0.08
 
 
+def test_close_bands_of_real_spectra_keep_room_for_rare_events(pines, rng):
+    some = np.array([rng.choice(pines, 100, replace=False) for _ in range(40)])
+    assert sh.estimate(some).mahalanobis(pines).mean() / pines.shape[1] < 1.065
+
+
 def test_a_chain_of_strong_pairs(rng):
     X = signal.lfilter([0.2], [1, -0.98], rng.normal(size=(40, 400)))[:, 200:]
     truth = 0.98 ** abs(np.subtract.outer(range(200), range(200))) * 0.04 / (1 - 0.98**2)

@@ -53,11 +53,12 @@ def test_a_lane_does_not_depend_on_its_neighbours(rng):
 
 
 @pytest.mark.parametrize("spike", [2e5, 5e5, 1e6])
-def test_a_huge_spike_leaves_the_noise_of_a_large_matrix_exact(spike, rng):
-    X = rng.normal(size=(700, 300))
+@pytest.mark.parametrize(("rows", "p"), [(700, 300), (300, 700)])
+def test_a_huge_spike_leaves_the_noise_of_a_large_matrix_exact(spike, rows, p, rng):
+    X = rng.normal(size=(rows, p))
     X[:, 0] *= spike
-    values = np.linalg.svd(X - X.mean(0), compute_uv=False) ** 2 / 699
-    expected = sh.shrink_eigenvalues(values, 699, loss="F1")[-1]
+    values = np.linalg.svd(X - X.mean(0), compute_uv=False) ** 2 / (rows - 1)
+    expected = sh.shrink_eigenvalues(values, rows - 1, p, loss="F1")[-1]
     assert_allclose(sh.estimate(X, loss="F1").noise, expected, rtol=3e-8)
 
 
