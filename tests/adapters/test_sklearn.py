@@ -248,3 +248,8 @@ def test_tables_that_can_be_read_only_once(X):
         assert_close(model.transform(frame), expected.transform(frame))
     with pytest.raises(ValueError, match="feature names should match"):
         expected.transform(pa.Table.from_pandas(frame.iloc[:, ::-1]).to_reader())
+
+
+def test_data_without_noise_keep_their_components(rng):
+    X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 50))
+    assert ShrinkagePCA("auto").fit(X).n_components_ == 3

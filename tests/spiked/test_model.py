@@ -195,7 +195,7 @@ def test_mildly_unequal_noise_is_mostly_warned_of(rng):
 def test_data_without_noise_keep_their_spikes(rng):
     X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 50))
     fit = sh.estimate(X, loss="F1")
-    assert fit.rank == sh.sklearn.ShrinkagePCA("auto").fit(X).n_components_ == 3
+    assert fit.rank == 3
     assert_close(fit.matrix, np.cov(X.T), 0.02)
     assert np.linalg.cond(fit.matrix) < 1e7
 
