@@ -11,7 +11,7 @@ from shrinkage._default.rows import Suspects
 from shrinkage._default.screening import FEWEST_ROWS, TIED, Screened, mostly_continuous, screen
 from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.factors import OUTLIERS, Findings
-from shrinkage._linalg.sample import Rows, Sample, from_rows, recentred, weighted
+from shrinkage._linalg.sample import Rows, Sample, from_rows, recentred, weighted_scatter
 from shrinkage._linalg.scatter import Scatter, squared_projections
 from shrinkage._linalg.spectrum import decompose
 from shrinkage._support.options import Options
@@ -99,6 +99,6 @@ def evenly_weighted(sample: Sample, rows: Rows) -> Sample:
         centred, shift = recentred(rows, weights.values * factors)
     shares = shares * huber.weights(huber.ratios(weights.values / factors))
     centred *= np.sqrt(factors * np.average(1 / factors, -1, shares, keepdims=True))[:, None]
-    scatter = Scatter.of_rows(weighted(centred, weights))
+    scatter = weighted_scatter(centred, weights)
     source = rows._replace(centred=centred)
     return sample._replace(scatter=scatter, mean=sample.mean + shift, source=source)

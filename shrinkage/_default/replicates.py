@@ -106,7 +106,9 @@ def _clusters(left: Array, right: Array, threshold: Array, size: np.ufunc) -> Ar
     are_loose = unlikeness * max(mean_size, clusters) > LOOSE * clusters
     # Visits at random give sizes whose variance is their mean, and a design gives equal ones.
     are_uneven = sizes @ sizes > count * (mean_size + 0.5)
-    if clusters < max(FEWEST_CLUSTERS * are_loose, mean_size * (are_loose or are_uneven)):
+    recur_often = clusters < mean_size
+    are_few = recur_often or clusters < FEWEST_CLUSTERS
+    if (are_loose and are_few) or (are_uneven and recur_often):
         return places
     return np.where(sizes[first] > STATE * mean_size, places, first)
 

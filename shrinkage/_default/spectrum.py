@@ -7,9 +7,8 @@ from shrinkage._default.eigenvalues import Basis, are_homogeneous, of_average_ro
 from shrinkage._default.numerics import falling, total
 from shrinkage._default.rows import Survey
 from shrinkage._kernels.jit import TINY, Array
-from shrinkage._linalg.batching import within_items
 from shrinkage._linalg.scatter import squared_projections
-from shrinkage._linalg.selection import selection, some_of
+from shrinkage._linalg.selection import selection, some_of, within_items
 from shrinkage._linalg.spectrum import Shrunk, Spectrum
 from shrinkage._support.options import Options
 

@@ -14,7 +14,7 @@ HALF_LIFE = 200  # rows; from 125 to 500 scores within 0.002 nats
 # From so many rows without a move on, a price is not being quoted. Its variance must not fade away.
 STALE = 10  # test_a_halted_stock_does_not_look_safe
 # A return under this share of the asset's largest so far is no move: an adjusted price that stands
-# still wobbles in its last digit. Returns over 1 are left out of that, since they may be mistakes.
+# still wobbles in its last digit. The largest counts as 1 at most, since more may be a mistake.
 ROUNDING = 5e-5  # test_a_halted_price_may_wobble_in_its_last_digit
 # Beyond so many rows, recent news fades like the root of the horizon.
 NEWS_LIFE = 20  # test_a_crisis_is_followed_within_days

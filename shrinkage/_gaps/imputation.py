@@ -10,9 +10,9 @@ from shrinkage._gaps.chain import Effort, completions, settle
 from shrinkage._gaps.checks import require_values, warn_if_apart
 from shrinkage._gaps.table import Table, standardise
 from shrinkage._kernels.jit import Array
-from shrinkage._linalg.batching import within_items
 from shrinkage._linalg.conditional import cell_noise, standard_noise
 from shrinkage._linalg.factors import Factors, gather
+from shrinkage._linalg.selection import within_items
 from shrinkage._methods.pipeline import fit_rows
 from shrinkage._support.options import Options
 from shrinkage._support.weights import NEGLIGIBLE, Segments, weigh

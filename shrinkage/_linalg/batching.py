@@ -25,15 +25,12 @@ def chunk_size(values: int) -> int:
 
 
 def batch_chunk_size(values: int, batch: Sequence[int]) -> int:
-    """A `batch` that is worth two threads is halved. Its chunks may then grow to twice the usual
-    size, since larger ones wait less for the GIL."""
+    """A `batch` that is worth two threads is halved.
+
+    Its chunks may then grow to twice the usual size, since larger ones wait less for the GIL.
+    """
     half = (math.prod(batch) + 1) // 2
     return min(chunk_size(values // 2), max(CHUNK_VALUES // values, half))
-
-
-def within_items(places: Array) -> tuple[Array, Array]:
-    """The index that takes each item's own `places`, (items, k), along its second axis."""
-    return np.arange(len(places))[:, None], places
 
 
 def items_of(array: Array, axes: int, chunk: slice) -> Array:

@@ -61,9 +61,11 @@ def as_columns(X: Array) -> Array:
     return np.array(X.mT, working_dtype(X), order="C")
 
 
-def weighted(centred: Array, weights: Weights) -> Array:
-    """The columns whose scatter is the weighted one."""
-    return centred if weights.ones else centred * np.sqrt(weights.values)[:, None]
+def weighted_scatter(centred: Array, weights: Weights) -> Scatter:
+    """Without a copy of the rows if the `weights` are all ones."""
+    if weights.ones:
+        return Scatter.of_rows(centred)
+    return Scatter.of_weighted_rows(centred, weights.values)
 
 
 def recentred(rows: Rows, weights: Array) -> tuple[Array, Array]:
@@ -117,7 +119,7 @@ def _centred_sample(X: Array, weights: Weights, options: Options) -> Sample:
     mean = np.zeros((items, p), columns.dtype)
     centre(columns, weights.values, means, mean)
     with np.errstate(all="ignore"):
-        scatter = Scatter.of_rows(weighted(columns, weights))
+        scatter = weighted_scatter(columns, weights)
     n, divisor = _degrees_of_freedom(weights, options)
     return Sample(scatter, mean, n, divisor, resolution(X), Rows(X, columns, weights, means))
 

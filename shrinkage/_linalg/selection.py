@@ -19,6 +19,11 @@ def selection(chosen: Array) -> Index | None:
     return np.flatnonzero(chosen) if count else None
 
 
+def within_items(places: Array) -> tuple[Array, Array]:
+    """The index that takes each item's own `places`, (items, k), along its second axis."""
+    return np.arange(len(places))[:, None], places
+
+
 def some_of(record: Record, items: Index) -> Record:
     """Of a named tuple of arrays, scatters and other such records."""
     if items is EVERY:

@@ -167,8 +167,10 @@ def _leading(matrix: Array, sample: Sample, cutoff: Cutoff) -> tuple[Array, Arra
     values, vectors = found
     # Lanczos has not seen whether the small eigenvalues are negative, or zero with rows to spare.
     least = np.copysign(_leeway(sample.rounding) * values[0], sample.n - len(matrix))
+    shifted = matrix.copy()
+    np.fill_diagonal(shifted, matrix.diagonal() - least)
     try:
-        np.linalg.cholesky(matrix - least * np.eye(len(matrix)))
+        np.linalg.cholesky(shifted)
     except np.linalg.LinAlgError:
         return None
     return values[None], vectors[None]
@@ -207,9 +209,8 @@ def decompose(
     """
     scatter = sample.scatter
     items, p = sample.mean.shape
-    is_unscaled = scales is None
     units = np.ones((items, p)) if scales is None else scales
-    matrices = scatter.matrix if is_unscaled and not scatter.wide else scatter.scaled(units)
+    matrices = scatter.matrix if scales is None and not scatter.wide else scatter.scaled(units)
     found = None
     if cutoff and items == 1 and matrices.shape[-1] >= LANCZOS_SIZE:
         found = _leading(matrices[0], sample, cutoff)
@@ -219,7 +220,7 @@ def decompose(
     if found:
         return _top_of_spectrum(values[0], matrices[0], sample), vectors
     share: Array | float = 1.0
-    may_be_swamped = is_unscaled and (values[:, -1] < SWAMPED * values[:, 0]).any()
+    may_be_swamped = scales is None and (values[:, -1] < SWAMPED * values[:, 0]).any()
     if may_be_swamped:
         ordinary = _median_share(scatter)
     if ordinary is not None and scatter.columns.size and (steep := ordinary < STEEP).any():

@@ -8,7 +8,7 @@ from shrinkage._kernels.linalg.dense import mirror
 from shrinkage._linalg.factors import Deferred, Factors
 from shrinkage._linalg.form import Form
 from shrinkage._linalg.refactoring import coloured
-from shrinkage._linalg.sample import Rows, Sample, from_rows, weighted
+from shrinkage._linalg.sample import Rows, Sample, from_rows, weighted_scatter
 from shrinkage._linalg.scatter import Scatter
 from shrinkage._methods.batch_target import NO_BATCH, tempered
 from shrinkage._methods.plentiful import from_plentiful_rows
@@ -25,7 +25,7 @@ def _whitened(sample: Sample, target: Form) -> Sample:
     source = sample.source
     if isinstance(source, Rows):
         source = source._replace(centred=np.ascontiguousarray(whiten(source.centred.mT).mT))
-        scatter = Scatter.of_rows(weighted(source.centred, source.weights))
+        scatter = weighted_scatter(source.centred, source.weights)
     else:
         twice = whiten(whiten(sample.scatter.matrix.mT).conj().mT)
         scatter = Scatter.of_matrix(np.ascontiguousarray(twice.mT + twice.conj()) / 2)
