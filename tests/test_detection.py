@@ -203,3 +203,22 @@ def test_bad_input(rng):
             call()
     with pytest.raises(TypeError, match="calibrate must be True or False"):
         sh.fit_detector(X, calibrate="no")
+
+
+@pytest.mark.parametrize("shape", [(6,), (2, 6)])
+def test_the_weights_give_the_statistic(shape, rng):
+    X, Y = rng.normal(size=(2, 40, 12)).view(complex)
+    detector = sh.fit_detector(X, rng.normal(size=shape))
+    outputs = (Y - detector.covariance.mean) @ detector.weights.conj().T
+    np.testing.assert_allclose(detector.statistic(Y), outputs.real)
+
+
+def test_a_detector_says_what_it_is(rng):
+    X = rng.normal(size=(40, 6))
+    assert "'linear', 1 signature(s), calibrated" in repr(sh.fit_detector(X, np.ones(6)))
+    assert "'anomaly', uncalibrated" in repr(sh.fit_detector(X, calibrate=False))
+
+
+def test_the_plain_anomaly_threshold_is_that_of_chi_squared(rng):
+    detector = sh.fit_detector(rng.normal(size=(40, 6)), calibrate=False)
+    assert detector.threshold(0.01) == pytest.approx(16.812, abs=1e-3)

@@ -344,3 +344,11 @@ def test_classes_of_one_row_take_no_more_than_their_share(rng):
 def test_bad_input(y, priors, message, rng):
     with pytest.raises(ValueError, match=message):
         sh.fit_lda(rng.normal(size=(6, 3)), list(y), priors=priors)
+
+
+def test_the_decision_function_is_the_log_probability_but_for_a_constant(rng):
+    classes = np.arange(60) % 3
+    X = rng.normal(size=(60, 5)) + classes[:, None]
+    lda = sh.fit_lda(X, classes)
+    offsets = lda.decision_function(X) - np.log(lda.predict_proba(X))
+    assert np.ptp(offsets, axis=1).max() < 1e-9

@@ -48,3 +48,12 @@ def test_a_refused_chunk_changes_nothing(rng):
         sh.Accumulator().estimate()
     with pytest.raises(ValueError, match="no variance"):
         streamed(np.full((200, 3), 0.1)).estimate()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_real_chunks_may_come_among_complex_ones(order, rng):
+    chunks = [rng.normal(size=(20, 4)) + 3, rng.normal(size=(30, 8)).view(complex)][::order]
+    stream = sh.Accumulator()
+    for chunk in chunks:
+        stream.update(chunk)
+    assert_close(stream.estimate(method="sample").matrix, np.cov(np.vstack(chunks).T))
