@@ -48,9 +48,11 @@ def _burg(
         square = power(reflection)
         chance = (1 - square) / (n * used.sum() + TINY)
         reflection *= max(1 - penalty * chance / (square + TINY), 0.0)
-        if share * (1 - power(reflection)) < least_innovation:
+        unpredicted = share * (1 - power(reflection))
+        if unpredicted < least_innovation:
             reflection *= 0
-        share *= 1 - power(reflection)
+        else:
+            share = unpredicted
         shares[m] = share
         for row in range(count):
             ahead = forward[row, m:]

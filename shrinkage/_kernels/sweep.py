@@ -28,12 +28,14 @@ def sweep(
         score = scores[item, :, row]
         slope = slopes[item, target, 0]
         own_loadings = loadings[item, :, column]
+        old = values[column]
         total = 0.0
         for k, loading in enumerate(own_loadings):
-            score[k] -= loading * values[column]
+            score[k] -= loading * old
             total += slope[k] * score[k]
         for k, partner in enumerate(partners[item, target], count):
             total += slope[k] * values[partner]
-        values[column] = offsets[item, target, 0, row] + gains[item, target, 0, row] * total
+        new = offsets[item, target, 0, row] + gains[item, target, 0, row] * total
+        values[column] = new
         for k, loading in enumerate(own_loadings):
-            score[k] += loading * values[column]
+            score[k] += loading * new

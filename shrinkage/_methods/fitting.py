@@ -31,17 +31,21 @@ from shrinkage._support.parallel import Progress
 from shrinkage._support.weights import Segments, Weights, incomplete_rows, weights_of
 
 
+def _leaving_out(rows: Array, raw: Array | None) -> Array:
+    return ~rows * (1.0 if raw is None else raw)
+
+
 def _weights_of_kept(
     X: Array, raw: Array | None, segments: Segments | None, options: Options
 ) -> tuple[Weights, Findings]:
     """Of (items, rows, p) with the weights `raw`, (items or 1, rows), less any rows to drop."""
     found = {}
     if options.missing == "drop" and (incomplete := incomplete_rows(X)).any():
-        raw = ~incomplete * (1.0 if raw is None else raw)
+        raw = _leaving_out(incomplete, raw)
         found["dropped"] = np.count_nonzero(incomplete, -1)
     if options.outliers == "drop":
         outlying = rows_to_drop(X, raw, segments, options)
-        raw = ~outlying * (1.0 if raw is None else raw)
+        raw = _leaving_out(outlying, raw)
         found[OUTLIERS] = listing(outlying)
     return weights_of(raw, X.shape[1], segments), found
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage._kernels.jit import Array
-from shrinkage._tables.labels import aligned, listed
+from shrinkage._tables.labels import aligned, listed, named
 
 
 def _places(columns: Any, labels: Any, p: int) -> Array:
@@ -43,8 +43,7 @@ def column_positions(columns: Any, labels: Any, p: int) -> Array:
         raise ValueError("no column is selected")
     twice = np.flatnonzero(np.bincount(places) > 1)
     if twice.size:
-        repeated = twice if labels is None else labels[twice]
-        raise ValueError(f"selecting {listed(repeated)} twice would make the estimate singular")
+        raise ValueError(f"selecting {named(twice, labels)} twice would make the estimate singular")
     return places
 
 

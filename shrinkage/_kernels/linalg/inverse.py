@@ -31,8 +31,8 @@ def invert_with_ridge(matrices: Array, ridge: Array) -> None:
             column = parts * k
             over_pivot = 1 / a[pivot_start + column]
             for part in range(parts):
-                for i in range(p):
-                    factors[part, i] = a[i * width + column + part]
+                for i, start in enumerate(starts):
+                    factors[part, i] = a[start + column + part]
             for j in blocks:
                 # The inverse's column takes the place of the one that is eliminated.
                 offsets = count_from(j - column)
@@ -40,15 +40,15 @@ def invert_with_ridge(matrices: Array, ridge: Array) -> None:
                 unit = where(offsets > 0, 0.0, 1.0)
                 pivot_place = pivot_start + j
                 pivot_row = where(at_pivot, unit, load(a, pivot_place)) * over_pivot
-                for i in range(p):
-                    place = i * width + j
+                for i, start in enumerate(starts):
+                    place = start + j
                     row = where(at_pivot, 0.0, load(a, place))
                     store(a, place, row - factors[0, i] * pivot_row)
                 if parts == 2:  # Likewise with the pivot row times √−1.
                     store(spare, 1, pivot_row)
                     turned = where(is_imaginary, load(spare, 0), 0.0 - load(spare, 2))
-                    for i in range(p):
-                        place = i * width + j
+                    for i, start in enumerate(starts):
+                        place = start + j
                         store(a, place, load(a, place) - factors[1, i] * turned)
                 store(a, pivot_place, pivot_row)
         for i, start in enumerate(starts):

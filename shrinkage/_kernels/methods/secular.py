@@ -90,6 +90,7 @@ def held_out_residues(
     reach = np.empty(rows)  # The last root is at most so far below its pole.
     moving = np.empty(rows)
     state = scratch(4 * rows)
+    zeros = splat(0.0)
     for item in range(items):
         count = rank[item]
         top = values[item, 0]
@@ -98,7 +99,7 @@ def held_out_residues(
             poles[j] = values[item, j] * over_top
         poles[count] = 2.0  # with no weight, to pad an odd count
         for row in range(rows):
-            sums = splat(0.0)
+            sums = zeros
             for j in range(0, count, WIDTH):
                 part = load(projections, (item * rows + row) * k + j, count - j) * over_top + LEAST
                 store(weights, row * padded + j, part, count - j)
@@ -123,14 +124,14 @@ def held_out_residues(
                     last_gap = reach[row]
                     if not step:
                         moving[row] = last_gap > 4 * (k + WIDTH) * LEAST
-                        store(out, place, splat(0.0), left)
+                        store(out, place, zeros, left)
                     if not moving[row]:
                         continue
                     lower = where(is_last, upper - last_gap, next_pole)
                     gap = where(is_last, last_gap, upper - lower)
                     # The root's distances from the two poles, and the bounds on the first.
                     up = down = 0.5 * gap
-                    least = splat(0.0)
+                    least = zeros
                     most = gap
                     if step:
                         up = get(state, own)

@@ -111,13 +111,15 @@ def _norm_of_pivot(
     The singular values of a 2×2 matrix satisfy σ₁² + σ₂² = trace² + skew² − 2·det and
     σ₁σ₂ = |det|, which give their sum and their difference.
     """
+    root_q = sqrt(q)
+    coupling = sqrt(mc2) * root_q
     if pivot == 5:
         share = _share(eta, x)
         error = gap / ell
         root_eta = sqrt(eta)
         root_ell = sqrt(ell)
         mismatch = gap / eta * error
-        skew = sqrt(mc2) * sqrt(q) * error * share
+        skew = coupling * error * share
         mean = root_eta * root_ell
         root_difference = root_eta - root_ell
         first_term = mismatch + q * (x / mean) * (root_difference * root_difference / mean)
@@ -126,13 +128,13 @@ def _norm_of_pivot(
         return _norm(norm, hypot(trace, skew), hypot(difference, skew))
     trace, y = _pivot_terms(pivot, eta, x, gap, ell, q)
     is_skew = pivot in (3, 4)
-    skew = sqrt(mc2) * sqrt(q) * y if is_skew else like(x, 0.0, 0.0)
+    skew = coupling * y if is_skew else like(x, 0.0, 0.0)
     if norm == codes.FROBENIUS and pivot < 7:
         return trace * trace + skew * skew + 2.0 * q * y
 
     # `size` is σ₁ + σ₂ if the determinant is positive, and otherwise σ₁ − σ₂.
     size = hypot(trace, skew) if is_skew else absolute(trace)
-    root_det = sqrt(q) * sqrt(absolute(y))
+    root_det = root_q * sqrt(absolute(y))
     twice_root = 2.0 * root_det
     positive = real(x) < 0.0
     total = where(positive, size, hypot(size, twice_root))
