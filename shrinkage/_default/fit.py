@@ -13,6 +13,7 @@ from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors, gather
 from shrinkage._linalg.forest import Forest
 from shrinkage._linalg.refactoring import transformed_back
+from shrinkage._linalg.rounding import without_rounding
 from shrinkage._linalg.sample import Rows, Sample, Summary
 from shrinkage._linalg.selection import some_of
 from shrinkage._linalg.spectrum import decompose
@@ -24,6 +25,7 @@ MOST_LINKS = 500  # test_wide_data_keep_all_their_strong_pairs
 
 
 def fit(sample: Sample, options: Options) -> Factors:
+    sample = without_rounding(sample)
     if isinstance(sample.source, Rows) and options.outliers == "downweight":
         sample = evenly_weighted(sample, sample.source)
     survey, suspects = survey_rows(sample, options)

@@ -4,8 +4,9 @@ import numpy as np
 
 from shrinkage._kernels.jit import TINY
 from shrinkage._linalg.factors import Factors
-from shrinkage._linalg.refactoring import eigenpairs, with_spectrum
+from shrinkage._linalg.refactoring import low_rank_eigenpairs, with_spectrum
 from shrinkage._linalg.scatter import diagonal_of
+from shrinkage._linalg.selection import within_items
 
 ROUNDING = 1e-12  # A column with a smaller share of the largest variance is constant.
 
@@ -32,8 +33,7 @@ def blended(old: Factors, new: Factors, share: float) -> Factors:
     )
     stacked = np.hstack([fit.vectors * (fit.scales / scales)[:, None] for fit in (old, new)])
     excess = np.hstack([weight * (fit.values - own) for weight, fit, own in parts])
-    basis, triangle = np.linalg.qr(stacked.mT)
-    found, rotation = eigenpairs((triangle * excess[:, None]) @ triangle.conj().mT)
+    found, vectors = low_rank_eigenpairs(stacked.mT, excess)
 
     _, k, p = max(old.vectors.shape, new.vectors.shape)
     has_floor = floor > 0
@@ -47,9 +47,9 @@ def blended(old: Factors, new: Factors, share: float) -> Factors:
     dropped = standing >= rank
     floor = floor + found.sum(1, keepdims=True, where=dropped & has_floor) / np.maximum(p - rank, 1)
     values = np.where(dropped, floor, values)
-    chosen = np.lexsort((-values, standing >= k))[:, :k]
-    vectors = np.take_along_axis(rotation, chosen[..., None], 1) @ basis.mT
-    values = np.take_along_axis(values, chosen, 1)
+    chosen = within_items(np.lexsort((-values, standing >= k))[:, :k])
+    vectors = vectors[chosen]
+    values = values[chosen]
     wanted = diagonal_of(stacked, excess, new.floor)
     left = diagonal_of(vectors, values, new.floor)
     lossy = ~has_floor & (left > ROUNDING * left.max(1, keepdims=True))

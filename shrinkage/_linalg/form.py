@@ -23,6 +23,11 @@ def reciprocal(values: Array) -> Array:
     return 1 / np.where(values > 0, values, np.inf)
 
 
+def geometric_mean(values: Array) -> Array:
+    """Along the last axis, which is kept."""
+    return np.exp(np.log(values).mean(-1, keepdims=True))
+
+
 def _flat(array: Array, axes: int) -> Array:
     """With one batch axis, before the last `axes`."""
     inner = array.shape[-axes:]

@@ -9,7 +9,7 @@ from shrinkage._kernels.lanes import WIDTH
 from shrinkage._kernels.linalg.leading import eigenvalues_in_lanes, eigenvectors_in_lanes
 from shrinkage._linalg.sample import Sample
 from shrinkage._linalg.scatter import MANY, gram
-from shrinkage._linalg.spectrum import LANES_SIZE, Cutoff, Spectrum, _from_row_vectors, decompose
+from shrinkage._linalg.spectrum import LANES_SIZE, Cutoff, Spectrum, decompose, over_columns
 
 # An eigenvalue below this share of the largest may be a rounding error of single precision, which
 # only the eigenvectors can tell.
@@ -51,9 +51,7 @@ def decompose_lazily(
         vectors = by_item.view(matrices.dtype).reshape(-1, count, size)[:items]
         if not (np.abs(gram(vectors) - np.eye(count)) < ORTHOGONAL).all():
             return in_full()[1](count)
-        if scatter.wide:
-            return _from_row_vectors(values[:, :count], vectors, scatter, units)
-        return vectors
+        return over_columns(values[:, :count], vectors, scatter, units)
 
     variances = np.maximum(values, 0) / sample.divisor
     ranks = np.full(items, rank)

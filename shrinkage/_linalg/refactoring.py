@@ -6,9 +6,10 @@ from shrinkage._kernels.jit import TINY, Array
 from shrinkage._linalg.dense import require_room
 from shrinkage._linalg.factors import Factors, gather
 from shrinkage._linalg.forest import Forest
-from shrinkage._linalg.form import Form
+from shrinkage._linalg.form import Form, geometric_mean
+from shrinkage._linalg.rank import EIGH_ERROR
 from shrinkage._linalg.scatter import gram
-from shrinkage._linalg.spectrum import EIGH_ERROR, eigh
+from shrinkage._linalg.spectrum import eigh
 from shrinkage._support.inputs import EPS
 
 
@@ -52,14 +53,20 @@ def from_dense(fit: Factors, matrices: Array) -> Factors:
     return with_spectrum(plain(fit, scales), values, vectors, 0 * fit.floor)
 
 
-def _from_low_rank(fit: Factors, columns: Array, weights: Array) -> Factors:
-    """Give `fit` the eigenpairs of floor·I + U·diag(weights)·U′, for these `columns` U.
+def low_rank_eigenpairs(columns: Array, weights: Array) -> tuple[Array, Array]:
+    """As `eigenpairs`, of U·diag(weights)·U′ within the span of these `columns` U.
 
     With U = QR, its eigenvectors are Q times those of the small matrix R·diag(weights)·R′.
     """
     basis, triangle = np.linalg.qr(columns)
     values, rotation = eigenpairs((triangle * weights[..., None, :]) @ triangle.conj().mT)
-    return with_spectrum(fit, values + fit.floor[..., None], rotation @ basis.mT, fit.floor)
+    return values, rotation @ basis.mT
+
+
+def _from_low_rank(fit: Factors, columns: Array, weights: Array) -> Factors:
+    """Give `fit` the eigenpairs of floor·I + U·diag(weights)·U′, for these `columns` U."""
+    values, vectors = low_rank_eigenpairs(columns, weights)
+    return with_spectrum(fit, values + fit.floor[..., None], vectors, fit.floor)
 
 
 def without_band(fit: Factors) -> Factors:
@@ -159,7 +166,7 @@ def coloured(white: Factors, target: Form) -> Factors:
     # In the units of both sets of scales, the product is a multiple of I outside this span.
     core = Form(target.vectors, target.values, target.floor, np.ones(p))
     scales = white.scales[:, None]
-    unit = np.exp(np.log(scales).mean(-1, keepdims=True))
+    unit = geometric_mean(scales)
     span = [target.vectors * (unit / scales), target.vectors * (scales / unit), white.vectors]
     basis = np.linalg.qr(np.concatenate(span, 1).mT).Q.mT
     half = inner.root_adjoint(core.root(basis / scales))

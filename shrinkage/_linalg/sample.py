@@ -9,8 +9,8 @@ from shrinkage._kernels.linalg.columns import centre, symmetrise
 from shrinkage._linalg.scatter import Scatter
 from shrinkage._support.inputs import (
     ItemError,
-    asymmetry_allowed,
     describe_nonfinite,
+    leeway,
     resolution,
     working_dtype,
 )
@@ -145,7 +145,7 @@ def from_matrices(S: Array, n: Array) -> Sample:
     matrices = np.array(S, working_dtype(S), order="C")
     diagonal = np.empty(S.shape[:2])
     rounding = resolution(S)
-    item = symmetrise(matrices, asymmetry_allowed(rounding), diagonal)
+    item = symmetrise(matrices, leeway(rounding), diagonal)
     if item < 0 and not SMALLEST < diagonal.min() <= diagonal.max() < LARGEST:
         in_range = (diagonal > SMALLEST).any(-1) & (diagonal < LARGEST).all(-1)
         item = -1 if in_range.all() else int(in_range.argmin())

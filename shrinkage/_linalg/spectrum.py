@@ -1,4 +1,4 @@
-"""The eigenvalues and eigenvectors of a sample, and how many of them the data support."""
+"""The eigenvalues and eigenvectors of a sample."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,26 +9,18 @@ from shrinkage._kernels.jit import TINY, Array
 from shrinkage._kernels.linalg.eigen import eigh_in_lanes
 from shrinkage._linalg.factors import Findings
 from shrinkage._linalg.lanczos import leading_eigenpairs
+from shrinkage._linalg.rank import EIGH_ERROR, beyond_rounding, rank_of_data
 from shrinkage._linalg.sample import Sample
-from shrinkage._linalg.scatter import MANY, Scatter, sums_of_squares
-from shrinkage._support.inputs import ItemError, describe_nonfinite, resolution
+from shrinkage._linalg.scatter import MANY, Scatter
+from shrinkage._support.inputs import leeway, refuse_first, require_finite, resolution
 from shrinkage._support.warning import warn
 
 LANES_SIZE = 128  # the largest matrices that gain from SIMD lanes
 LANCZOS_SIZE = 256
-EIGH_ERROR = 1e-14  # of an eigenvalue, beside the largest
-SINGLE = 2.0**-23
 # Where the ordinary rows hold less of the trace, squaring would lose their precision.
 STEEP = 1e-5  # test_an_outlying_row_stays_in_its_own_direction
 # Where the median column holds less, its eigenvalues near the rank cut for single precision.
 SWAMPED = 1e-8  # test_huge_columns_leave_the_noise_of_the_others
-# The bound on a column's rounding error is loose. Where it nears the column's own spread, as
-# under a huge offset, it would hide real directions that merely touch that column.
-MOST_ERROR = 0.01  # test_a_column_that_is_constant_but_for_rounding_costs_no_direction
-# Rounding scatters the eigenvalues of a null space about zero. If the least few are all within this
-# ratio, they are no such scatter, however small.
-LEAST_FEW = 5  # test_single_precision_keeps_the_noise_beneath_strong_sources
-ALIKE = 0.1
 
 
 class Spectrum(NamedTuple):
@@ -79,55 +71,16 @@ def eigh(matrices: Array) -> tuple[Array, Array]:
     return values[:, ::-1].copy(), vectors.mT[:, ::-1].copy()
 
 
-def _leeway(rounding: float) -> float:
-    """How negative an eigenvalue of a given matrix may be, beside the largest."""
-    return max(1e-8, 30 * rounding)
-
-
-def _count_above(values: Array, errors: Array) -> Array:
-    """The place of the last eigenvalue above its error. A negative one shows an error too."""
-    real = values > np.maximum(errors, -2 * values[:, -1:])
-    real[:, 0] = True
-    return values.shape[1] - real[:, ::-1].argmax(-1)
-
-
-def _rank_of_given(values: Array, rounding: float, name: str) -> Array:
-    items, count = values.shape
-    ratios = values[:, -1] / np.maximum(values[:, 0], -values[:, -1])
-    tolerance = max(EIGH_ERROR, 2 * rounding)
-    if ratios.min() > tolerance:
-        return np.full(items, count)
-    is_indefinite = ratios < -_leeway(rounding)
-    if is_indefinite.any():
-        item = int(is_indefinite.argmax())
-        raise ItemError(
-            f"{name} is not positive semidefinite: it has a negative eigenvalue, "
-            f"{ratios[item]:.2g} times the largest in size. If it was made pair by pair from data "
-            'with gaps, pass those to estimate(X, missing="impute") instead',
-            item,
-        )
-    least = values[:, -LEAST_FEW:]
-    is_noise = least[:, -1:] > ALIKE * least[:, :1]
-    squared = max(EIGH_ERROR, 100 * rounding**2)  # what rounding leaves in the rows themselves
-    return _count_above(values, np.where(is_noise, squared, tolerance) * values[:, :1])
-
-
-def _rank_of_data(
-    values: Array, vectors: Array, sample: Sample, scales: Array, ordinary: Array | float
-) -> Array:
-    """An eigenvalue must also exceed what storing the columns has put along its eigenvector."""
-    items, count, p = vectors.shape
-    if min((values[:, -1] / values[:, 0]).tolist()) > MOST_ERROR**2:
-        return np.full(items, count)
-    spreads = np.sqrt(sample.scatter.diagonal / sample.divisor[:, None])
-    stored = 2 * sample.rounding * np.sqrt(ordinary) * (spreads + np.abs(sample.mean))
-    stored = (np.minimum(stored, MOST_ERROR * spreads) / scales) ** 2
-    # Whatever made the columns dependent also mixed them, in at least single precision.
-    mixing = min(p, 100) * min(sample.rounding, SINGLE) ** 2
-    errors = max(EIGH_ERROR, mixing) * ordinary * values[:, :1]
-    if (stored.max(-1, keepdims=True) > errors).any():
-        errors = np.maximum(errors, sums_of_squares(vectors, stored))
-    return _count_above(values, errors)
+def lies_above(matrices: Array, least: float) -> bool:
+    """Whether all the eigenvalues exceed `least`, in less time than it takes to find them."""
+    shifted = matrices.copy()
+    diagonals = np.einsum("...ii->...i", shifted)
+    diagonals -= least
+    try:
+        np.linalg.cholesky(shifted)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def _median_share(scatter: Scatter) -> Array:
@@ -166,23 +119,19 @@ def _leading(matrix: Array, sample: Sample, cutoff: Cutoff) -> tuple[Array, Arra
         return None
     values, vectors = found
     # Lanczos has not seen whether the small eigenvalues are negative, or zero with rows to spare.
-    least = np.copysign(_leeway(sample.rounding) * values[0], sample.n - len(matrix))
-    shifted = matrix.copy()
-    np.fill_diagonal(shifted, matrix.diagonal() - least)
-    try:
-        np.linalg.cholesky(shifted)
-    except np.linalg.LinAlgError:
-        return None
-    return values[None], vectors[None]
+    least = np.copysign(leeway(sample.rounding) * values[0], sample.n - len(matrix))
+    return (values[None], vectors[None]) if lies_above(matrix, least) else None
 
 
-def _from_row_vectors(values: Array, row_vectors: Array, scatter: Scatter, scales: Array) -> Array:
-    """If Y′Y has the eigenpair (λ, u), then YY′ has (λ, Yu/√λ)."""
-    mixes = (
-        row_vectors.conj()
-        / np.sqrt(np.maximum(values, EIGH_ERROR * values[:, :1] + TINY))[..., None]
-    )
-    vectors = mixes @ scatter.columns.mT
+def over_columns(values: Array, vectors: Array, scatter: Scatter, scales: Array) -> Array:
+    """The eigenvectors of `scatter.scaled`, which for wide data are over the rows.
+
+    If Y′Y has the eigenpair (λ, u), then YY′ has (λ, Yu/√λ).
+    """
+    if not scatter.wide:
+        return vectors
+    lengths = np.sqrt(np.maximum(values, EIGH_ERROR * values[:, :1] + TINY))
+    vectors = (vectors.conj() / lengths[..., None]) @ scatter.columns.mT
     vectors *= 1 / scales[:, None]
     return vectors
 
@@ -190,9 +139,7 @@ def _from_row_vectors(values: Array, row_vectors: Array, scatter: Scatter, scale
 def eigenvectors(scatter: Scatter, scales: Array) -> tuple[Array, Array]:
     """As `eigh`, of the scatter of the columns over their `scales`."""
     values, vectors = eigh(scatter.scaled(scales))
-    if scatter.wide:
-        vectors = _from_row_vectors(values, vectors, scatter, scales)
-    return values, vectors
+    return values, over_columns(values, vectors, scatter, scales)
 
 
 def decompose(
@@ -210,17 +157,17 @@ def decompose(
     scatter = sample.scatter
     items, p = sample.mean.shape
     units = np.ones((items, p)) if scales is None else scales
-    matrices = scatter.matrix if scales is None and not scatter.wide else scatter.scaled(units)
+    is_unscaled = scales is None
+    matrices = scatter.matrix if is_unscaled and not scatter.wide else scatter.scaled(units)
     found = None
     if cutoff and items == 1 and matrices.shape[-1] >= LANCZOS_SIZE:
         found = _leading(matrices[0], sample, cutoff)
     values, vectors = found or eigh(matrices)
-    if scatter.wide:
-        vectors = _from_row_vectors(values, vectors, scatter, units)
+    vectors = over_columns(values, vectors, scatter, units)
     if found:
         return _top_of_spectrum(values[0], matrices[0], sample), vectors
     share: Array | float = 1.0
-    may_be_swamped = scales is None and (values[:, -1] < SWAMPED * values[:, 0]).any()
+    may_be_swamped = is_unscaled and (values[:, -1] < SWAMPED * values[:, 0]).any()
     if may_be_swamped:
         ordinary = _median_share(scatter)
     if ordinary is not None and scatter.columns.size and (steep := ordinary < STEEP).any():
@@ -231,9 +178,9 @@ def decompose(
         share = np.where(steep, np.maximum(ordinary, EIGH_ERROR), 1)[:, None]
     values /= sample.divisor[:, None]
     if sample.source is None:
-        rank = _rank_of_given(values, sample.rounding, "S")
+        values, rank = beyond_rounding(values, sample.n, sample.rounding, "S")
     else:
-        rank = _rank_of_data(values, vectors, sample, units, share)
+        rank = rank_of_data(values, vectors, sample, units, share)
     # A matrix's limit goes unsaid unless the noise is wanted, since linear shrinkage is unharmed.
     if may_be_swamped and (cutoff or scatter.columns.size):
         _warn_if_swamped(values, rank, sample)
@@ -243,14 +190,11 @@ def decompose(
 
 def from_eigenvalues(lam: Array, n: Array) -> tuple[Spectrum, Array]:
     """Return the spectrum of eigenvalues of shape (items, p), and the order that sorts them."""
+    require_finite(lam, "lam", 1)
+    refuse_first(~lam.any(-1), "lam has no variance: all are zero")
+    items, p = lam.shape
     values = lam.astype(float)
     order = np.argsort(-values, axis=-1)
     values = np.take_along_axis(values, order, -1)
-    faulty = ~np.isfinite(values).all(-1) | ~values.any(-1)
-    if faulty.any():
-        item = int(faulty.argmax())
-        raise ItemError(
-            describe_nonfinite(lam[item], "lam") or "lam has no variance: all are zero", item
-        )
-    rank = _rank_of_given(values, resolution(lam), "lam")
-    return Spectrum(np.maximum(values, 0), rank, np.zeros(len(lam)), lam.shape[1], n, 1), order
+    values, rank = beyond_rounding(values, n, resolution(lam), "lam")
+    return Spectrum(np.maximum(values, 0), rank, np.zeros(items), p, n, 1), order

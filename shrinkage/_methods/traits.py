@@ -4,6 +4,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.factors import Factors
+from shrinkage._linalg.form import geometric_mean
 from shrinkage._methods.table import TABLE
 from shrinkage._support.options import Options
 
@@ -11,7 +12,7 @@ from shrinkage._support.options import Options
 def noise_level(factors: Factors) -> Array:
     if "noise" in factors.findings:
         return factors.findings["noise"]
-    return np.asarray(factors.floor * np.exp(2 * np.log(factors.scales).mean(-1)))
+    return np.asarray(factors.floor * geometric_mean(factors.scales)[..., 0] ** 2)
 
 
 def leaves_empty(options: Options) -> bool:

@@ -12,10 +12,11 @@ from shrinkage._default.rows import survey_rows
 from shrinkage._default.scales import column_scales
 from shrinkage._kernels.autoregression import burg_bands
 from shrinkage._kernels.jit import TINY, Array
-from shrinkage._linalg.form import Form, filtered
+from shrinkage._linalg.form import Form, filtered, geometric_mean
+from shrinkage._linalg.rank import EIGH_ERROR
 from shrinkage._linalg.sample import Sample
 from shrinkage._linalg.scatter import gram
-from shrinkage._linalg.spectrum import EIGH_ERROR, Spectrum, decompose
+from shrinkage._linalg.spectrum import Spectrum, decompose
 from shrinkage._support.options import Options
 
 ORDER = 8  # On EEG epochs 4 loses 0.01 nats, and 16 gains nothing.
@@ -101,4 +102,4 @@ def ordered_target(sample: Sample, options: Options) -> Form:
         band = np.where((cost < least)[:, None, None], tried, band)
         least = np.minimum(cost, least)
     band = _times_diagonal(band, 1 / scales)
-    return Form.of_band(band / np.exp(np.log(band[..., 0].real).mean(-1))[:, None, None])
+    return Form.of_band(band / geometric_mean(band[..., 0].real)[..., None])

@@ -6,8 +6,8 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._linalg.form import Form
+from shrinkage._linalg.rank import EIGH_ERROR
 from shrinkage._linalg.refactoring import correlation_eigenpairs
-from shrinkage._linalg.spectrum import EIGH_ERROR
 from shrinkage._support.inputs import refuse_first
 from shrinkage._support.options import LearntTarget
 from shrinkage._tables.arrays import as_hermitian

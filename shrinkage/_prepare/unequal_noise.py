@@ -5,6 +5,7 @@ import numpy as np
 from shrinkage._default.rows import of_matrix
 from shrinkage._default.scales import column_scales
 from shrinkage._kernels.jit import Array
+from shrinkage._linalg.form import geometric_mean
 from shrinkage._linalg.sample import Sample
 from shrinkage._linalg.scatter import Scatter
 from shrinkage._linalg.spectrum import eigh
@@ -56,4 +57,4 @@ def noise_scales(sample: Sample, options: Options) -> Array | None:
     tall = np.flatnonzero(n >= TALL * p)
     if tall.size:
         _factor_analysis(sample, n, scales, tall)
-    return scales / np.exp(np.log(scales).mean(-1, keepdims=True))
+    return scales / geometric_mean(scales)

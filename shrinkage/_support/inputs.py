@@ -9,8 +9,8 @@ from shrinkage._kernels.jit import Array
 
 MISSING = "a missing value (NaN)"
 EPS = 2.0**-52  # of double precision, in which everything is computed
-# Relative to the largest entry. Single precision is allowed its own rounding.
-ASYMMETRY = 1e-8  # test_only_rounding_may_spoil_the_symmetry
+# Relative to the largest entry or eigenvalue. Single precision is allowed its own rounding.
+LEEWAY = 1e-8  # test_only_rounding_may_spoil_the_symmetry
 
 
 class ShrinkageWarning(UserWarning):
@@ -54,8 +54,9 @@ def resolution(array: Array) -> float:
     return max(float(np.finfo(array.dtype).eps), EPS) if array.dtype.kind in "fc" else EPS
 
 
-def asymmetry_allowed(eps: float) -> float:
-    return max(ASYMMETRY, 30 * eps)
+def leeway(rounding: float) -> float:
+    """How far from symmetric, or from semidefinite, a given matrix may be."""
+    return max(LEEWAY, 30 * rounding)
 
 
 def _refused(array: Array, gaps: bool) -> Array:

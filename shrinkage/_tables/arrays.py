@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkage._kernels.jit import Array
 from shrinkage._support.inputs import (
-    asymmetry_allowed,
+    leeway,
     refuse_first,
     require_finite,
     resolution,
@@ -76,6 +76,6 @@ def as_hermitian(values: Any, name: str, labels: Any = None) -> Array:
     if (matrix == adjoint).all():
         return matrix
     gap = np.abs(matrix - adjoint).max((-2, -1))
-    allowed = asymmetry_allowed(resolution(array)) * np.abs(matrix).max((-2, -1))
+    allowed = leeway(resolution(array)) * np.abs(matrix).max((-2, -1))
     refuse_first(gap > allowed, f"{name} is not symmetric (Hermitian)")
     return matrix
