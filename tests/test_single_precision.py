@@ -23,8 +23,9 @@ def jammed(rng, imaginary, n, p, jammers, decibels):
 
 
 def product(X, dtype=None):
-    X = np.asarray(X, dtype)
-    return X.T @ X.conj() / len(X)
+    """Summed in blocks as BLAS does, but with the same rounding on every processor."""
+    terms = (X[:, :, None] * X.conj()[:, None] / len(X)).astype(dtype or X.dtype)
+    return sum(terms[start : start + 200].sum(0) for start in range(0, len(X), 200))
 
 
 def variance_ratios(X, dtype, **options):
@@ -39,7 +40,7 @@ def variance_ratios(X, dtype, **options):
 @pytest.mark.parametrize("options", [{}, {"scale": False}, {"method": "spiked"}], ids=str)
 @pytest.mark.parametrize(
     ("n", "p", "jammers", "decibels"),
-    [(30, 4, 1, 53), (32, 8, 5, 50), (64, 16, 3, 55), (20, 32, 3, 53), (200, 64, 3, 50)],
+    [(30, 4, 1, 53), (32, 8, 5, 53), (64, 16, 3, 55), (20, 32, 3, 53), (200, 64, 3, 50)],
 )
 def test_the_noise_beneath_jammers_is_kept(n, p, jammers, decibels, options, imaginary, rng):
     for _ in range(10):
@@ -84,6 +85,34 @@ def test_a_null_space_is_not_taken_for_noise(n, p, rank, imaginary, rng):
         fit = sh.shrink(product(X, SINGLE[imaginary]), n)
     assert fit.rank == min(n, rank)
     assert variance_ratios(X, SINGLE[imaginary]) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "qis"}, {"null_space": "empty"}], ids=str)
+@pytest.mark.parametrize("decibels", [30, 35, 40])
+def test_a_null_space_just_beneath_the_noise(decibels, options, rng):
+    X = jammed(rng, 0, 1000, 64, 3, decibels)
+    X -= X.mean(1, keepdims=True)
+    assert sh.shrink(product(X).astype(np.float32), 1000, **options).rank == 63
+
+
+def test_clipped_eigenvalues_keep_their_null_space(rng):
+    X = rng.normal(size=(500, 48)) @ np.linalg.qr(rng.normal(size=(64, 48))).Q.T
+    lam = np.linalg.eigvalsh(product(X))
+    clipped = np.linalg.eigvalsh(product(X).astype(np.float32)).clip(0)
+    expected = sh.shrink_eigenvalues(lam, 500)
+    assert sh.shrink_eigenvalues(clipped, 500) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_null_space_is_kept_beside_columns_in_tiny_units(rng):
+    X = jammed(rng, 0, 500, 60, 5, 10)
+    X[:, 40:] -= X[:, 40:].mean(1, keepdims=True)
+    X[:, :40] *= 1e-8
+    assert sh.shrink(product(X).astype(np.float32), 500, scale=False).rank == 19
+
+
+def test_exact_zeros_are_not_warned_of():
+    with warnings.catch_warnings(action="error"):
+        assert sh.shrink(np.diag(np.float32([1, 2, 3, 0, 0])), 100).rank == 3
 
 
 @either_field

@@ -67,7 +67,7 @@ def _shrunk(sample: Sample, survey: Survey, scale: bool, options: Options) -> tu
 
 def _with_pairs(estimate: Factors, sample: Sample, survey: Survey, options: Options) -> Factors:
     """Step 5: fit the items that have strong pairs again, on the residuals of those."""
-    p = sample.mean.shape[1]
+    p = sample.p
     are_many = sample.scatter.wide and p > MOST_LINKS
     most = MOST_LINKS if are_many and options.target else p
     forest = overturned_pairs(sample.scatter, survey, estimate, most)

@@ -40,7 +40,7 @@ def _of_item(form: Form, k: int) -> tuple[Array, Array, float]:
 
 def _directly(form: Form, k: int) -> tuple[Array, Array]:
     """From a root with its large columns first, so that those in small units stay precise."""
-    p = form.scales.shape[-1]
+    p = form.p
     require_room((*form.scales.shape, p), form.vectors.itemsize)
     order = np.argsort(-form.diagonal())[..., None, :]
     root = np.take_along_axis(form.root(np.eye(p)), order, -1)

@@ -40,6 +40,10 @@ class Factors(NamedTuple):
     parents: Array | None = None  # (..., p); with the `slopes`, a `Forest`
     slopes: Array | None = None
 
+    @property
+    def p(self) -> int:
+        return self.scales.shape[-1]
+
     def mapped(self, change: Callable[[Array], Array]) -> "Factors":
         findings = {name: change(found) for name, found in self.findings.items()}
         filters = (a if a is None else change(a) for a in (self.band, self.parents, self.slopes))
@@ -143,7 +147,7 @@ def gather(
     """Put parts of a batch together. Where they overlap, the later one's factors stand."""
     k = max(part.values.shape[-1] for part in parts)
     first = parts[0]
-    gatherer = Gatherer(batch, k, first.scales.shape[-1], first.vectors.dtype.type)
+    gatherer = Gatherer(batch, k, first.p, first.vectors.dtype.type)
     for part, place in zip(parts, places, strict=True):
         gatherer.add(place, part)
     return gatherer.result()

@@ -76,6 +76,10 @@ class Form(NamedTuple):
         return cls(no_vectors, np.empty((items, 0)), np.ones(items), np.ones((items, p)), band)
 
     @property
+    def p(self) -> int:
+        return self.scales.shape[-1]
+
+    @property
     def is_plain(self) -> bool:
         """Whether it has no filter."""
         return self.band is None and self.forest is None
@@ -142,23 +146,23 @@ class Form(NamedTuple):
         return total + floor * np.einsum("...i,...i", scaled, scaled)
 
     def dense(self, workers: int | None = None) -> Array:
-        p = self.scales.shape[-1]
+        p = self.p
         shape = (*self.scales.shape, p)
-        if self.band is None:
+        if self.band is not None:
+            require_room(shape, self.vectors.itemsize)
+            matrices = gram(self.root(np.eye(p)).mT)
+            # Smooth columns have eigenvalues below the rounding of the entries, which must not turn
+            # them negative; test_smooth_columns_give_a_definite_matrix
+            np.einsum("...ii->...i", matrices)[...] *= 1 + 4 * p * EPS
+        else:
             matrices = expand(self.vectors, self.excess, self.floor, self.scales, workers)
             matrices = matrices.reshape(shape)
-            if self.forest:
-                how = not self.inverted, self.inverted
-                matrices = self.forest.times(matrices, *how)
-                matrices = self.forest.times(np.conjugate(matrices, out=matrices).mT, *how)
-                mirror(_flat(matrices, 2))
-            return matrices
-        require_room(shape, self.vectors.itemsize)
-        matrices = gram(self.root(np.eye(p)).mT)
+            if not self.forest:
+                return matrices
+            how = not self.inverted, self.inverted
+            matrices = self.forest.times(matrices, *how)
+            matrices = self.forest.times(np.conjugate(matrices, out=matrices).mT, *how)
         mirror(_flat(matrices, 2))
-        # Smooth columns have eigenvalues below the rounding of the entries, which must not turn
-        # them negative; test_smooth_columns_give_a_definite_matrix
-        np.einsum("...ii->...i", matrices)[...] *= 1 + 4 * p * EPS
         return matrices
 
     def diagonal(self) -> Array:

@@ -13,10 +13,10 @@ SINGLE = 2.0**-23
 # The bound on a column's rounding error is loose. Where it nears the column's own spread, as
 # under a huge offset, it would hide real directions that merely touch that column.
 MOST_ERROR = 0.01  # test_a_column_that_is_constant_but_for_rounding_costs_no_direction
-# Eigenvalues just over the cut are judged with those under it, since it may pass through the noise.
-NEARBY = 10  # test_the_cut_may_pass_through_the_noise
-# Relations among the columns seldom leave a smaller share of the directions. The rest may be noise.
-LEAST_RESOLVED = 0.66  # test_noise_that_single_precision_has_lost_is_warned_of
+# A null space lies beneath such a drop from one eigenvalue to the next. Noise has none within it.
+DROP = 0.25  # test_the_cut_may_pass_through_the_noise, test_a_null_space_just_beneath_the_noise
+# Relations among the columns seldom take a larger share of the directions, so they may hold noise.
+MOST_LOST = 0.34  # test_noise_that_single_precision_has_lost_is_warned_of
 
 
 def _count_above(values: Array, errors: Array) -> Array:
@@ -30,15 +30,18 @@ def _are_noise(small: Array) -> Array:
     """Of eigenvalues in units of the cut, with zeros for the large ones.
 
     Errors scatter about zero, so their sum seldom exceeds twice their norm (Efron, 1969). Those of
-    noise add up. The negative ones are about half of the errors, which bounds that norm again.
+    noise add up. The negative ones are about half of the errors, which bounds that norm again. If
+    the last is exactly zero they may have been clipped, and then the sum tells nothing.
     """
-    negative = np.linalg.norm(np.minimum(small, 0), axis=-1)
-    errors = np.minimum(np.linalg.norm(small, axis=-1), 0.5 + 1.5 * negative)
-    return small.sum(-1) > 2 * errors
+    whole, negative = np.linalg.norm([small, np.minimum(small, 0)], axis=-1, keepdims=True)
+    errors = np.minimum(whole, 0.5 + 1.5 * negative)
+    return (small.sum(-1, keepdims=True) > 2 * errors) & (small[:, -1:] != 0)
 
 
-def beyond_rounding(values: Array, n: Array, rounding: float, name: str) -> tuple[Array, Array]:
-    """The eigenvalues of a given matrix, and its rank.
+def beyond_rounding(
+    values: Array, diagonal: Array, n: Array, rounding: float, name: str
+) -> tuple[Array, Array]:
+    """The eigenvalues of a given matrix, and its rank. With no matrix, they are its `diagonal` too.
 
     Noise that rounding has blurred is no null space, so it is raised to the error that shows.
     """
@@ -46,27 +49,32 @@ def beyond_rounding(values: Array, n: Array, rounding: float, name: str) -> tupl
     largest = values[:, :1]
     least = values[:, -1:]
     ratios = least / np.maximum(largest, -least)
-    tolerance = max(EIGH_ERROR, 2 * rounding)
-    if ratios.min() > tolerance:
+    lowest = ratios.min()
+    tolerance = 3 * rounding
+    if lowest > max(EIGH_ERROR, tolerance):
         return values, np.full(items, count)
-    is_indefinite = ratios < -leeway(rounding)
-    if is_indefinite.any():
-        item = int(is_indefinite.argmax())
+    if lowest < -leeway(rounding):
         raise ItemError(
             f"{name} is not positive semidefinite: it has a negative eigenvalue, "
-            f"{ratios.item(item):.2g} times the largest in size. If it was made pair by pair from "
-            'data with gaps, pass those to estimate(X, missing="impute") instead',
-            item,
+            f"{lowest:.2g} times the largest in size. If it was made pair by pair from data "
+            'with gaps, pass those to estimate(X, missing="impute") instead',
+            int(ratios.argmin()),
         )
-    cut = tolerance * largest
+    # Errors in proportion to the entries have about twice the norm of the longest row (Bandeira and
+    # van Handel, 2016), whose square is at most the largest eigenvalue times the largest variance.
+    longest = np.sqrt(diagonal.real.max(-1, keepdims=True) / largest)
+    cut = np.maximum(EIGH_ERROR, tolerance * longest) * largest
     # What rounding leaves in the rows themselves, and so in the values of their SVD
     squared = max(EIGH_ERROR, 100 * rounding**2) * largest
-    has_noise = _are_noise(np.where(values < NEARBY * cut, values / cut, 0))
     raised = np.maximum(values, -least)
-    is_kept = (np.arange(count) < (n * has_noise)[:, None]) & (raised > squared)
+    places = np.arange(count)
+    last_drop = _count_above(values, np.maximum(cut, np.roll(raised, -1, -1) / DROP))
+    has_noise = _are_noise(values / cut * (places >= last_drop[:, None]))
+    may_count = (places < n[:, None]) & (raised > squared)
+    is_kept = may_count & has_noise
     rank = np.maximum(_count_above(values, cut), is_kept.sum(-1))
-    resolved = np.minimum(rank, _count_above(values, squared)) / np.minimum(n, count)
-    if rounding > EPS and resolved.min() < LEAST_RESOLVED:
+    is_lost = may_count & (values < np.where(has_noise, -2 * least, cut))
+    if rounding > EPS and (is_lost.sum(-1) > MOST_LOST * np.minimum(n, count)).any():
         warn(
             f"many eigenvalues of {name} are within the rounding error of its dtype; if there is "
             "noise beneath the strong sources, compute it in double precision"

@@ -13,12 +13,11 @@ def without_rounding(sample: Sample) -> Sample:
     if sample.source is not None or sample.rounding == EPS:
         return sample
     scatter = sample.scatter
-    _, p = sample.mean.shape
-    # Each correlation is off by about the rounding. That moves an eigenvalue by at most p times as
-    # much, and usually by about √p times (Wigner, 1958).
-    if not lies_above(scatter.standardised, 2 * p * sample.rounding):
-        spectrum, vectors = decompose(sample, scatter.lengths)
-        values = np.maximum(spectrum.values, p**0.5 / 2 * sample.rounding) * spectrum.in_span
-        variances = scatter.diagonal[..., None] * values[:, None]
-        scatter = Scatter.of_matrix(gram(vectors.mT * np.sqrt(variances)))
-    return sample._replace(scatter=scatter, rounding=EPS)
+    # Each correlation is off by about the rounding, and so an eigenvalue by √p times that.
+    error = sample.p**0.5 * sample.rounding
+    if lies_above(scatter.standardised, 3 * error):  # the highest that the cut can be
+        return sample
+    spectrum, vectors = decompose(sample, scatter.lengths)
+    values = np.maximum(spectrum.values, error / 2) * spectrum.in_span
+    roots = vectors.mT * np.sqrt(scatter.diagonal[..., None] * values[:, None])
+    return sample._replace(scatter=Scatter.of_matrix(gram(roots)))

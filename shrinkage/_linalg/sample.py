@@ -55,6 +55,10 @@ class Sample(NamedTuple):
     rounding: float  # the relative error of the values as they were given
     source: Rows | Summary | None  # None if only a matrix was given
 
+    @property
+    def p(self) -> int:
+        return self.mean.shape[-1]
+
 
 def as_columns(X: Array) -> Array:
     """Copy (items, rows, p) to (items, p, rows), in double precision."""

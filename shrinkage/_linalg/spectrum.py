@@ -103,7 +103,7 @@ def _warn_if_swamped(values: Array, rank: Array, sample: Sample) -> None:
 
 
 def _top_of_spectrum(values: Array, matrix: Array, sample: Sample) -> Spectrum:
-    p = sample.mean.shape[1]
+    p = sample.p
     rest = np.maximum(matrix.trace().real - values.sum(), 0) / sample.divisor
     return Spectrum(
         values[None] / sample.divisor, np.array([p]), rest, p, sample.n, sample.scatter.parts
@@ -178,7 +178,9 @@ def decompose(
         share = np.where(steep, np.maximum(ordinary, EIGH_ERROR), 1)[:, None]
     values /= sample.divisor[:, None]
     if sample.source is None:
-        values, rank = beyond_rounding(values, sample.n, sample.rounding, "S")
+        values, rank = beyond_rounding(
+            values, matrices.diagonal(0, 1, 2), sample.n, sample.rounding, "S"
+        )
     else:
         rank = rank_of_data(values, vectors, sample, units, share)
     # A matrix's limit goes unsaid unless the noise is wanted, since linear shrinkage is unharmed.
@@ -196,5 +198,5 @@ def from_eigenvalues(lam: Array, n: Array) -> tuple[Spectrum, Array]:
     values = lam.astype(float)
     order = np.argsort(-values, axis=-1)
     values = np.take_along_axis(values, order, -1)
-    values, rank = beyond_rounding(values, n, resolution(lam), "lam")
+    values, rank = beyond_rounding(values, values, n, resolution(lam), "lam")
     return Spectrum(np.maximum(values, 0), rank, np.zeros(items), p, n, 1), order

@@ -58,7 +58,7 @@ def _without_rows(sample: Sample, source: Summary | None) -> Sample:
 def linear_matrix(sample: Sample) -> tuple[Array, Sample]:
     """The estimate of a single item, and all that its factors would need."""
     trace = sample.scatter.diagonal.sum(-1)
-    p = sample.mean.shape[1]
+    p = sample.p
     rows = summary(sample)
     matrix = sample.scatter.matrix[0] * (1 / trace[0])
     purity = np.vdot(matrix, matrix).real[None]

@@ -22,7 +22,7 @@ def leaves_empty(options: Options) -> bool:
 def settled(factors: Factors, options: Options) -> Factors:
     """Record what the notes would read from the factors, before those are replaced."""
     method = TABLE[options.method]
-    p = factors.scales.shape[-1]
+    p = factors.p
     full_rank = p if leaves_empty(options) else np.minimum(p, factors.n.astype(int))
     may_scale = "scale" in method.options and options.scale is not False
     read = {

@@ -111,7 +111,7 @@ def _contents(archive: Any) -> Stored:
     options = Options(**header["options"])
     _check(fit, options)
     labels = decode_labels(header["labels"])
-    p = fit.scales.shape[-1]
+    p = fit.p
     if labels is not None and len(labels) != p:
         raise ValueError(f"it has {len(labels)} labels for {p} features")
     dates = header.get("dates")

@@ -37,9 +37,15 @@ LEAST_SQUARE = 1e-290  # test_lanes_are_as_accurate_as_lapack
 
 
 @inline
+def _power(z: Lanes) -> Lanes:
+    """The squared modulus."""
+    return real(z * conj(z))
+
+
+@inline
 def _phase(z: Lanes) -> Lanes:
     """z/|z|, or 1 for zero."""
-    square = real(z * conj(z))
+    square = _power(z)
     return where(square > LEAST_SQUARE, z / sqrt(square), 1.0)
 
 
@@ -54,8 +60,7 @@ def _tridiagonalise(a: Array, p: int, d: Array, e: Array, w: Array, zero: Lanes)
         squares = splat(0.0)
         corner = row + i
         for place in range(row, corner):
-            entry = get(a, place, zero)
-            squares = squares + real(entry * conj(entry))
+            squares = squares + _power(get(a, place, zero))
         beside = corner - 1
         last = get(a, beside, zero)
         length = sqrt(squares)

@@ -24,6 +24,12 @@ HUGE = 1.7e308
 
 
 @inline
+def midpoint(a: Lanes, b: Lanes) -> Lanes:
+    """Halved first, so that it cannot overflow."""
+    return 0.5 * a + 0.5 * b
+
+
+@inline
 def load_gamma(gamma: Array, start: int, count: int) -> Lanes:
     """Read aspect ratios given either one a value or one for all."""
     return splat(gamma[0]) if gamma.size == 1 else load(gamma, start, count)
@@ -37,7 +43,7 @@ def invert_spike(lam: Lanes, gamma: Lanes, root: Lanes) -> tuple[Lanes, Lanes, L
     radius = 2.0 * root  # of the bulk
     delta = from_centre - radius
     discriminant = where(delta > 1e150, from_centre, sqrt(delta * (from_centre + radius)))
-    m = 0.5 * from_centre + 0.5 * discriminant
+    m = midpoint(from_centre, discriminant)
     divisor = m + gamma
     return delta <= 0.0, m, discriminant / divisor, gamma * ((1.0 + m) / divisor)
 
@@ -87,7 +93,7 @@ def _formula(code: int, m: Lanes, c2: Lanes, q: Lanes, gamma: Lanes) -> Lanes:
         case codes.DIVERGENCE:  # eq. (6.18)
             return sqrt(ell) * sqrt(b / a)
         case codes.AFFINITY:
-            return (0.5 * ell + 0.5 * b) / (0.5 + 0.5 * a)
+            return midpoint(ell, b) / (0.5 + 0.5 * a)
         case codes.FRECHET:  # eq. (6.19)
             root = c2 * sqrt(ell) + q / m
             return root * root

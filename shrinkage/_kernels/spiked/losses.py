@@ -24,7 +24,7 @@ from shrinkage._kernels.lanes import (
     where,
 )
 from shrinkage._kernels.spiked import codes
-from shrinkage._kernels.spiked.closed_forms import load_gamma
+from shrinkage._kernels.spiked.closed_forms import load_gamma, midpoint
 
 
 @inline
@@ -84,7 +84,7 @@ def _norm(norm: int, total: Lanes, difference: Lanes) -> Lanes:
     """A norm from the sum and the difference of two singular values."""
     if norm == codes.FROBENIUS:
         return 0.5 * total * total + 0.5 * difference * difference
-    return 0.5 * total + 0.5 * difference if norm == codes.OPERATOR else total
+    return midpoint(total, difference) if norm == codes.OPERATOR else total
 
 
 @inline
