@@ -110,6 +110,12 @@ def test_a_null_space_is_kept_beside_columns_in_tiny_units(rng):
     assert sh.shrink(product(X).astype(np.float32), 500, scale=False).rank == 19
 
 
+def test_the_first_indefinite_item_is_named():
+    S = np.array([[[1, r], [r, 1]] for r in (0, 1.5, 3)], np.float32)
+    with pytest.raises(ValueError, match=r"item 1 of the batch: .* -0\.2 times"):
+        sh.shrink(S, 10)
+
+
 def test_exact_zeros_are_not_warned_of():
     with warnings.catch_warnings(action="error"):
         assert sh.shrink(np.diag(np.float32([1, 2, 3, 0, 0])), 100).rank == 3

@@ -33,7 +33,7 @@ def blended(old: Factors, new: Factors, share: float) -> Factors:
     )
     stacked = np.hstack([fit.vectors * (fit.scales / scales)[:, None] for fit in (old, new)])
     excess = np.hstack([weight * (fit.values - own) for weight, fit, own in parts])
-    found, vectors = low_rank_eigenpairs(stacked.mT, excess)
+    found, rotation, basis = low_rank_eigenpairs(stacked.mT, excess)
 
     _, k, p = max(old.vectors.shape, new.vectors.shape)
     has_floor = floor > 0
@@ -48,7 +48,7 @@ def blended(old: Factors, new: Factors, share: float) -> Factors:
     floor = floor + found.sum(1, keepdims=True, where=dropped & has_floor) / np.maximum(p - rank, 1)
     values = np.where(dropped, floor, values)
     chosen = within_items(np.lexsort((-values, standing >= k))[:, :k])
-    vectors = vectors[chosen]
+    vectors = rotation[chosen] @ basis
     values = values[chosen]
     wanted = diagonal_of(stacked, excess, new.floor)
     left = diagonal_of(vectors, values, new.floor)

@@ -1,5 +1,7 @@
 """Tell which eigenvalues are more than rounding error."""
 
+from typing import Any
+
 import numpy as np
 
 from shrinkage._kernels.jit import Array
@@ -10,6 +12,7 @@ from shrinkage._support.warning import warn
 
 EIGH_ERROR = 1e-14  # of an eigenvalue, beside the largest
 SINGLE = 2.0**-23
+ROUNDINGS = 3  # of the longest row of a given matrix, up to which an eigenvalue may be all error
 # The bound on a column's rounding error is loose. Where it nears the column's own spread, as
 # under a huge offset, it would hide real directions that merely touch that column.
 MOST_ERROR = 0.01  # test_a_column_that_is_constant_but_for_rounding_costs_no_direction
@@ -49,16 +52,16 @@ def beyond_rounding(
     largest = values[:, :1]
     least = values[:, -1:]
     ratios = least / np.maximum(largest, -least)
-    lowest = ratios.min()
-    tolerance = 3 * rounding
-    if lowest > max(EIGH_ERROR, tolerance):
+    tolerance = ROUNDINGS * rounding
+    if ratios.min() > max(EIGH_ERROR, tolerance):
         return values, np.full(items, count)
-    if lowest < -leeway(rounding):
+    item: Any
+    for item in np.flatnonzero(ratios < -leeway(rounding)):
         raise ItemError(
             f"{name} is not positive semidefinite: it has a negative eigenvalue, "
-            f"{lowest:.2g} times the largest in size. If it was made pair by pair from data "
-            'with gaps, pass those to estimate(X, missing="impute") instead',
-            int(ratios.argmin()),
+            f"{ratios.item(item):.2g} times the largest in size. If it was made pair by pair from "
+            'data with gaps, pass those to estimate(X, missing="impute") instead',
+            item,
         )
     # Errors in proportion to the entries have about twice the norm of the longest row (Bandeira and
     # van Handel, 2016), whose square is at most the largest eigenvalue times the largest variance.

@@ -53,20 +53,20 @@ def from_dense(fit: Factors, matrices: Array) -> Factors:
     return with_spectrum(plain(fit, scales), values, vectors, 0 * fit.floor)
 
 
-def low_rank_eigenpairs(columns: Array, weights: Array) -> tuple[Array, Array]:
-    """As `eigenpairs`, of U·diag(weights)·U′ within the span of these `columns` U.
+def low_rank_eigenpairs(columns: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Of U·diag(weights)·U′, for these `columns` U: values, and vectors as ``rotation @ basis``.
 
     With U = QR, its eigenvectors are Q times those of the small matrix R·diag(weights)·R′.
     """
     basis, triangle = np.linalg.qr(columns)
     values, rotation = eigenpairs((triangle * weights[..., None, :]) @ triangle.conj().mT)
-    return values, rotation @ basis.mT
+    return values, rotation, basis.mT
 
 
 def _from_low_rank(fit: Factors, columns: Array, weights: Array) -> Factors:
     """Give `fit` the eigenpairs of floor·I + U·diag(weights)·U′, for these `columns` U."""
-    values, vectors = low_rank_eigenpairs(columns, weights)
-    return with_spectrum(fit, values + fit.floor[..., None], vectors, fit.floor)
+    values, rotation, basis = low_rank_eigenpairs(columns, weights)
+    return with_spectrum(fit, values + fit.floor[..., None], rotation @ basis, fit.floor)
 
 
 def without_band(fit: Factors) -> Factors:

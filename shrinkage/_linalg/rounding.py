@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shrinkage._linalg.rank import ROUNDINGS
 from shrinkage._linalg.sample import Sample
 from shrinkage._linalg.scatter import Scatter, gram
 from shrinkage._linalg.spectrum import decompose, lies_above
@@ -15,7 +16,7 @@ def without_rounding(sample: Sample) -> Sample:
     scatter = sample.scatter
     # Each correlation is off by about the rounding, and so an eigenvalue by √p times that.
     error = sample.p**0.5 * sample.rounding
-    if lies_above(scatter.standardised, 3 * error):  # the highest that the cut can be
+    if lies_above(scatter.standardised, ROUNDINGS * error):  # the highest that the cut can be
         return sample
     spectrum, vectors = decompose(sample, scatter.lengths)
     values = np.maximum(spectrum.values, error / 2) * spectrum.in_span
