@@ -116,6 +116,12 @@ def test_the_first_indefinite_item_is_named():
         sh.shrink(S, 10)
 
 
+@pytest.mark.parametrize("S", [[[1, 0], [0, -0.1]], [[1, 0.5], [0.5, 0]]])
+def test_an_impossible_variance_is_refused(S):
+    with pytest.raises(ValueError, match="not positive semidefinite"):
+        sh.shrink(np.float32(S), 10)
+
+
 def test_exact_zeros_are_not_warned_of():
     with warnings.catch_warnings(action="error"):
         assert sh.shrink(np.diag(np.float32([1, 2, 3, 0, 0])), 100).rank == 3

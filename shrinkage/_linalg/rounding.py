@@ -18,7 +18,7 @@ def without_rounding(sample: Sample) -> Sample:
     error = sample.p**0.5 * sample.rounding
     if lies_above(scatter.standardised, ROUNDINGS * error):  # the highest that the cut can be
         return sample
-    spectrum, vectors = decompose(sample, scatter.lengths)
+    spectrum, vectors = decompose(sample, scatter.finite_lengths)
     values = np.maximum(spectrum.values, error / 2) * spectrum.in_span
-    roots = vectors.mT * np.sqrt(scatter.diagonal[..., None] * values[:, None])
+    roots = vectors.mT * np.sqrt(scatter.diagonal.clip(0)[..., None] * values[:, None])
     return sample._replace(scatter=Scatter.of_matrix(gram(roots)))

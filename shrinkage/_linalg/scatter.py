@@ -176,6 +176,11 @@ class Scatter:
         """Of the columns, but infinite for those of zeros, so that dividing leaves them zero."""
         return np.sqrt(np.where(self.varies, self.diagonal, np.inf))
 
+    @property
+    def finite_lengths(self) -> Array:
+        """As `lengths`, but a column of zeros gets the least of the others."""
+        return np.where(self.varies, self.lengths, self.lengths.min(-1, keepdims=True))
+
     @cached_property
     def varying(self) -> Array:
         """How many columns are not all zeros."""

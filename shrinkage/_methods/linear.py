@@ -75,9 +75,8 @@ def keep_sample(spectrum: Spectrum, options: Options) -> Shrunk:
 
 
 def unit_lengths(sample: Sample, options: Options) -> Array:
-    """Scales that keep the precision of the small columns. A constant one gets the least."""
-    lengths = sample.scatter.lengths
-    return np.where(lengths < np.inf, lengths, lengths.min(-1, keepdims=True))
+    """Scales that keep the precision of the small columns."""
+    return sample.scatter.finite_lengths
 
 
 def sample_matrix(sample: Sample) -> tuple[Array, Sample]:
